@@ -1,0 +1,109 @@
+"""The benchmark data sets, built from public packages and cached outside the checkout.
+
+`python -m benchmarks.data` builds them all. It needs the Debian packages dataset-fashion-mnist, wordnet-base and
+opencv-doc, micromamba for conda-forge's spaCy vectors, and the Hugging Face hub for MiniLM.
+"""
+
+import functools
+import gzip
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+CACHE = Path(os.environ.get("NEARKIN_BENCHMARK_CACHE", Path.home() / ".cache" / "nearkin-benchmarks"))
+
+
+def cached(build: Callable[[], np.ndarray]) -> Callable[[], np.ndarray]:
+    @functools.wraps(build)
+    def load() -> np.ndarray:
+        path = CACHE / f"{build.__name__}.npy"
+        if not path.exists():
+            CACHE.mkdir(parents=True, exist_ok=True)
+            partial = path.with_suffix(f".{os.getpid()}.npy")
+            np.save(partial, build())
+            partial.rename(path)
+        return np.load(path)
+
+    return load
+
+
+def fashion_mnist(part: str) -> tuple[np.ndarray, np.ndarray]:
+    """The uint8 pixels and the labels of the part "train" or "t10k"."""
+    folder = Path("/usr/share/datasets/fashion-mnist")
+    pixels = gzip.decompress((folder / f"{part}-images-idx3-ubyte.gz").read_bytes())
+    labels = gzip.decompress((folder / f"{part}-labels-idx1-ubyte.gz").read_bytes())
+    return np.frombuffer(pixels, np.uint8, offset=16).reshape(-1, 784), np.frombuffer(labels, np.uint8, offset=8)
+
+
+@cached
+def fashion() -> np.ndarray:
+    return np.vstack([fashion_mnist(part)[0] for part in ("train", "t10k")]).astype(np.float32)
+
+
+def glosses() -> list[str]:
+    """WordNet's 117,659 definitions."""
+    files = (Path(f"/usr/share/wordnet/data.{part}") for part in ("noun", "verb", "adj", "adv"))
+    lines = (line for file in files for line in file.read_text().splitlines())
+    return [line.split("|", 1)[1].strip() for line in lines if not line.startswith(" ")]
+
+
+@cached
+def minilm() -> np.ndarray:
+    import onnxruntime
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    model = "Xenova/all-MiniLM-L6-v2"
+    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
+    tokenizer.no_padding()
+    session = onnxruntime.InferenceSession(hf_hub_download(model, "onnx/model.onnx"))
+    tokens = [encoding.ids for encoding in tokenizer.encode_batch(glosses())]
+    lengths = np.array([len(ids) for ids in tokens])
+    vectors = np.empty((len(tokens), 384), np.float32)
+    # Batches of one length need no padding.
+    for length in np.unique(lengths):
+        rows = np.flatnonzero(lengths == length)
+        for batch in np.array_split(rows, -(-len(rows) // 64)):
+            ids = np.array([tokens[row] for row in batch])
+            inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+            vectors[batch] = session.run(None, inputs)[0].mean(axis=1)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+@cached
+def words() -> np.ndarray:
+    with tempfile.TemporaryDirectory() as folder:
+        create = ["micromamba", "create", "-qy", "--no-deps", "-p", f"{folder}/env", "-c", "conda-forge"]
+        subprocess.run([*create, "python", "spacy-model-en_core_web_lg"], check=True)
+        vectors = np.load(next(Path(folder).glob("**/vocab/vectors")))
+    return vectors[vectors.any(axis=1)]
+
+
+@cached
+def sift() -> np.ndarray:
+    import cv2
+
+    detector = cv2.SIFT_create()
+    pictures = sorted(Path("/usr/share/doc/opencv-doc").rglob("*.jpg"))
+    grey = (cv2.imread(str(picture), cv2.IMREAD_GRAYSCALE) for picture in pictures)
+    found = (detector.detectAndCompute(pixels, None)[1] for pixels in grey if pixels is not None)
+    return np.unique(np.vstack([rows for rows in found if rows is not None]), axis=0)
+
+
+VECTOR_SETS = {"fashion": fashion, "sift": sift, "words": words, "minilm": minilm}
+
+
+def split(rows: np.ndarray, queries: int) -> tuple[np.ndarray, np.ndarray]:
+    """Holds out random rows as queries. The rest keep their order."""
+    held_out = np.zeros(len(rows), bool)
+    held_out[np.random.default_rng(0).choice(len(rows), queries, replace=False)] = True
+    return rows[~held_out], rows[held_out]
+
+
+if __name__ == "__main__":
+    for name, load in VECTOR_SETS.items():
+        print(name, load().shape, flush=True)
