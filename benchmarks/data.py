@@ -59,7 +59,7 @@ def minilm() -> np.ndarray:
 
     model = "Xenova/all-MiniLM-L6-v2"
     tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
-    tokenizer.no_padding()
+    tokenizer.padding = None
     session = onnxruntime.InferenceSession(hf_hub_download(model, "onnx/model.onnx"))
     tokens = [encoding.ids for encoding in tokenizer.encode_batch(glosses())]
     lengths = np.array([len(ids) for ids in tokens])

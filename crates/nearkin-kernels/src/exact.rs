@@ -1,0 +1,148 @@
+//! The one routine that makes final distances: direct differences in f64, summed in a fixed order.
+//!
+//! Whole groups of [`LANES`] columns go into as many running sums, which are folded in halves; the remaining columns
+//! are then added one by one. So below [`LANES`] columns the order is plain left to right.
+
+use crate::memory::prefetch;
+use crate::{Element, Isa, vectorized};
+
+/// How many running sums a long row has.
+pub const LANES: usize = 16;
+
+/// Below this, a sum of powers may have lost terms to underflow.
+pub const SMALLEST_SAFE_SUM: f64 = 1e-280;
+
+/// How two rows become a distance.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    /// √Σ(a − b)².
+    Euclidean,
+    /// Σ|a − b|.
+    Manhattan,
+    /// max |a − b|.
+    Chebyshev,
+    /// (Σ|a − b|ᵖ)^(1/p).
+    Minkowski(f64),
+    /// Σ(a − s·b)², where s is the row's scale.
+    ScaledSquares,
+    /// The share of columns that differ.
+    Hamming,
+    /// −Σab.
+    NegativeDot,
+}
+
+/// Measures `query` against the `picked` rows of the row-major `rows`, one result each.
+///
+/// `scales` has a factor for every row under [`Form::ScaledSquares`], and is not read otherwise.
+pub fn measure<T: Element>(
+    isa: Isa,
+    form: Form,
+    query: &[f64],
+    (rows, scales): (&[T], &[f64]),
+    picked: &[u32],
+    results: &mut [f64],
+) {
+    let columns = query.len();
+    let row = |index: u32| &rows[index as usize * columns..][..columns];
+    // About 4 KB in flight hides the latency of scattered rows without flooding the cache.
+    let ahead = (4096 / (columns * size_of::<T>())).clamp(1, 12);
+    macro_rules! each {
+        (|$index:pat_param, $row:ident| $distance:expr) => {
+            vectorized!(isa, {
+                picked.iter().take(ahead).for_each(|&index| prefetch(row(index)));
+                for (position, (&index, result)) in picked.iter().zip(results).enumerate() {
+                    if let Some(&later) = picked.get(position + ahead) {
+                        prefetch(row(later));
+                    }
+                    let ($index, $row) = (index as usize, row(index));
+                    *result = $distance;
+                }
+            })
+        };
+    }
+    match form {
+        Form::Euclidean => each!(|_, row| root_of_powers(query, row, |gap| gap * gap, f64::sqrt)),
+        Form::Manhattan => each!(|_, row| sum(query, row, |a, b| (a - b).abs())),
+        Form::Chebyshev => each!(|_, row| largest_gap(query, row)),
+        Form::Minkowski(3.0) => each!(|_, row| root_of_powers(query, row, |gap| gap * gap * gap, f64::cbrt)),
+        Form::Minkowski(p) => each!(|_, row| root_of_powers(query, row, |gap| gap.powf(p), |sum| sum.powf(1.0 / p))),
+        Form::ScaledSquares => each!(|index, row| {
+            let scale = scales[index];
+            sum(query, row, |a, b| (a - b * scale) * (a - b * scale))
+        }),
+        Form::Hamming => each!(|_, row| sum(query, row, |a, b| if a == b { 0.0 } else { 1.0 }) / columns as f64),
+        Form::NegativeDot => each!(|_, row| 0.0 - sum(query, row, |a, b| a * b)),
+    }
+}
+
+/// The Euclidean length of `row`, which neither overflows nor underflows on the way.
+#[inline(always)]
+pub fn length<T: Element>(row: &[T]) -> f64 {
+    let squares = sum(row, row, |a, _| a * a);
+    if (SMALLEST_SAFE_SUM..f64::INFINITY).contains(&squares) {
+        return squares.sqrt();
+    }
+    root_of_scaled_powers(&vec![0.0; row.len()], row, |gap| gap * gap, f64::sqrt)
+}
+
+/// Σ term(aᵢ, bᵢ), in the fixed order.
+#[inline(always)]
+pub fn sum<A: Element, B: Element>(a: &[A], b: &[B], term: impl Fn(f64, f64) -> f64) -> f64 {
+    fold(a, b, term, |total, term| total + term)
+}
+
+#[inline(always)]
+fn largest_gap<T: Element>(a: &[f64], b: &[T]) -> f64 {
+    fold(a, b, |a, b| (a - b).abs(), |largest, gap| if gap > largest { gap } else { largest })
+}
+
+#[inline(always)]
+fn root_of_powers<T: Element>(a: &[f64], b: &[T], power: impl Fn(f64) -> f64, root: impl Fn(f64) -> f64) -> f64 {
+    let total = sum(a, b, |a, b| power((a - b).abs()));
+    if (SMALLEST_SAFE_SUM..f64::INFINITY).contains(&total) {
+        root(total)
+    } else {
+        root_of_scaled_powers(a, b, power, root)
+    }
+}
+
+/// Takes the largest gap out first, so that no power overflows or vanishes.
+#[cold]
+fn root_of_scaled_powers<T: Element>(a: &[f64], b: &[T], power: impl Fn(f64) -> f64, root: impl Fn(f64) -> f64) -> f64 {
+    let largest = largest_gap(a, b);
+    if largest == 0.0 || largest.is_infinite() {
+        return largest;
+    }
+    largest * root(sum(a, b, |a, b| power((a - b).abs() / largest)))
+}
+
+#[inline(always)]
+fn fold<A: Element, B: Element>(
+    a: &[A],
+    b: &[B],
+    term: impl Fn(f64, f64) -> f64,
+    join: impl Fn(f64, f64) -> f64,
+) -> f64 {
+    let ((a_groups, a_rest), (b_groups, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let mut total = 0.0;
+    if !a_groups.is_empty() {
+        let mut lanes = [0.0; LANES];
+        for (a, b) in a_groups.iter().zip(b_groups) {
+            for lane in 0..LANES {
+                lanes[lane] = join(lanes[lane], term(a[lane].into(), b[lane].into()));
+            }
+        }
+        // Otherwise the optimiser vectorises the loop above only as wide as the last fold.
+        let mut lanes = std::hint::black_box(lanes);
+        for half in [8, 4, 2, 1] {
+            for lane in 0..half {
+                lanes[lane] = join(lanes[lane], lanes[lane + half]);
+            }
+        }
+        total = lanes[0];
+    }
+    for (&a, &b) in a_rest.iter().zip(b_rest) {
+        total = join(total, term(a.into(), b.into()));
+    }
+    total
+}

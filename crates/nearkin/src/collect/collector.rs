@@ -1,0 +1,85 @@
+//! Keeping the nearest of the points that an engine offers.
+
+use super::{Hit, Reach, tied_up_to};
+
+/// Keeps what one query's [`Reach`] asks for. It counts points and not rows, so it may keep more than is needed.
+#[derive(Clone, Debug)]
+pub struct Collector {
+    reach: Reach,
+    hits: Vec<Hit>,
+    bound: f64,
+    /// Pruning waits until there are this many hits, so that its cost for each is constant.
+    prune_at: usize,
+}
+
+impl Collector {
+    /// An empty collector.
+    pub fn new(reach: Reach) -> Self {
+        let mut collector = Self { reach, hits: Vec::new(), bound: 0.0, prune_at: 0 };
+        collector.clear();
+        collector
+    }
+
+    /// Starts on the next query.
+    pub fn clear(&mut self) {
+        self.hits.clear();
+        (self.bound, self.prune_at) = match self.reach {
+            Reach::Nearest(k) => (f64::INFINITY, k.saturating_mul(2)),
+            Reach::Within(radius) => (radius, usize::MAX),
+        };
+    }
+
+    /// No point beyond this distance is wanted.
+    #[inline]
+    pub fn bound(&self) -> f64 {
+        self.bound
+    }
+
+    /// Keeps the point if it may be wanted. Each point is offered at most once.
+    #[inline]
+    pub fn offer(&mut self, distance: f64, point: u32) {
+        if distance <= self.bound {
+            self.hits.push(Hit { distance, point });
+            if self.hits.len() >= self.prune_at {
+                self.prune();
+            }
+        }
+    }
+
+    /// Brings [`bound`](Self::bound) up to date, and drops what lies beyond it.
+    pub fn prune(&mut self) {
+        let Reach::Nearest(k) = self.reach else { return };
+        if let Some(distance) = self.distance_at(k) {
+            let bound = tied_up_to(distance);
+            self.hits.retain(|hit| hit.distance <= bound);
+            (self.bound, self.prune_at) = (bound, 2 * self.hits.len());
+        }
+    }
+
+    /// The distance of the hit of this rank, counted from 1, if there are that many.
+    pub fn distance_at(&mut self, rank: usize) -> Option<f64> {
+        (1..=self.hits.len())
+            .contains(&rank)
+            .then(|| self.hits.select_nth_unstable_by_key(rank - 1, |hit| sortable(hit.distance)).1.distance)
+    }
+
+    /// The result, ordered by distance and then by point.
+    pub fn finish(&mut self) -> &[Hit] {
+        self.hits.sort_unstable_by_key(|hit| (u128::from(sortable(hit.distance)) << 32) | u128::from(hit.point));
+        if let Reach::Nearest(k) = self.reach
+            && let Some(last) = self.hits.get(k.wrapping_sub(1))
+        {
+            let bound = tied_up_to(last.distance);
+            let tied = self.hits[k..].iter().take_while(|hit| hit.distance <= bound).count();
+            self.hits.truncate(k + tied);
+        }
+        &self.hits
+    }
+}
+
+/// An integer that orders as the distance does, with both zeros equal.
+#[inline]
+fn sortable(distance: f64) -> u64 {
+    let bits = (distance + 0.0).to_bits();
+    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
+}

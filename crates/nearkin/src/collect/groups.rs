@@ -1,0 +1,159 @@
+//! Which rows are identical.
+
+use nearkin_kernels::memory::{prefetch, zeroed};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::exec::ranges;
+use crate::{Exec, Result, ensure};
+
+/// The rows that each point stands for.
+#[derive(Clone, Debug)]
+pub struct Groups {
+    rows: usize,
+    /// Absent while every row is its own point.
+    lists: Option<Lists>,
+}
+
+#[derive(Clone, Debug)]
+struct Lists {
+    point_of_row: Vec<u32>,
+    /// For each point, where its rows start in `members`, and how many there are.
+    spans: Vec<(u32, u32)>,
+    members: Vec<u32>,
+}
+
+impl Groups {
+    /// Positions are kept in 32 bits.
+    pub const MOST_ROWS: usize = u32::MAX as usize - 1024;
+
+    /// Every row is its own point.
+    pub fn distinct(rows: usize) -> Self {
+        Self { rows, lists: None }
+    }
+
+    /// Groups the rows whose `bytes` are equal. Points are numbered in the order of their first rows.
+    pub fn find<'a>(rows: usize, bytes: impl Fn(usize) -> &'a [u8] + Sync, exec: &Exec) -> Result<Self> {
+        ensure!(rows <= Self::MOST_ROWS, "{rows} rows are more than the limit of {}", Self::MOST_ROWS);
+        let repeats = find_repeats(rows, bytes, exec)?;
+        if repeats.is_empty() {
+            return Ok(Self::distinct(rows));
+        }
+        let mut point_of_row: Vec<u32> = (0..rows as u32).collect();
+        repeats.into_iter().for_each(|(row, first)| point_of_row[row as usize] = first);
+        let mut points = 0;
+        for row in 0..rows {
+            let first = point_of_row[row] as usize;
+            point_of_row[row] = if first == row { points } else { point_of_row[first] };
+            points += u32::from(first == row);
+        }
+        Self::from_points(point_of_row, points as usize)
+    }
+
+    /// Takes the point of each row.
+    pub fn from_points(point_of_row: Vec<u32>, points: usize) -> Result<Self> {
+        ensure!(point_of_row.iter().all(|&point| (point as usize) < points), "a row belongs to no point");
+        let mut spans = vec![(0, 0); points];
+        point_of_row.iter().for_each(|&point| spans[point as usize].1 += 1);
+        ensure!(spans.iter().all(|span| span.1 > 0), "a point has no row");
+        let mut end = 0;
+        for (start, count) in &mut spans {
+            (*start, end, *count) = (end, end + *count, 0);
+        }
+        let mut members = vec![0; point_of_row.len()];
+        for (row, &point) in point_of_row.iter().enumerate() {
+            let (start, count) = &mut spans[point as usize];
+            members[(*start + *count) as usize] = row as u32;
+            *count += 1;
+        }
+        Ok(Self { rows: point_of_row.len(), lists: Some(Lists { point_of_row, spans, members }) })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of points.
+    pub fn points(&self) -> usize {
+        self.lists.as_ref().map_or(self.rows, |lists| lists.spans.len())
+    }
+
+    /// Whether every row is its own point, of the same number.
+    #[inline]
+    pub fn are_distinct(&self) -> bool {
+        self.lists.is_none()
+    }
+
+    /// The rows of a point, ascending.
+    #[inline]
+    pub fn members<'a>(&'a self, point: &'a u32) -> &'a [u32] {
+        match &self.lists {
+            None => std::slice::from_ref(point),
+            Some(lists) => {
+                let (start, count) = lists.spans[*point as usize];
+                &lists.members[start as usize..][..count as usize]
+            }
+        }
+    }
+
+    /// The point that a row is stored as.
+    #[inline]
+    pub fn point_of(&self, row: usize) -> u32 {
+        self.lists.as_ref().map_or(row as u32, |lists| lists.point_of_row[row])
+    }
+
+    /// The point of each row, unless the rows [are distinct](Self::are_distinct).
+    pub fn point_of_each_row(&self) -> Option<&[u32]> {
+        self.lists.as_ref().map(|lists| &lists.point_of_row[..])
+    }
+
+    /// The first row of each point.
+    pub fn first_rows(&self) -> impl Iterator<Item = usize> {
+        (0..self.points() as u32).map(|point| self.members(&point)[0] as usize)
+    }
+}
+
+/// Each row that repeats an earlier one, with the first of its kind.
+fn find_repeats<'a>(rows: usize, bytes: impl Fn(usize) -> &'a [u8] + Sync, exec: &Exec) -> Result<Vec<(u32, u32)>> {
+    const STEP: usize = 1 << 13;
+    const AHEAD: usize = 16;
+    let mut hashes: Vec<u64> = zeroed(rows);
+    exec.for_each(ranges(rows, STEP).zip(hashes.chunks_mut(STEP)), |(rows, hashes)| {
+        rows.zip(hashes).for_each(|(row, hash)| *hash = xxh3_64(bytes(row)));
+        Ok(())
+    })?;
+    // Each thread owns the hashes of one range. The table is open-coded so that its slots can be prefetched.
+    let shards = exec.threads().min(rows / (4 * STEP) + 1);
+    let shard_of = |hash: u64| ((hash & 0xffff) as usize * shards) >> 16;
+    let repeats = exec.map(0..shards, |shard| {
+        let mut own: Vec<u32> = zeroed(hashes.iter().filter(|&&hash| shard_of(hash) == shard).count() + 1);
+        let mut count = 0;
+        for (row, &hash) in hashes.iter().enumerate() {
+            own[count] = row as u32;
+            count += usize::from(shard_of(hash) == shard);
+        }
+        let own = &own[..count];
+        let mut slots: Vec<u32> = zeroed(4 * count + 1);
+        let size = slots.len();
+        let home = |row: u32| ((u128::from(hashes[row as usize]) * size as u128) >> 64) as usize;
+        let mut found = Vec::new();
+        for (position, &row) in own.iter().enumerate() {
+            if let Some(&later) = own.get(position + AHEAD) {
+                prefetch(&slots[home(later)..][..1]);
+            }
+            let mut slot = home(row);
+            while let Some(first) = slots[slot].checked_sub(1) {
+                if hashes[first as usize] == hashes[row as usize] && bytes(first as usize) == bytes(row as usize) {
+                    break;
+                }
+                slot = if slot + 1 == size { 0 } else { slot + 1 };
+            }
+            match slots[slot].checked_sub(1) {
+                Some(first) => found.push((row, first)),
+                None => slots[slot] = row + 1,
+            }
+        }
+        Ok(found)
+    })?;
+    Ok(repeats.concat())
+}

@@ -1,0 +1,168 @@
+//! The one interface between whatever finds neighbours and whatever uses them.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use nearkin_kernels::memory::zeroed;
+
+use super::{Groups, Hit, Neighborhood, Reach};
+use crate::{Exec, Result, ensure};
+
+/// The most neighbours that one call returns, over all its queries: 12 GB of results.
+pub const MOST_RESULTS: usize = 1 << 30;
+
+/// Receives the hits of each query of one block: once each, in any order, with the query's position in the batch.
+pub type Visitor<'v> = Box<dyn FnMut(usize, &[Hit]) + Send + 'v>;
+
+/// Makes the [`Visitor`] of each block. It is called with consecutive ranges of queries, in order, so it can hand each
+/// block its own part of an output. Where the blocks are cut depends on the number of threads.
+pub type Visitors<'a, 'v> = &'a mut (dyn FnMut(Range<usize>) -> Visitor<'v> + Send);
+
+/// Exactly k rows for each query.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Nearest {
+    /// The rows of one query.
+    pub k: usize,
+    /// True distances, query after query, ascending for each.
+    pub distances: Vec<f64>,
+    /// The position of each row. Equally distant rows are in order of position.
+    pub rows: Vec<u32>,
+}
+
+/// Any number of rows for each query.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Within {
+    /// The rows of query `q` lie at `offsets[q]..offsets[q + 1]`.
+    pub offsets: Vec<usize>,
+    /// True distances, ascending for each query.
+    pub distances: Vec<f64>,
+    /// The position of each row. Equally distant rows are in order of position.
+    pub rows: Vec<u32>,
+}
+
+/// A batch of queries together with the rows that they search.
+pub trait Search: Sync {
+    /// The number of queries.
+    fn queries(&self) -> usize;
+
+    /// The rows that are searched.
+    fn groups(&self) -> &Groups;
+
+    /// The row that a query is, if it is a stored row that must not find itself. Either every query has one or none.
+    fn own_row(&self, query: usize) -> Option<u32>;
+
+    /// How many rows a query can find, its own included.
+    fn reachable(&self) -> usize {
+        self.groups().rows()
+    }
+
+    /// For implementers: finds the points within `reach` of every query, own rows included. Callers use
+    /// [`visit`](Self::visit), which checks `reach` first.
+    fn find<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()>;
+
+    /// Fails if `reach` cannot be met. Otherwise gives the reach that also makes room for a query's own row.
+    fn checked(&self, reach: Reach) -> Result<Reach> {
+        match reach {
+            Reach::Nearest(k) => {
+                let own = usize::from(self.queries() > 0 && self.own_row(0).is_some());
+                let (rows, other) = (self.reachable().saturating_sub(own), if own == 1 { "other " } else { "" });
+                ensure!(k >= 1, "k must be at least 1");
+                ensure!(k <= rows, "k is {k}, but there are only {rows} {other}rows to choose from");
+                Ok(Reach::Nearest(k + own))
+            }
+            Reach::Within(radius) => {
+                ensure!(!radius.is_nan(), "the radius is not a number");
+                Ok(reach)
+            }
+        }
+    }
+
+    /// Searches, and hands each query's hits to the visitor of its block. Nothing is kept, whatever the batch's size.
+    fn visit<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
+        self.find(self.checked(reach)?, exec, visitors)
+    }
+
+    /// Reads a query's hits as rows.
+    fn neighborhood<'a>(&'a self, query: usize, hits: &'a [Hit]) -> Neighborhood<'a> {
+        Neighborhood { hits, groups: self.groups(), own_row: self.own_row(query) }
+    }
+
+    /// The k nearest rows of each query.
+    fn nearest(&self, k: usize, exec: &Exec) -> Result<Nearest> {
+        let reach = self.checked(Reach::Nearest(k))?;
+        let results = self.queries().saturating_mul(k);
+        ensure!(
+            results <= MOST_RESULTS,
+            "{results} results are more than the limit of {MOST_RESULTS}; use smaller batches"
+        );
+        let (mut distances, mut rows) = (zeroed(results), zeroed(results));
+        let (mut distances_left, mut rows_left) = (&mut distances[..], &mut rows[..]);
+        self.find(reach, exec, &mut |block| {
+            let distances = distances_left.split_off_mut(..block.len() * k).unwrap_or_default();
+            let rows = rows_left.split_off_mut(..block.len() * k).unwrap_or_default();
+            Box::new(move |query, hits| {
+                let mut slot = (query - block.start) * k;
+                self.neighborhood(query, hits).for_each_row(k, |distance, row| {
+                    (distances[slot], rows[slot]) = (distance, row);
+                    slot += 1;
+                });
+            })
+        })?;
+        Ok(Nearest { k, distances, rows })
+    }
+
+    /// Every row at `radius` or less from each query.
+    fn within(&self, radius: f64, exec: &Exec) -> Result<Within> {
+        let (blocks, total) = (&Mutex::new(Vec::new()), &AtomicUsize::new(0));
+        let searched = self.visit(Reach::Within(radius), exec, &mut |queries| {
+            let mut block =
+                RaggedBlock { spans: vec![0..0; queries.len()], first: queries.start, ..Default::default() };
+            let mut left = queries.len();
+            Box::new(move |query, hits| {
+                let (neighborhood, start) = (self.neighborhood(query, hits), block.rows.len());
+                let count = hits.iter().map(|hit| neighborhood.count(hit)).sum();
+                if total.fetch_add(count, Ordering::Relaxed) + count <= MOST_RESULTS {
+                    neighborhood.for_each_row(count, |distance, row| {
+                        block.distances.push(distance);
+                        block.rows.push(row);
+                    });
+                }
+                block.spans[query - block.first] = start..block.rows.len();
+                left -= 1;
+                if left == 0
+                    && let Ok(mut blocks) = blocks.lock()
+                {
+                    blocks.push(std::mem::take(&mut block));
+                }
+            })
+        });
+        searched?;
+        let total = total.load(Ordering::Relaxed);
+        ensure!(
+            total <= MOST_RESULTS,
+            "{total} results are more than the limit of {MOST_RESULTS}; use a smaller radius"
+        );
+        let mut blocks = blocks.lock().map(|mut blocks| std::mem::take(&mut *blocks)).unwrap_or_default();
+        blocks.sort_unstable_by_key(|block| block.first);
+        let mut within =
+            Within { offsets: vec![0], distances: Vec::with_capacity(total), rows: Vec::with_capacity(total) };
+        for block in blocks {
+            for span in block.spans {
+                within.distances.extend_from_slice(&block.distances[span.clone()]);
+                within.rows.extend_from_slice(&block.rows[span]);
+                within.offsets.push(within.rows.len());
+            }
+        }
+        Ok(within)
+    }
+}
+
+/// The rows of one block of queries, in the order in which the queries were answered.
+#[derive(Default)]
+struct RaggedBlock {
+    first: usize,
+    spans: Vec<Range<usize>>,
+    distances: Vec<f64>,
+    rows: Vec<u32>,
+}

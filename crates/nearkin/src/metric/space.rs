@@ -1,0 +1,251 @@
+//! Stored points as the search engines see them, and the scorer that measures them.
+//!
+//! Cosine, haversine and Mahalanobis are all *reduced* to Euclidean distance between other coordinates, so that one
+//! set of engines serves them all. A reduction is computed in a fixed order, and is the same on every processor.
+
+use nearkin_kernels::exact::{self, Form};
+use nearkin_kernels::memory::zeroed;
+use nearkin_kernels::{Isa, vectorized};
+
+use super::{EARTH_RADIUS_KM, Metric};
+use crate::matrix::PASS_VALUES;
+use crate::{Exec, Matrix, MatrixView, Result, with_values};
+
+/// Parallel vectors differ by rounding once scaled to unit length. Below this, a cosine distance is that rounding.
+const COSINE_NOISE: f64 = 1e-30;
+
+/// Distinct points under a metric.
+pub(crate) struct Space {
+    metric: Metric,
+    points: Matrix,
+    /// The reduced coordinates, where they are more than a factor a point.
+    mapped: Option<Matrix>,
+    /// Under cosine, the factor that brings each point to unit length, or 0 for a zero vector.
+    scales: Vec<f64>,
+    /// Under a linear map, what is subtracted first, so that a large offset costs no precision.
+    origin: Vec<f64>,
+}
+
+impl Space {
+    /// `points` are not empty and have passed [`Metric::check`].
+    pub fn new(points: Matrix, metric: Metric, exec: &Exec) -> Result<Self> {
+        let mut space = Self { metric, points, mapped: None, scales: Vec::new(), origin: Vec::new() };
+        match space.metric {
+            Metric::Cosine => {
+                space.scales = unit_scales(space.points.view(), exec)?;
+                if space.scales.iter().any(|scale| scale.is_nan()) {
+                    space.mapped = Some(space.reduce_all(exec)?);
+                    space.scales.iter_mut().for_each(|scale| *scale = if *scale == 0.0 { 0.0 } else { 1.0 });
+                }
+            }
+            Metric::Mahalanobis { .. } => {
+                space.origin = space.points.view().slice(0..1).to_f64();
+                space.mapped = Some(space.reduce_all(exec)?);
+            }
+            Metric::Haversine | Metric::HaversineRadians => space.mapped = Some(space.reduce_all(exec)?),
+            _ => {}
+        }
+        Ok(space)
+    }
+
+    pub fn metric(&self) -> &Metric {
+        &self.metric
+    }
+
+    /// The points as they were given.
+    pub fn points(&self) -> MatrixView<'_> {
+        self.points.view()
+    }
+
+    pub fn len(&self) -> usize {
+        self.points.rows()
+    }
+
+    /// The number of reduced coordinates.
+    pub fn dimensions(&self) -> usize {
+        match &self.metric {
+            Metric::Mahalanobis { map } => map.outputs(),
+            Metric::Haversine | Metric::HaversineRadians => 3,
+            _ => self.points.columns(),
+        }
+    }
+
+    /// The distance between reduced coordinates that orders points as the metric does, if there is one.
+    pub fn form(&self) -> Option<Form> {
+        match self.metric {
+            Metric::Manhattan => Some(Form::Manhattan),
+            Metric::Chebyshev => Some(Form::Chebyshev),
+            Metric::Minkowski { p } => Some(Form::Minkowski(p)),
+            Metric::Hamming => Some(Form::Hamming),
+            Metric::Dot => Some(Form::NegativeDot),
+            Metric::Rare { .. } => None,
+            _ => Some(Form::Euclidean),
+        }
+    }
+
+    /// The reduced coordinates, before each point is multiplied by its [`scale`](Self::scale).
+    pub fn unscaled(&self) -> MatrixView<'_> {
+        self.mapped.as_ref().unwrap_or(&self.points).view()
+    }
+
+    #[inline(always)]
+    pub fn scale(&self, point: usize) -> f64 {
+        self.scales.get(point).copied().unwrap_or(1.0)
+    }
+
+    /// Writes the reduced coordinates of one point.
+    #[inline(always)]
+    pub fn read_point(&self, point: usize, reduced: &mut [f64]) {
+        self.unscaled().read_row(point, reduced);
+        if let Some(scale) = self.scales.get(point) {
+            reduced.iter_mut().for_each(|value| *value *= scale);
+        }
+    }
+
+    /// Writes the reduced coordinates of `rows`.
+    pub fn reduce(&self, isa: Isa, rows: MatrixView, reduced: &mut [f64]) {
+        let reduced = reduced.chunks_exact_mut(self.dimensions()).enumerate();
+        let mut given = vec![0.0; if self.is_mapping() { rows.columns() } else { 0 }];
+        vectorized!(isa, {
+            for (row, reduced) in reduced {
+                rows.read_row(row, if self.is_mapping() { &mut given } else { reduced });
+                match &self.metric {
+                    Metric::Cosine => to_unit_length(reduced),
+                    Metric::Mahalanobis { map } => {
+                        given.iter_mut().zip(&self.origin).for_each(|(value, origin)| *value -= origin);
+                        map.apply(&given, reduced);
+                    }
+                    Metric::Haversine => to_sphere(given[0].to_radians(), given[1].to_radians(), reduced),
+                    Metric::HaversineRadians => to_sphere(given[0], given[1], reduced),
+                    _ => {}
+                }
+            }
+        });
+    }
+
+    /// Writes the true distance from a reduced query to each of the `picked` points.
+    pub fn measure(&self, isa: Isa, query: &[f64], picked: &[u32], distances: &mut [f64]) {
+        let rows = self.unscaled();
+        let in_form = |form, distances: &mut [f64]| {
+            with_values!(rows.values(), |values| {
+                exact::measure(isa, form, query, (values, &self.scales), picked, distances)
+            });
+        };
+        match (&self.metric, self.form()) {
+            (Metric::Rare { metric }, _) => {
+                let mut row = vec![0.0; query.len()];
+                vectorized!(isa, {
+                    for (&point, distance) in picked.iter().zip(distances) {
+                        rows.read_row(point as usize, &mut row);
+                        *distance = metric.distance(query, &row);
+                    }
+                });
+            }
+            (Metric::Cosine, _) if query.iter().all(|&value| value == 0.0) => distances.fill(1.0),
+            (Metric::Cosine, _) => {
+                in_form(Form::ScaledSquares, distances);
+                for (&point, distance) in picked.iter().zip(distances) {
+                    *distance = if self.scales[point as usize] == 0.0 { 1.0 } else { cosine_from_squares(*distance) };
+                }
+            }
+            (_, form) => {
+                in_form(form.unwrap_or(Form::Euclidean), distances);
+                if let Some(radius) = self.sphere_radius() {
+                    distances.iter_mut().for_each(|distance| *distance = arc_from_chord(*distance, radius));
+                }
+            }
+        }
+    }
+
+    /// A distance in [`form`](Self::form) that no point within the true distance `bound` exceeds. Its margin covers the
+    /// rounding of the scorer. A zero vector under cosine lies at the origin, which is nearer than its true distance.
+    pub fn reduced_bound(&self, bound: f64) -> f64 {
+        let reduced = match (&self.metric, self.sphere_radius()) {
+            (Metric::Cosine, _) => (2.0 * bound.max(COSINE_NOISE)).sqrt(),
+            (_, Some(radius)) if bound >= 3.0 * radius => f64::INFINITY,
+            (_, Some(radius)) => 2.0 * (bound / radius / 2.0).sin(),
+            _ => bound,
+        };
+        reduced + reduced.abs() * 1e-10
+    }
+
+    fn is_mapping(&self) -> bool {
+        matches!(self.metric, Metric::Mahalanobis { .. } | Metric::Haversine | Metric::HaversineRadians)
+    }
+
+    fn sphere_radius(&self) -> Option<f64> {
+        match self.metric {
+            Metric::Haversine => Some(EARTH_RADIUS_KM),
+            Metric::HaversineRadians => Some(1.0),
+            _ => None,
+        }
+    }
+
+    fn reduce_all(&self, exec: &Exec) -> Result<Matrix> {
+        let (points, dimensions) = (self.points.view(), self.dimensions());
+        let step = (PASS_VALUES / 16 / dimensions).max(1);
+        let mut reduced = zeroed(self.len() * dimensions);
+        exec.for_each(
+            crate::exec::ranges(self.len(), step).zip(reduced.chunks_mut(step * dimensions)),
+            |(rows, into)| {
+                self.reduce(exec.isa(), points.slice(rows), into);
+                Ok(())
+            },
+        )?;
+        let reduced = Matrix::new(reduced, dimensions)?;
+        reduced.view().check_cells(exec, f64::is_finite, "is what the metric's matrix makes of this row")?;
+        Ok(reduced)
+    }
+}
+
+/// 1 / length for each row: 0 for a zero vector, and NaN where that factor is out of f64's range.
+fn unit_scales(rows: MatrixView, exec: &Exec) -> Result<Vec<f64>> {
+    let (columns, step) = (rows.columns(), (PASS_VALUES / rows.columns()).max(1));
+    let mut scales = zeroed(rows.rows());
+    with_values!(rows.values(), |values| {
+        exec.for_each(values.chunks(step * columns).zip(scales.chunks_mut(step)), |(values, scales)| {
+            vectorized!(exec.isa(), {
+                for (row, scale) in values.chunks_exact(columns).zip(scales) {
+                    *scale = unit_scale(exact::length(row));
+                }
+            });
+            Ok(())
+        })?
+    });
+    Ok(scales)
+}
+
+#[inline(always)]
+fn unit_scale(length: f64) -> f64 {
+    match length {
+        0.0 => 0.0,
+        1e-300..1e300 => 1.0 / length,
+        _ => f64::NAN,
+    }
+}
+
+#[inline(always)]
+fn to_unit_length(row: &mut [f64]) {
+    let mut scale = unit_scale(exact::length(row));
+    if scale.is_nan() {
+        let largest = row.iter().fold(0.0f64, |largest, value| largest.max(value.abs()));
+        row.iter_mut().for_each(|value| *value /= largest);
+        scale = 1.0 / exact::length(row);
+    }
+    row.iter_mut().for_each(|value| *value *= scale);
+}
+
+/// The cosine distance between unit vectors that are this squared distance apart.
+pub(crate) fn cosine_from_squares(squares: f64) -> f64 {
+    if squares < 2.0 * COSINE_NOISE { 0.0 } else { (squares / 2.0).min(2.0) }
+}
+
+// The system's trigonometry differs in its last bit between platforms; `libm` does not.
+fn to_sphere(latitude: f64, longitude: f64, unit: &mut [f64]) {
+    let ((height, across), (y, x)) = (libm::sincos(latitude), libm::sincos(longitude));
+    unit.copy_from_slice(&[across * x, across * y, height]);
+}
+
+pub(crate) fn arc_from_chord(chord: f64, radius: f64) -> f64 {
+    2.0 * radius * libm::asin((chord / 2.0).min(1.0))
+}
