@@ -61,14 +61,14 @@ def minilm() -> np.ndarray:
     tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
     tokenizer.padding = None
     session = onnxruntime.InferenceSession(hf_hub_download(model, "onnx/model.onnx"))
-    tokens = [encoding.ids for encoding in tokenizer.encode_batch(glosses())]
+    tokens = [tokenizer.encode(gloss).ids for gloss in glosses()]
     lengths = np.array([len(ids) for ids in tokens])
     vectors = np.empty((len(tokens), 384), np.float32)
     # Batches of one length need no padding.
     for length in np.unique(lengths):
         rows = np.flatnonzero(lengths == length)
         for batch in np.array_split(rows, -(-len(rows) // 64)):
-            ids = np.array([tokens[row] for row in batch])
+            ids = np.array([tokens[row] for row in batch], np.int64)
             inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
             vectors[batch] = session.run(None, inputs)[0].mean(axis=1)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
