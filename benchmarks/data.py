@@ -61,7 +61,7 @@ def minilm() -> np.ndarray:
     tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
     tokenizer.padding = None
     session = onnxruntime.InferenceSession(hf_hub_download(model, "onnx/model.onnx"))
-    tokens = [tokenizer.encode(gloss).ids for gloss in glosses()]
+    tokens = [encoding.ids for encoding in tokenizer.compile().encode_batch(glosses())]
     lengths = np.array([len(ids) for ids in tokens])
     vectors = np.empty((len(tokens), 384), np.float32)
     # Batches of one length need no padding.
