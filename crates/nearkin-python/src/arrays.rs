@@ -1,0 +1,131 @@
+//! NumPy arrays to the library's matrices, and its results back, without copying where the types agree.
+
+use nearkin::collect::{Nearest, Within};
+use nearkin::matrix::Storage;
+use nearkin::{Matrix, MatrixView};
+use numpy::ndarray::Array2;
+use numpy::{Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::call::exception;
+
+/// A matrix as `nearkin._arrays.as_matrix` returns it.
+pub enum Rows<'py> {
+    U8(PyReadonlyArray2<'py, u8>),
+    F32(PyReadonlyArray2<'py, f32>),
+    F64(PyReadonlyArray2<'py, f64>),
+}
+
+// Written out because the derived version builds an exception for each type that does not match.
+impl<'py> FromPyObject<'_, 'py> for Rows<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if let Ok(array) = object.cast::<PyArray2<f32>>() {
+            Ok(Self::F32(array.try_readonly()?))
+        } else if let Ok(array) = object.cast::<PyArray2<f64>>() {
+            Ok(Self::F64(array.try_readonly()?))
+        } else if let Ok(array) = object.cast::<PyArray2<u8>>() {
+            Ok(Self::U8(array.try_readonly()?))
+        } else {
+            Err(PyTypeError::new_err("expected a matrix of uint8, float32 or float64"))
+        }
+    }
+}
+
+impl Rows<'_> {
+    pub fn view(&self) -> PyResult<MatrixView<'_>> {
+        match self {
+            Self::U8(array) => MatrixView::new(row_major(array)?, array.shape()[1]),
+            Self::F32(array) => MatrixView::new(row_major(array)?, array.shape()[1]),
+            Self::F64(array) => MatrixView::new(row_major(array)?, array.shape()[1]),
+        }
+        .map_err(exception)
+    }
+}
+
+pub fn row_major<'a, T: Element>(array: &'a PyReadonlyArray2<'_, T>) -> PyResult<&'a [T]> {
+    if array.is_c_contiguous() { Ok(array.as_slice()?) } else { Err(PyValueError::new_err("expected C order")) }
+}
+
+/// Values that become a two-dimensional array on their way to Python.
+pub struct Grid<T> {
+    values: Vec<T>,
+    columns: usize,
+}
+
+impl<T> Grid<T> {
+    pub fn new(values: Vec<T>, columns: usize) -> Self {
+        Self { values, columns }
+    }
+}
+
+impl<'py, T: Element> IntoPyObject<'py> for Grid<T> {
+    type Target = PyArray2<T>;
+    type Output = Bound<'py, PyArray2<T>>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        let shape = (self.values.len().checked_div(self.columns).unwrap_or(0), self.columns);
+        let array = Array2::from_shape_vec(shape, self.values);
+        Ok(array.map_err(|error| PyValueError::new_err(error.to_string()))?.into_pyarray(py))
+    }
+}
+
+/// Values that become a one-dimensional array on their way to Python.
+pub struct Line<T>(pub Vec<T>);
+
+impl<'py, T: Element> IntoPyObject<'py> for Line<T> {
+    type Target = numpy::PyArray1<T>;
+    type Output = Bound<'py, Self::Target>;
+    type Error = std::convert::Infallible;
+
+    fn into_pyobject(self, py: Python<'py>) -> Result<Self::Output, Self::Error> {
+        Ok(self.0.into_pyarray(py))
+    }
+}
+
+#[derive(IntoPyObject)]
+pub enum AnyGrid {
+    U8(Grid<u8>),
+    F32(Grid<f32>),
+    F64(Grid<f64>),
+}
+
+impl From<Matrix> for AnyGrid {
+    fn from(matrix: Matrix) -> Self {
+        let columns = matrix.columns();
+        match matrix.into_storage() {
+            Storage::U8(values) => Self::U8(Grid::new(values, columns)),
+            Storage::F32(values) => Self::F32(Grid::new(values, columns)),
+            Storage::F64(values) => Self::F64(Grid::new(values, columns)),
+        }
+    }
+}
+
+/// Distances and positions, a row for each query.
+#[derive(IntoPyObject)]
+pub struct NearestArrays(Grid<f64>, Grid<i64>);
+
+impl From<Nearest> for NearestArrays {
+    fn from(Nearest { k, distances, rows }: Nearest) -> Self {
+        Self(Grid::new(distances, k), Grid::new(widened(&rows), k))
+    }
+}
+
+/// Distances, positions and offsets: the three arrays of a CSR matrix.
+#[derive(IntoPyObject)]
+pub struct WithinArrays(Line<f64>, Line<i64>, Line<i64>);
+
+impl From<Within> for WithinArrays {
+    fn from(Within { offsets, distances, rows }: Within) -> Self {
+        let offsets = offsets.into_iter().map(|offset| offset as i64).collect();
+        Self(Line(distances), Line(widened(&rows)), Line(offsets))
+    }
+}
+
+/// NumPy indexes with 64 bits.
+pub fn widened(positions: &[u32]) -> Vec<i64> {
+    positions.iter().map(|&position| position.into()).collect()
+}
