@@ -15,6 +15,8 @@
 // Each module uses only those above it.
 mod error;
 
+mod choice;
+
 pub mod exec;
 
 pub mod matrix;
@@ -26,6 +28,8 @@ pub mod metric;
 pub mod collect;
 
 pub mod index;
+
+pub mod predict;
 
 pub use collect::Search;
 pub use error::{Error, Result};

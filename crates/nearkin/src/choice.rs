@@ -1,0 +1,37 @@
+//! Options that users choose by name.
+
+/// Gives an enum of plain variants `ALL`, `NAMES`, `name`, `Display` and `FromStr`.
+macro_rules! named_choices {
+    ($type:ident, $what:literal, $($variant:ident $name:literal),+) => {
+        impl $type {
+            /// Every choice.
+            pub const ALL: [Self; Self::NAMES.len()] = [$(Self::$variant),+];
+            /// The name of every choice.
+            pub const NAMES: [&str; [$($name),+].len()] = [$($name),+];
+
+            /// The name that users give.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name),+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.pad(self.name())
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = $crate::Error;
+
+            fn from_str(name: &str) -> $crate::Result<Self> {
+                let unknown = || format!("unknown {} {name:?}; use {}", $what, Self::NAMES.join(", "));
+                let found = Self::ALL.into_iter().find(|choice| choice.name().eq_ignore_ascii_case(name));
+                found.ok_or_else(|| $crate::Error::Invalid(unknown()))
+            }
+        }
+    };
+}
+pub(crate) use named_choices;
