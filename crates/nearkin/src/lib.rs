@@ -29,6 +29,8 @@ pub mod collect;
 
 pub mod index;
 
+pub mod table;
+
 pub mod predict;
 
 pub use collect::Search;

@@ -1,0 +1,129 @@
+//! The ways in which people spell one thing: missing values, truth values, names.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::number::{DecimalMark, parse_number};
+
+/// Missing in any column, in any case.
+const MISSING: &[&str] = &[
+    "", "na", "n/a", "nan", "-nan", "null", "?", "<na>", "#n/a", "#na", "\\n", "#null!", "#div/0!", "#value!", "#num!",
+    "#ref!", "#name?",
+];
+/// Missing among numbers and dates, but fair names for a category.
+const NO_NUMBER: &[&str] = &["none", "nil", "nat", "missing", "unknown", "n.a.", "-", "--", "–", "—", ".", ".."];
+
+fn is_among(cell: &str, spellings: &[&str]) -> bool {
+    spellings.iter().any(|spelling| cell.eq_ignore_ascii_case(spelling))
+}
+
+/// Text without the differences that nobody can see: outer spaces, no-break spaces and separate accents.
+pub(super) fn tidy(text: &str) -> Cow<'_, str> {
+    let text = text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{200b}' | '\u{feff}'));
+    if text.is_ascii() { text.into() } else { text.nfc().map(|c| if c == '\u{a0}' { ' ' } else { c }).collect() }
+}
+
+/// Whether a trimmed cell is missing in a column of categories. Sodium and the name Nan are not.
+pub(super) fn is_missing(cell: &str) -> bool {
+    is_among(cell, MISSING) && !matches!(cell, "Na" | "Nan")
+}
+
+/// Whether a trimmed cell is missing in a column of numbers or dates.
+pub fn is_missing_number(cell: &str) -> bool {
+    is_among(cell, MISSING) || is_among(cell, NO_NUMBER)
+}
+
+/// Whether these distinct values are two-letter upper-case codes, among which `NA` is a code too.
+pub(super) fn are_codes<'a>(values: impl Iterator<Item = &'a str>) -> bool {
+    let mut present = values.filter(|value| !is_missing(value)).peekable();
+    present.peek().is_some() && present.all(|value| value.len() == 2 && value.bytes().all(|b| b.is_ascii_uppercase()))
+}
+
+/// Reads `true`, `false`, `yes` and `no`, in any case.
+pub(super) fn parse_truth_word(cell: &str) -> Option<bool> {
+    parse_either(cell, &["true", "yes"], &["false", "no"])
+}
+
+/// Reads the words for true and false, their initials, and 1 and 0.
+pub(super) fn parse_truth(cell: &str) -> Option<bool> {
+    parse_truth_word(cell).or_else(|| parse_either(cell, &["t", "y", "1", "1.0"], &["f", "n", "0", "0.0"]))
+}
+
+fn parse_either(cell: &str, yes: &[&str], no: &[&str]) -> Option<bool> {
+    (is_among(cell, yes) || is_among(cell, no)).then(|| is_among(cell, yes))
+}
+
+/// Finds a name or category among known ones: as it is spelled, or else regardless of case, outer spaces, Unicode form
+/// and the way that a number is written, as long as that leaves only one.
+pub struct Matcher<'a> {
+    exact: HashMap<&'a str, usize>,
+    /// `None` where the known values differ only in spelling.
+    loose: OnceCell<HashMap<String, Option<usize>>>,
+}
+
+impl<'a> Matcher<'a> {
+    /// Matches against these distinct values.
+    pub fn new(known: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { exact: known.into_iter().zip(0..).collect(), loose: OnceCell::new() }
+    }
+
+    /// The position of the known value that `text` means.
+    pub fn find(&self, text: &str) -> Option<usize> {
+        let text = text.trim();
+        self.exact.get(text).copied().or_else(|| *self.loose.get_or_init(|| self.loose_keys()).get(&loose_key(text))?)
+    }
+
+    /// Like [`find`](Self::find), but where the known values are a true and a false, any spelling of those matches.
+    pub(super) fn find_category(&self, text: &str) -> Option<usize> {
+        self.find(text).or_else(|| {
+            let truth = parse_truth(text).filter(|_| self.exact.len() == 2)?;
+            let position = |truth| self.exact.iter().find(|(known, _)| parse_truth(known) == Some(truth));
+            position(!truth).and(position(truth)).map(|(_, &position)| position)
+        })
+    }
+
+    fn loose_keys(&self) -> HashMap<String, Option<usize>> {
+        let mut keys = HashMap::new();
+        for (known, &position) in &self.exact {
+            keys.entry(loose_key(known)).and_modify(|found| *found = None).or_insert(Some(position));
+        }
+        keys
+    }
+}
+
+fn loose_key(text: &str) -> String {
+    // Longer numbers are codes whose last digits a float would lose.
+    let number = parse_number(text, DecimalMark::Point).or_else(|| parse_number(text, DecimalMark::Comma));
+    match number.filter(|number| number.abs() < 1e15 && text.bytes().all(|b| b"0123456789+-.,".contains(&b))) {
+        Some(number) => (number + 0.0).to_string(),
+        None => text.nfkc().flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfkc().collect(),
+    }
+}
+
+/// A user's text, with the characters that could steer a terminal written as escapes.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// A user's text as a message shows it: in quotes, printable, and cut short if it is long.
+pub fn quoted(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("\"{}…\"", printable(&text[..end])),
+        None => format!("\"{}\"", printable(text)),
+    }
+}
+
+/// The first few of `values`, quoted, and how many more there are.
+pub(super) fn listed(values: impl ExactSizeIterator<Item = impl AsRef<str>>) -> String {
+    const SHOWN: usize = 20;
+    let more = values.len().saturating_sub(SHOWN);
+    let shown = values.take(SHOWN).map(|value| quoted(value.as_ref())).collect::<Vec<_>>().join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
+}

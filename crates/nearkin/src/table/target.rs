@@ -1,0 +1,193 @@
+//! The column to predict.
+
+use std::borrow::Cow;
+use std::mem::discriminant;
+
+use serde::{Deserialize, Serialize};
+
+use super::cells::{Cells, sorted};
+use super::infer::mostly_numbers;
+use super::spelling::{Matcher, listed};
+use super::values::{EMPTY, pick};
+use super::{DecimalMark, Label, Role, Schema, Table, Values};
+use crate::Result;
+
+/// Whole numbers with more distinct values than this are quantities.
+const MOST_NUMBERED_CLASSES: usize = 20;
+
+/// The kind of prediction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    /// One of a set of classes.
+    Classify,
+    /// A quantity.
+    Regress,
+}
+
+/// What a model predicts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    /// The column's name.
+    pub name: String,
+    /// Classes or quantities.
+    pub task: Task,
+    /// The classes, sorted; a class's code is its position here. Empty for quantities.
+    pub classes: Vec<Label>,
+    decimal: Option<DecimalMark>,
+}
+
+/// The target of each row.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Targets {
+    /// Positions in [`Target::classes`], followed by [`Labelled::new_classes`].
+    Classes(Vec<u32>),
+    /// Finite numbers.
+    Values(Vec<f64>),
+}
+
+/// The rows of a table that have a target.
+#[derive(Clone, Debug)]
+pub struct Labelled<'a> {
+    /// Those rows.
+    pub table: Cow<'a, Table>,
+    /// Their targets.
+    pub targets: Targets,
+    /// How many rows had none.
+    pub skipped: usize,
+    /// The classes that the training data did not have, sorted. Their codes follow those of the known classes.
+    pub new_classes: Vec<Label>,
+}
+
+impl Target {
+    /// The target that a training column holds, and the reason for its task.
+    pub(super) fn infer(cells: Cells, task: Option<Task>) -> Result<(Self, String)> {
+        let name = cells.column.name.clone();
+        let (task, why) = match task {
+            Some(task) => (task, "given by --task".to_owned()),
+            None => infer_task(cells)?,
+        };
+        if task == Task::Regress {
+            let target = Self { name, task, classes: Vec::new(), decimal: cells.decimal_mark(None)? };
+            return Ok((target, format!("regression: {why}")));
+        }
+        let classes = sorted(numbered(cells, cells.levels(None)?.typed(cells.origin)));
+        let reason = format!("{} classes: {why}", classes.len());
+        Ok((Self { name, task, classes, decimal: None }, reason))
+    }
+}
+
+/// Classes that an untyped source spells as `1.0` or `2,5` are numbers, so that `1` and `1.0` are one class.
+fn numbered(cells: Cells, classes: Vec<Label>) -> Vec<Label> {
+    let mark = cells.decimal_mark(None).ok().flatten().unwrap_or_default();
+    let whole = |class: &Label| {
+        let number = super::parse_number(&class.to_string(), mark)?;
+        (number.fract() == 0.0 && number.abs() < 1e15).then_some(Label::Integer(number as i64))
+    };
+    let has_zero_fraction = |class: &Label| class.to_string().trim_end_matches('0').ends_with(['.', ',']);
+    let convert = cells.origin.untyped && classes.iter().any(has_zero_fraction);
+    convert.then(|| classes.iter().map(whole).collect()).flatten().unwrap_or(classes)
+}
+
+fn infer_task(cells: Cells) -> Result<(Task, String)> {
+    let is_text = match &cells.column.values {
+        Values::Text(text) => {
+            let digits = |cell: &String| cell.bytes().all(|byte| byte.is_ascii_digit());
+            let padded = |cell: &String| cell.len() > 1 && cell.starts_with('0') && digits(cell);
+            let codes = text.distinct.iter().any(padded) || !cells.origin.untyped && text.distinct.iter().all(digits);
+            // One odd value among a few numbers is a class like any other.
+            let odd = text.distinct.len() <= MOST_NUMBERED_CLASSES && cells.numbers(Some(DecimalMark::Point)).is_err();
+            codes || odd || !mostly_numbers(text)
+        }
+        Values::Bools(_) => return Ok((Task::Classify, "true or false".to_owned())),
+        _ => false,
+    };
+    if is_text {
+        return Ok((Task::Classify, "the values are text".to_owned()));
+    }
+    let mut numbers: Vec<_> = cells.numbers(None)?.iter().copied().filter(|number| !number.is_nan()).collect();
+    if numbers.iter().any(|number| number.fract() != 0.0) {
+        return Ok((Task::Regress, "the values have fractions".to_owned()));
+    }
+    numbers.sort_unstable_by(f64::total_cmp);
+    numbers.dedup();
+    Ok(match numbers.len() {
+        ..=MOST_NUMBERED_CLASSES => (Task::Classify, format!("at most {MOST_NUMBERED_CLASSES} whole numbers")),
+        distinct => (Task::Regress, format!("{distinct} different whole numbers")),
+    })
+}
+
+impl Schema {
+    /// The rows of `table` that have a target. It is an error if none has, or if no label is a known class.
+    pub fn labelled<'a>(&self, table: &'a Table) -> Result<Labelled<'a>> {
+        let (position, target) = self.find_target(table)?;
+        with_target(table, position, target)
+    }
+
+    /// This schema with the classes of `table` added. They stay sorted, so the codes of earlier ones may change.
+    pub fn with_classes_of(&self, table: &Table) -> Result<Self> {
+        let (position, target) = self.find_target(table)?;
+        let mut target = target.clone();
+        if target.task == Task::Classify {
+            target.classes.extend(class_codes(table.cells(position), &target.classes)?.1);
+            if target.classes.iter().any(|class| discriminant(class) != discriminant(&target.classes[0])) {
+                target.classes = target.classes.iter().map(|class| Label::Text(class.to_string())).collect();
+            }
+            target.classes.sort_unstable();
+        }
+        Ok(Self { target: Some(target), ..self.clone() })
+    }
+
+    fn find_target(&self, table: &Table) -> Result<(usize, &Target)> {
+        let field = self.fields.iter().position(|field| field.role == Role::Target);
+        let Some((field, target)) = field.zip(self.target.as_ref()) else {
+            return Err(table.origin.error(None, None, "no target was given"));
+        };
+        let position = self.locate(table)[field].ok_or_else(|| table.no_column(&target.name))?;
+        Ok((position, target))
+    }
+}
+
+pub(super) fn with_target<'a>(table: &'a Table, position: usize, target: &Target) -> Result<Labelled<'a>> {
+    let cells = table.cells(position);
+    let (targets, rows, new_classes) = match target.task {
+        Task::Regress => {
+            let values = cells.numbers(target.decimal)?;
+            let rows: Vec<_> = (0..values.len()).filter(|&row| !values[row].is_nan()).collect();
+            (Targets::Values(pick(&values, &rows)), rows, Vec::new())
+        }
+        Task::Classify => {
+            let (codes, new_classes) = class_codes(cells, &target.classes)?;
+            if !new_classes.is_empty() && codes.iter().all(|&code| code as usize >= target.classes.len()) {
+                let [theirs, ours] =
+                    [&new_classes, &target.classes].map(|set| listed(set.iter().map(Label::to_string)));
+                let cause = format!("no label is one of the model's: here {theirs}; in the model {ours}");
+                return Err(cells.error(None, cause));
+            }
+            let rows: Vec<_> = (0..codes.len()).filter(|&row| codes[row] != EMPTY).collect();
+            (Targets::Classes(pick(&codes, &rows)), rows, new_classes)
+        }
+    };
+    if rows.is_empty() {
+        return Err(cells.error(None, "no row has a value"));
+    }
+    let skipped = table.rows() - rows.len();
+    let table = if skipped == 0 { Cow::Borrowed(table) } else { Cow::Owned(table.take(&rows)) };
+    Ok(Labelled { table, targets, skipped, new_classes })
+}
+
+fn class_codes(cells: Cells, classes: &[Label]) -> Result<(Vec<u32>, Vec<Label>)> {
+    let names: Vec<_> = classes.iter().map(Label::to_string).collect();
+    let matcher = Matcher::new(names.iter().map(String::as_str));
+    let levels = cells.levels(Some(super::spelling::are_codes(names.iter().map(String::as_str))))?;
+    let values = levels.typed(cells.origin);
+    let found: Vec<_> = values.iter().map(|value| matcher.find_category(&value.to_string())).collect();
+    let mut new: Vec<_> =
+        values.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(v, _)| v.clone()).collect();
+    new.sort_unstable();
+    let code = |(value, found): (&Label, &Option<usize>)| {
+        found.unwrap_or_else(|| classes.len() + new.partition_point(|other| other < value)) as u32
+    };
+    let codes: Vec<_> = values.iter().zip(&found).map(code).collect();
+    Ok((levels.codes.iter().map(|&level| codes.get(level as usize).copied().unwrap_or(EMPTY)).collect(), new))
+}
