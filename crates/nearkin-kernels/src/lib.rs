@@ -6,6 +6,7 @@
 pub mod exact;
 mod isa;
 pub mod memory;
+pub mod neural;
 
 pub use isa::Isa;
 

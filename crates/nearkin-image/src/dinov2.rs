@@ -1,0 +1,193 @@
+//! The forward pass of DINOv2 (Oquab et al., 2023), from pixels to the class token.
+
+use std::iter::repeat;
+
+use nearkin_kernels::{Isa, neural};
+
+use crate::layers::{Affine, Attention, LayerNorm, Linear, add};
+use crate::weights::{Config, Fault, Preprocessing, Tensors};
+
+pub(crate) struct Dinov2 {
+    isa: Isa,
+    width: usize,
+    heads: usize,
+    patch_side: usize,
+    picture_side: usize,
+    /// The network's input for each channel and byte value.
+    levels: [[f32; 256]; 3],
+    patch_projection: Linear,
+    /// The position vectors; the first has the class token added in.
+    positions: Vec<f32>,
+    blocks: Vec<Block>,
+    final_norm: LayerNorm,
+}
+
+struct Block {
+    attention_norm: LayerNorm,
+    query: Linear,
+    key: Linear,
+    value: Linear,
+    attention_output: Linear,
+    perceptron_norm: LayerNorm,
+    expand: Linear,
+    contract: Linear,
+}
+
+/// The buffers of one forward pass, kept from one picture to the next.
+#[derive(Default)]
+pub(crate) struct Workspace {
+    tokens: Vec<f32>,
+    narrow: Vec<f32>,
+    wide: Vec<f32>,
+    update: Vec<f32>,
+    attention: Attention,
+}
+
+impl Dinov2 {
+    pub(crate) fn new(
+        isa: Isa,
+        config: &Config,
+        preprocessing: &Preprocessing,
+        tensors: &Tensors,
+    ) -> Result<Self, Fault> {
+        let (width, patch_side) = (config.hidden_size, config.patch_size);
+        let picture_side = preprocessing.crop_size.width as usize;
+        let class_token = tensors.exactly("embeddings.cls_token", width)?;
+        let mut positions = resample_positions(tensors, width, picture_side / patch_side)?;
+        add(&mut positions, &class_token);
+        let projection = "embeddings.patch_embeddings.projection";
+        let Preprocessing { image_mean, image_std, .. } = preprocessing;
+        let level = |channel: usize, byte: usize| (byte as f32 / 255.0 - image_mean[channel]) / image_std[channel];
+        Ok(Self {
+            isa,
+            width,
+            heads: config.num_attention_heads,
+            patch_side,
+            picture_side,
+            levels: std::array::from_fn(|channel| std::array::from_fn(|byte| level(channel, byte))),
+            patch_projection: Linear::new(isa, Affine::read(tensors, projection, 3 * patch_side * patch_side, width)?),
+            positions,
+            blocks: (0..config.num_hidden_layers)
+                .map(|layer| Block::read(isa, config, tensors, layer))
+                .collect::<Result<_, _>>()?,
+            final_norm: LayerNorm::read(tensors, "layernorm", width, config.layer_norm_eps)?,
+        })
+    }
+
+    pub(crate) fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The features of a square of RGB pixels of the crop's size.
+    pub(crate) fn embed(&self, pixels: &[u8], space: &mut Workspace) -> Vec<f32> {
+        self.cut_patches(pixels, &mut space.wide);
+        self.patch_projection.apply(&space.wide, &mut space.update);
+        space.tokens.clone_from(&self.positions);
+        add(&mut space.tokens[self.width..], &space.update);
+        for (layer, block) in self.blocks.iter().enumerate() {
+            // Only the class token is read at the end, so the last block updates no other.
+            let kept = if layer + 1 == self.blocks.len() { self.width } else { space.tokens.len() };
+            block.apply(self, kept, space);
+        }
+        let mut features = Vec::new();
+        self.final_norm.apply(self.isa, &space.tokens, &mut features);
+        features
+    }
+
+    /// One row a patch, ordered as the projection's weights are: by channel, then row, then column.
+    fn cut_patches(&self, pixels: &[u8], patches: &mut Vec<f32>) {
+        let pixels = pixels.as_chunks::<3>().0;
+        let starts = || (0..self.picture_side).step_by(self.patch_side);
+        patches.clear();
+        for (top, left) in starts().flat_map(|top| starts().map(move |left| (top, left))) {
+            for (channel, levels) in self.levels.iter().enumerate() {
+                for row in top..top + self.patch_side {
+                    let line = &pixels[row * self.picture_side + left..][..self.patch_side];
+                    patches.extend(line.iter().map(|pixel| levels[usize::from(pixel[channel])]));
+                }
+            }
+        }
+    }
+}
+
+impl Block {
+    fn read(isa: Isa, config: &Config, tensors: &Tensors, layer: usize) -> Result<Self, Fault> {
+        let width = config.hidden_size;
+        let name = |part: &str| format!("encoder.layer.{layer}.{part}");
+        let affine = |part, inputs, outputs| Affine::read(tensors, &name(part), inputs, outputs);
+        let norm = |part| LayerNorm::read(tensors, &name(part), width, config.layer_norm_eps);
+        let layer_scale = |part| tensors.exactly(&name(part), width);
+        let linear = |affine| Linear::new(isa, affine);
+        let inner = tensors.any(&name("mlp.fc1.bias"))?.len();
+        let score_scale = ((width / config.num_attention_heads) as f32).sqrt().recip();
+        Ok(Self {
+            attention_norm: norm("norm1")?,
+            query: linear(affine("attention.attention.query", width, width)?.scaled(repeat(score_scale))),
+            key: linear(affine("attention.attention.key", width, width)?),
+            value: linear(affine("attention.attention.value", width, width)?),
+            attention_output: linear(
+                affine("attention.output.dense", width, width)?.scaled(layer_scale("layer_scale1.lambda1")?),
+            ),
+            perceptron_norm: norm("norm2")?,
+            expand: linear(affine("mlp.fc1", width, inner)?),
+            contract: linear(affine("mlp.fc2", inner, width)?.scaled(layer_scale("layer_scale2.lambda1")?)),
+        })
+    }
+
+    /// Updates the first `kept` values of the tokens, and drops the rest.
+    fn apply(&self, network: &Dinov2, kept: usize, space: &mut Workspace) {
+        let &Dinov2 { isa, width, heads, .. } = network;
+        let Workspace { tokens, narrow, wide, update, attention } = space;
+        self.attention_norm.apply(isa, tokens, narrow);
+        tokens.truncate(kept);
+        self.query.apply(&narrow[..kept], &mut attention.queries);
+        self.key.apply(narrow, &mut attention.keys);
+        self.value.apply(narrow, &mut attention.values);
+        attention.attend(isa, width, heads, narrow);
+        self.attention_output.apply(narrow, update);
+        add(tokens, update);
+
+        self.perceptron_norm.apply(isa, tokens, narrow);
+        self.expand.apply(narrow, wide);
+        neural::gelu(isa, wide);
+        self.contract.apply(wide, update);
+        add(tokens, update);
+    }
+}
+
+/// The position vectors for `side` × `side` patches, interpolated from the grid that the model was trained on.
+fn resample_positions(tensors: &Tensors, width: usize, side: usize) -> Result<Vec<f32>, Fault> {
+    let trained = tensors.any("embeddings.position_embeddings")?;
+    let trained_side = (trained.len() / width).saturating_sub(1).isqrt();
+    if trained_side == 0 || trained.len() != (trained_side * trained_side + 1) * width {
+        return Err("its position vectors do not form a square".to_owned());
+    }
+    let (class, grid) = trained.split_at(width);
+    let mut positions = class.to_vec();
+    positions.resize((side * side + 1) * width, 0.0);
+    for (patch, position) in positions[width..].chunks_mut(width).enumerate() {
+        for (row, row_weight) in cubic_taps(patch / side, side, trained_side) {
+            for (column, column_weight) in cubic_taps(patch % side, side, trained_side) {
+                let source = &grid[(row * trained_side + column) * width..][..width];
+                position.iter_mut().zip(source).for_each(|(sum, value)| *sum += row_weight * column_weight * value);
+            }
+        }
+    }
+    Ok(positions)
+}
+
+/// The four source cells and weights of Keys' cubic convolution, with PyTorch's a = −0.75.
+fn cubic_taps(cell: usize, cells: usize, source_cells: usize) -> [(usize, f32); 4] {
+    const A: f32 = -0.75;
+    let centre = (cell as f32 + 0.5) * source_cells as f32 / cells as f32 - 0.5;
+    [-1.0, 0.0, 1.0, 2.0].map(|offset| {
+        let source = centre.floor() + offset;
+        let gap = (source - centre).abs();
+        let weight = if gap <= 1.0 {
+            ((A + 2.0) * gap - (A + 3.0)) * gap * gap + 1.0
+        } else {
+            A * (((gap - 5.0) * gap + 8.0) * gap - 4.0)
+        };
+        ((source.max(0.0) as usize).min(source_cells - 1), weight)
+    })
+}
