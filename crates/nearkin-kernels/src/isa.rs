@@ -57,6 +57,17 @@ impl Isa {
         }
     }
 
+    /// The 32-bit lanes of one vector.
+    pub fn lanes(self) -> usize {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => 8,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => 16,
+            _ => 4,
+        }
+    }
+
     /// Runs `work` compiled for this instruction set. Use it through [`vectorized!`](crate::vectorized).
     #[inline(always)]
     pub fn run<R>(self, work: impl FnOnce() -> R) -> R {

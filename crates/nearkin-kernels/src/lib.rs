@@ -7,6 +7,8 @@ pub mod exact;
 mod isa;
 pub mod memory;
 pub mod neural;
+pub mod tile;
+mod vector;
 
 pub use isa::Isa;
 

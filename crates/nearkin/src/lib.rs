@@ -23,9 +23,9 @@ pub mod matrix;
 
 pub mod store;
 
-pub mod metric;
-
 pub mod collect;
+
+pub mod metric;
 
 pub mod index;
 

@@ -35,6 +35,11 @@ impl Collector {
         self.bound
     }
 
+    /// How many points are being kept.
+    pub(crate) fn len(&self) -> usize {
+        self.hits.len()
+    }
+
     /// Keeps the point if it may be wanted. Each point is offered at most once.
     #[inline]
     pub fn offer(&mut self, distance: f64, point: u32) {

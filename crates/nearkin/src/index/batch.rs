@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Index, exhaustive};
+use super::{Index, Request};
 use crate::collect::{Groups, Reach, Visitors};
 use crate::exec::ranges;
 use crate::{Exec, MatrixView, Result, Search};
@@ -66,11 +66,14 @@ impl Search for Batch<'_> {
             self.index.metric().check(queries, exec)?;
         }
         exec.begin("searching", self.queries());
-        let blocks = ranges(self.queries(), 64).map(|block| (visitors(block.clone()), block));
+        let request = Request { space: &self.index.space, reach, allowed: None };
+        let plan = self.index.planner.plan(request, self.queries(), exec)?;
+        let size = plan.block_size(request, self.queries(), exec);
+        let blocks = ranges(self.queries(), size).map(|block| (visitors(block.clone()), block));
         exec.for_each_with(blocks, Vec::new, |reduced, (mut visitor, block)| {
             self.reduce(block.clone(), exec, reduced);
             let visit = &mut |position, hits: &_| visitor(block.start + position, hits);
-            exhaustive::search(&self.index.space, reduced, reach, exec, visit)?;
+            plan.search(request, reduced, exec, visit)?;
             exec.advance(block.len());
             Ok(())
         })

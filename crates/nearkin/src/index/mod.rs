@@ -1,14 +1,23 @@
 //! Indexes: stored rows, and the engines that search them.
 
 mod batch;
+mod cascade;
+mod cost;
 mod exhaustive;
 mod file;
 mod ids;
+mod planner;
+mod request;
+mod scan;
+mod scans;
 
 use std::collections::BTreeMap;
 
 pub use batch::Batch;
 pub use ids::Ids;
+pub use planner::Engine;
+use planner::Planner;
+use request::Request;
 use serde::Serialize;
 
 use crate::collect::Groups;
@@ -20,6 +29,7 @@ pub struct Index {
     space: Space,
     groups: Groups,
     ids: Option<Ids>,
+    planner: Planner,
     /// Whatever the maker of the index wants saved with it, such as column names or the encoder of its pictures.
     pub notes: BTreeMap<String, serde_json::Value>,
 }
@@ -58,7 +68,13 @@ impl Index {
     }
 
     fn of_points(points: Matrix, groups: Groups, metric: Metric, exec: &Exec) -> Result<Self> {
-        Ok(Self { space: Space::new(points, metric, exec)?, groups, ids: None, notes: BTreeMap::new() })
+        Ok(Self {
+            space: Space::new(points, metric, exec)?,
+            groups,
+            ids: None,
+            planner: Planner::default(),
+            notes: BTreeMap::new(),
+        })
     }
 
     /// Gives each row an id of its own. Without ids, a row is known by its position.
@@ -66,6 +82,12 @@ impl Index {
         ensure!(ids.len() == self.rows(), "there are {} ids for {} rows", ids.len(), self.rows());
         ids.check_unique()?;
         Ok(Self { ids: Some(ids), ..self })
+    }
+
+    /// Overrules the planner.
+    #[doc(hidden)]
+    pub fn force(&mut self, engine: Option<Engine>) {
+        self.planner.forced = engine;
     }
 
     /// The id at each position, if ids were given.
@@ -106,7 +128,7 @@ impl Index {
             columns: self.columns(),
             storage: self.space.points().type_name(),
             metric: self.metric().name(),
-            bytes: self.space.points().bytes().len(),
+            bytes: self.space.bytes() + self.planner.bytes(),
         }
     }
 

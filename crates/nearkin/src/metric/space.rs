@@ -4,11 +4,12 @@
 //! set of engines serves them all. A reduction is computed in a fixed order, and is the same on every processor.
 
 use nearkin_kernels::exact::{self, Form};
-use nearkin_kernels::memory::zeroed;
+use nearkin_kernels::memory::{prefetch, zeroed};
 use nearkin_kernels::{Isa, vectorized};
 
 use super::{EARTH_RADIUS_KM, Metric};
-use crate::matrix::PASS_VALUES;
+use crate::collect::Collector;
+use crate::matrix::{PASS_VALUES, Values};
 use crate::{Exec, Matrix, MatrixView, Result, with_values};
 
 /// Parallel vectors differ by rounding once scaled to unit length. Below this, a cosine distance is that rounding.
@@ -99,6 +100,58 @@ impl Space {
         self.unscaled().read_row(point, reduced);
         if let Some(scale) = self.scales.get(point) {
             reduced.iter_mut().for_each(|value| *value *= scale);
+        }
+    }
+
+    /// Starts to fetch a point that a loop over scattered `points` will soon read.
+    #[inline(always)]
+    pub fn prefetch_ahead(&self, points: &[u32]) {
+        if let Some(&point) = points.get((512 / self.dimensions()).clamp(2, 12)) {
+            let point = point as usize;
+            prefetch(self.unscaled().slice(point..point + 1).bytes());
+            prefetch(self.scales.get(point..point + 1).unwrap_or_default());
+        }
+    }
+
+    /// Gives `each` the reduced coordinates of these points.
+    pub fn for_each_point(&self, points: &[u32], mut each: impl FnMut(&[f64])) {
+        let mut reduced = vec![0.0; self.dimensions()];
+        for position in 0..points.len() {
+            self.prefetch_ahead(&points[position..]);
+            self.read_point(points[position] as usize, &mut reduced);
+            each(&reduced);
+        }
+    }
+
+    /// The reduced coordinates of these points.
+    pub fn gather(&self, points: &[u32]) -> Vec<f64> {
+        let mut gathered = Vec::with_capacity(points.len() * self.dimensions());
+        self.for_each_point(points, |reduced| gathered.extend_from_slice(reduced));
+        gathered
+    }
+
+    /// Whether every reduced coordinate is a whole number from 0 to 255.
+    pub fn is_bytes(&self) -> bool {
+        self.scales.is_empty() && matches!(self.unscaled().values(), Values::U8(_))
+    }
+
+    /// The memory of the points.
+    pub fn bytes(&self) -> usize {
+        let matrices = [&self.points].into_iter().chain(&self.mapped);
+        matrices.map(|matrix| matrix.view().bytes().len()).sum::<usize>() + size_of_val(&self.scales[..])
+    }
+
+    /// Measures `points` from a reduced query, and offers them to the collector.
+    pub fn offer(&self, isa: Isa, query: &[f64], mut points: impl Iterator<Item = u32>, collector: &mut Collector) {
+        const STEP: usize = 64;
+        let (mut picked, mut distances) = ([0; STEP], [0.0; STEP]);
+        loop {
+            let count = picked.iter_mut().zip(&mut points).map(|(slot, point)| *slot = point).count();
+            self.measure(isa, query, &picked[..count], &mut distances[..count]);
+            picked.iter().zip(&distances[..count]).for_each(|(&point, &distance)| collector.offer(distance, point));
+            if count < STEP {
+                return;
+            }
         }
     }
 

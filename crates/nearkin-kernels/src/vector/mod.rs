@@ -1,0 +1,62 @@
+//! The few primitive operations that exist once for each instruction set.
+
+mod portable;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub(crate) use portable::Portable;
+#[cfg(target_arch = "x86_64")]
+pub(crate) use x86::{Avx2, Avx512};
+
+/// A register of 32-bit lanes. An operation reads a lane as one i32, one f32 or four bytes, as its name says.
+///
+/// # Safety
+///
+/// Every method needs the implementing type's instruction set. `load` and `store` need `LANES` valid words.
+pub(crate) trait Vector: Copy {
+    const LANES: usize;
+    /// 1 if [`dot_bytes`](Self::dot_bytes) takes any signed byte, and 2 if it takes only −64 to 63.
+    const QUERY_STEP: i32;
+
+    unsafe fn load(from: *const u32) -> Self;
+    unsafe fn store(self, into: *mut u32);
+    unsafe fn splat(word: u32) -> Self;
+    /// One bit for each lane that is at most `limit`'s, as i32.
+    unsafe fn at_most(self, limit: Self) -> u64;
+
+    /// Adds to each lane the four products of `unsigned`'s and `signed`'s bytes.
+    unsafe fn dot_bytes(self, unsigned: Self, signed: Self) -> Self;
+    /// The number of set bits in each byte.
+    unsafe fn count_bits_u8(self) -> Self;
+    unsafe fn min_u8(self, other: Self) -> Self;
+    unsafe fn max_u8(self, other: Self) -> Self;
+    unsafe fn sub_u8(self, other: Self) -> Self;
+
+    unsafe fn and(self, other: Self) -> Self;
+    unsafe fn xor(self, other: Self) -> Self;
+    unsafe fn min_i32(self, other: Self) -> Self;
+    unsafe fn max_i32(self, other: Self) -> Self;
+    unsafe fn shift_right_i32(self, bits: u32) -> Self;
+
+    unsafe fn add_f32(self, other: Self) -> Self;
+    unsafe fn sub_f32(self, other: Self) -> Self;
+    /// `self + a·b`, fused or not.
+    unsafe fn add_product_f32(self, a: Self, b: Self) -> Self;
+    unsafe fn i32_to_f32(self) -> Self;
+    /// Rounds towards zero. The lanes must be in range.
+    unsafe fn f32_to_i32(self) -> Self;
+}
+
+/// Defines methods that take and return `Self`, one line each.
+macro_rules! lane_ops {
+    ($($name:ident($this:ident $(, $other:ident)*) => $body:expr;)*) => {$(
+        #[inline(always)]
+        #[allow(unused_unsafe, reason = "the portable operations are safe")]
+        unsafe fn $name(self $(, $other: Self)*) -> Self {
+            let ($this, $($other,)*) = (self.0, $($other.0,)*);
+            // SAFETY: the caller vouches for the instruction set.
+            Self(unsafe { $body })
+        }
+    )*};
+}
+use lane_ops;

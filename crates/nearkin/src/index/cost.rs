@@ -1,0 +1,57 @@
+//! Rough counts of processor cycles, for the planner. They are counted and never timed, so a plan is repeatable.
+
+use nearkin_kernels::Isa;
+use nearkin_kernels::exact::Form;
+use nearkin_kernels::tile::Score;
+
+use super::Request;
+use super::scan::tile_cycles;
+use crate::metric::Space;
+
+/// Less work than this does not repay starting a thread.
+pub(super) const CYCLES_FOR_A_THREAD: f64 = 400_000.0;
+/// The same, for streaming packed words from memory.
+pub(super) const WORDS_FOR_A_THREAD: usize = 1 << 20;
+
+/// Measuring one point that is next in memory.
+fn sequential_measurement(space: &Space) -> f64 {
+    let per_column = match space.form() {
+        Some(Form::Minkowski(p)) if p != 3.0 => 40.0,
+        None => 4.0,
+        _ => 0.4,
+    };
+    16.0 + per_column * space.dimensions() as f64
+}
+
+/// Measuring one point anywhere in memory.
+pub(super) fn measurement(space: &Space) -> f64 {
+    sequential_measurement(space) + 50.0 + (space.unscaled().bytes().len() / space.len()) as f64 / 5.0
+}
+
+/// One query that measures every allowed point.
+pub(super) fn exhaustive(request: Request) -> f64 {
+    request.count() as f64 * sequential_measurement(request.space)
+}
+
+/// One query that scores `points` points at this cost each.
+pub(super) fn scan(request: Request, points: usize, per_point: f64) -> f64 {
+    let share_allowed = request.count() as f64 / points as f64;
+    let wanted = 1.5 * request.k() as f64 + 12.0;
+    points as f64 * per_point + wanted * (measurement(request.space) + 100.0 / share_allowed.min(1.0))
+}
+
+/// Scoring one point in bytes.
+pub(super) fn byte_point(space: &Space, isa: Isa) -> f64 {
+    tile_cycles(isa, Score::ByteProducts, space.dimensions().div_ceil(4))
+}
+
+/// Scoring one point in floats.
+pub(super) fn float_point(space: &Space, isa: Isa) -> f64 {
+    tile_cycles(isa, Score::Squares, space.dimensions())
+}
+
+/// Shuffling and packing `points` points.
+pub(super) fn packing(space: &Space, points: usize) -> f64 {
+    let columns = space.dimensions() as f64;
+    points as f64 * (100.0 + columns) + 5000.0 * columns
+}

@@ -1,0 +1,161 @@
+//! Which scans exist for a set of points.
+//!
+//! Each is built once the searches so far, with the one at hand, would have paid for it. So an index costs nothing until
+//! it is used, and never much more than the best choice in hindsight. No choice changes a result.
+
+use std::sync::Arc;
+
+use super::cascade::{Cascade, Level};
+use super::scan::{Codes, Components, byte_coder, shuffled};
+use super::{Request, cost};
+use crate::collect::Reach;
+use crate::metric::Space;
+use crate::{Exec, Result};
+use nearkin_kernels::exact::Form;
+
+/// How many stored points stand in for queries when a projection is judged.
+const PILOTS: usize = 48;
+/// Packed points may take this share of the bytes of the rows as f32.
+const MEMORY_SHARE: f64 = 0.39;
+
+#[derive(Default)]
+pub(super) struct Scans {
+    /// The order and the float coder. Its levels are chosen for each search.
+    base: Cascade,
+    bytes: Option<Arc<Level>>,
+    /// With the reach that its number of components was chosen for.
+    projected: Option<(Arc<Level>, Reach)>,
+    /// A reach at which a projection was found not to pay.
+    hopeless: Option<Reach>,
+    /// The cycles spent since the last scan was built.
+    spent: f64,
+}
+
+impl Scans {
+    /// The cascade for a batch of this many queries.
+    pub fn cascade(&mut self, request: Request, queries: usize, exec: &Exec) -> Result<Cascade> {
+        let (space, isa, count) = (request.space, exec.isa(), request.count());
+        let exhaustive = cost::exhaustive(request);
+        let per_query = |points| cost::scan(request, points, cost::byte_point(space, isa));
+        if space.form().is_none() || exhaustive < 1.5 * per_query(count) {
+            return Ok(Cascade::default());
+        }
+        // Under a narrow filter it is cheaper to pack the allowed points afresh than to pass over all the others.
+        let queries = queries as f64;
+        let afresh = cost::packing(space, count) + queries * per_query(count);
+        if request.allowed.is_some() && afresh.min(queries * exhaustive) < queries * per_query(space.len()) {
+            let mut subset = Self::default();
+            if afresh < queries * exhaustive {
+                subset.pack_bytes(space, request.points(), exec)?;
+            }
+            return Ok(subset.existing(request.reach));
+        }
+
+        let cascade = self.existing(request.reach);
+        self.spent += queries * cascade.cycles(request, isa);
+        let is_served = cascade.levels.iter().any(|level| !level.is_resting());
+        if self.bytes.is_none() && !is_served && self.spent >= cost::packing(space, space.len()) {
+            self.pack_bytes(space, 0..space.len() as u32, exec)?;
+            self.spent = queries * per_query(space.len());
+        }
+        // A projection saves about half, and the memory traffic of a lone query costs as much as several.
+        let saving = self.spent * if queries < 4.0 { 2.0 } else { 0.5 };
+        if self.may_project(request) && saving >= Components::cycles(space) {
+            self.project(Request { allowed: None, ..request }, None, exec)?;
+        }
+        Ok(self.existing(request.reach))
+    }
+
+    /// A cascade of one level, whatever it costs.
+    pub fn forced(request: Request, engine: super::Engine, exec: &Exec) -> Result<Cascade> {
+        let mut scans = Self::default();
+        scans.pack_bytes(request.space, 0..request.space.len() as u32, exec)?;
+        let dimensions = request.space.dimensions();
+        match engine {
+            super::Engine::Projected if request.space.form() == Some(Form::Euclidean) && dimensions > 1 => {
+                scans.project(request, Some(dimensions / 2), exec)?;
+            }
+            super::Engine::Floats => scans.bytes = None,
+            _ => {}
+        }
+        Ok(scans.existing(request.reach))
+    }
+
+    /// The memory of the packed points.
+    pub fn bytes(&self) -> usize {
+        let levels = self.bytes.iter().chain(self.projected.iter().map(|(level, _)| level));
+        levels.map(|level| level.codes.bytes()).sum::<usize>() + size_of_val(&self.base.order[..])
+    }
+
+    fn existing(&self, reach: Reach) -> Cascade {
+        let projected = self.projected.iter().filter(|(_, tuned)| is_no_wider(reach, *tuned)).map(|(level, _)| level);
+        Cascade { levels: projected.chain(&self.bytes).cloned().collect(), ..self.base.clone() }
+    }
+
+    fn pack_bytes(&mut self, space: &Space, points: impl Iterator<Item = u32>, exec: &Exec) -> Result<()> {
+        if self.base.order.is_empty() {
+            self.base.order = Arc::new(shuffled(points));
+        }
+        let order = &self.base.order;
+        self.bytes =
+            byte_coder(space, order).map(|coder| Codes::new(coder, space, order, exec)).transpose()?.map(Level::new);
+        Ok(())
+    }
+
+    fn may_project(&self, request: Request) -> bool {
+        request.space.form() == Some(Form::Euclidean)
+            && request.space.dimensions() >= 32
+            && self.bytes.as_ref().is_some_and(|level| !level.is_resting())
+            && self.projected.as_ref().is_none_or(|(_, tuned)| !is_no_wider(request.reach, *tuned))
+            && self.hopeless.is_none_or(|hopeless| !is_no_wider(hopeless, request.reach))
+    }
+
+    /// Packs the leading components: `count` of them, or else the best number if that beats the plain bytes.
+    fn project(&mut self, request: Request, count: Option<usize>, exec: &Exec) -> Result<()> {
+        let (space, order) = (request.space, self.base.order.clone());
+        self.spent = 0.0;
+        let Some(components) = Components::find(space, &order, exec)? else { return Ok(()) };
+        let Some(count) = count.map_or_else(|| self.best_count(request, &components, exec), |count| Ok(Some(count)))?
+        else {
+            self.hopeless = Some(request.reach);
+            return Ok(());
+        };
+        self.projected = None;
+        self.projected = Some((Level::new(Codes::new(components.coder(count), space, &order, exec)?), request.reach));
+        let held = self.bytes() + space.bytes();
+        if held as f64
+            > (1.0 + MEMORY_SHARE) * (4 * space.len() * space.dimensions()).max(space.points().bytes().len()) as f64
+        {
+            self.bytes = None;
+        }
+        Ok(())
+    }
+
+    fn best_count(&self, request: Request, components: &Components, exec: &Exec) -> Result<Option<usize>> {
+        let (space, order) = (request.space, &self.base.order);
+        // The components come from the start of the order, so the pilots come from its end.
+        let pilots = space.gather(&order[order.len().saturating_sub(PILOTS)..]);
+        let mut bounds = vec![0.0; pilots.len() / space.dimensions()];
+        match request.reach {
+            Reach::Within(radius) => bounds.fill(space.reduced_bound(radius)),
+            Reach::Nearest(k) => {
+                let beyond_itself = Request { reach: Reach::Nearest(k + 1), ..request };
+                self.existing(beyond_itself.reach).search(beyond_itself, &pilots, exec, &mut |pilot, hits| {
+                    bounds[pilot] = hits.last().map_or(0.0, |hit| space.reduced_bound(hit.distance));
+                })?;
+            }
+        }
+        // Several candidates are listed and dropped for each one that is measured.
+        let best = components.best_count(exec.isa(), &pilots, &bounds, cost::measurement(space) + 150.0);
+        Ok(best.filter(|&(_, cycles)| cycles < 0.85 * cost::byte_point(space, exec.isa())).map(|(count, _)| count))
+    }
+}
+
+/// Whether `reach` asks for about as many points as `other`, or fewer.
+fn is_no_wider(reach: Reach, other: Reach) -> bool {
+    match (reach, other) {
+        (Reach::Nearest(k), Reach::Nearest(other)) => k <= 2 * other + 2,
+        (Reach::Within(radius), Reach::Within(other)) => radius <= 1.05 * other,
+        _ => false,
+    }
+}

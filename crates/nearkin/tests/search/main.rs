@@ -1,0 +1,10 @@
+//! Every engine, metric and instruction set against one naive oracle, and the inputs that other tools get wrong.
+
+mod data;
+mod oracle;
+mod pitfalls;
+
+use nearkin::index::Engine;
+
+const ENGINES: [Option<Engine>; 5] =
+    [None, Some(Engine::Exhaustive), Some(Engine::Floats), Some(Engine::Bytes), Some(Engine::Projected)];
