@@ -1,0 +1,94 @@
+//! A column built from cells that each have their own type, as in a workbook or JSON.
+
+use nearkin::table::{Label, Values, format_date};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Typed {
+    Empty,
+    Integer(i64),
+    Number(f64),
+    Bool(bool),
+    Date(f64),
+    Text(String),
+}
+
+impl Typed {
+    pub fn text(&self) -> Option<String> {
+        match self {
+            Self::Empty => None,
+            Self::Integer(value) => Some(value.to_string()),
+            Self::Number(value) => Some(Label::Float(*value).to_string()),
+            Self::Bool(value) => Some(value.to_string()),
+            Self::Date(days) => format_date(*days),
+            Self::Text(text) => Some(text.clone()),
+        }
+    }
+
+    /// The cell, or an empty one if it is spelled as one of `missing`.
+    pub fn unless_among(self, missing: &[String]) -> Self {
+        let is_missing = || self.text().is_some_and(|text| missing.iter().any(|missing| missing == text.trim()));
+        if !missing.is_empty() && is_missing() { Self::Empty } else { self }
+    }
+}
+
+/// The cells in the one type that holds them all, which is text at worst.
+pub(crate) fn to_values(cells: &[Typed]) -> Values {
+    fn all<T>(cells: &[Typed], convert: impl Fn(&Typed) -> Option<T>) -> Option<Vec<Option<T>>> {
+        cells.iter().map(|cell| if *cell == Typed::Empty { Some(None) } else { convert(cell).map(Some) }).collect()
+    }
+    let or_nan = |values: Vec<Option<f64>>| values.into_iter().map(|value| value.unwrap_or(f64::NAN)).collect();
+    let number = |cell: &Typed| match *cell {
+        Typed::Number(value) => Some(value),
+        Typed::Integer(value) => Some(value as f64),
+        _ => None,
+    };
+    all(cells, |cell| if let Typed::Integer(value) = *cell { Some(value) } else { None })
+        .map(Values::Integers)
+        .or_else(|| all(cells, number).map(or_nan).map(Values::Numbers))
+        .or_else(|| {
+            all(cells, |cell| if let Typed::Bool(value) = *cell { Some(value) } else { None }).map(Values::Bools)
+        })
+        .or_else(|| {
+            all(cells, |cell| if let Typed::Date(days) = *cell { Some(days) } else { None })
+                .map(or_nan)
+                .map(Values::Dates)
+        })
+        .unwrap_or_else(|| Values::Text(cells.iter().map(Typed::text).collect()))
+}
+
+/// Lists of numbers, one a row, on their way to a matrix. A row without a list is all NaN.
+#[derive(Default)]
+pub(crate) struct Lists<T> {
+    pub values: Vec<T>,
+    pub width: usize,
+    pub rows: usize,
+}
+
+impl<T: Copy + From<f32>> Lists<T> {
+    pub fn push(&mut self, list: &[T]) -> Result<(), String> {
+        crate::limits::check_columns(list.len())?;
+        if self.width == 0 {
+            self.width = list.len();
+            crate::limits::check_cells((self.rows * self.width) as u64, 0)?;
+        } else if !list.is_empty() && list.len() != self.width {
+            return Err(format!("the list has {} numbers, where earlier ones have {}", list.len(), self.width));
+        }
+        self.values.resize(self.rows * self.width, T::from(f32::NAN));
+        self.values.extend_from_slice(list);
+        self.rows += 1;
+        Ok(())
+    }
+
+    /// Hands over the first `rows` rows, and keeps the width for those that follow.
+    pub fn take(&mut self, rows: usize) -> Values
+    where
+        Vec<T>: Into<nearkin::matrix::Storage>,
+    {
+        self.values.resize(rows * self.width, T::from(f32::NAN));
+        self.rows = 0;
+        match nearkin::Matrix::new(std::mem::take(&mut self.values), self.width) {
+            Ok(matrix) => Values::Vectors(matrix.into()),
+            Err(_) => Values::Numbers(vec![f64::NAN; rows]),
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Delimited text, parsed on all cores.
+
+mod chunks;
+mod parse;
+mod scan;
+mod sniff;
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use nearkin::table::{Column, Matcher, Origin, Positions, Table, TextBuilder, Values};
+use nearkin::{Exec, Result};
+
+use crate::input::{Input, NOT_UTF8};
+use crate::layout::Layout;
+use crate::{Amount, ReadOptions, Source, limits};
+use chunks::{CHUNK_BYTES, Chunk, Chunks};
+use parse::{Parser, Part};
+use scan::{Dialect, OPEN_QUOTE};
+use sniff::Sample;
+
+const CHUNKS_IN_BATCH: usize = 32;
+/// Lines to read before judging the layout, however long they are.
+const FEWEST_SAMPLED_LINES: usize = 8;
+
+pub(crate) struct Csv {
+    input: Input,
+    encoding: Option<String>,
+    chunks: Chunks,
+    /// The length of the title and the header.
+    data_offset: usize,
+    parser: Parser,
+}
+
+impl Csv {
+    pub fn open(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<String>) -> Result<Self> {
+        let dialect = Dialect { delimiter: b',', newline: b'\n' };
+        let mut chunks = Chunks::new(input.text(options.encoding.as_deref())?, dialect, &input.name);
+        let skip = options.skip.unwrap_or(0);
+        let enough = |pending: &[u8]| {
+            let lines = memchr::memchr2_iter(b'\n', b'\r', pending).count();
+            lines > skip.saturating_add(FEWEST_SAMPLED_LINES).saturating_mul(2)
+                || lines > 0 && pending.len() > limits::CELL_BYTES
+        };
+        while !chunks.ended() && !enough(&chunks.pending) {
+            chunks.fill()?;
+        }
+        let text = sampled_text(&chunks, &input)?;
+        let newline = if text.contains('\n') || !text.contains('\r') { b'\n' } else { b'\r' };
+        let delimiter = options.delimiter.unwrap_or_else(|| sniff::delimiter(text, newline, skip));
+        let dialect = Dialect { delimiter, newline };
+        let Sample { rows, ends } = Sample::new(text, dialect, skip);
+        if rows.is_empty() {
+            let is_open = text.contains('"') && skip == 0;
+            return Err(input.error(if is_open {
+                format!("in the first row, {OPEN_QUOTE}")
+            } else {
+                "there are no rows".into()
+            }));
+        }
+        rows.iter().try_for_each(|row| limits::check_columns(row.cells.len())).map_err(|cause| input.error(cause))?;
+        let layout = Layout::find(&rows, options, &input.name, notes);
+        layout.names.iter().try_for_each(|name| limits::check_cell(name.len())).map_err(|cause| input.error(cause))?;
+        let data = &rows[layout.data_start..];
+        let data_offset = match layout.data_start {
+            0 => text.split_inclusive(char::from(newline)).take(skip).map(str::len).sum(),
+            start => ends[start - 1],
+        };
+        let decimal = options.decimal.or_else(|| sniff::decimal_mark(data, delimiter));
+        let origin = Origin { decimal, untyped: true, unnamed: layout.unnamed, ..origin };
+        let missing = options.missing.clone();
+        let mut parser = Parser { dialect, names: layout.names, is_text: Vec::new(), missing, origin };
+        let wanted = Matcher::new(options.text.iter().map(String::as_str));
+        let is_text = |(column, name): (usize, &String)| {
+            let cells =
+                data.iter().map(|row| row.cell(column)).filter(|cell| !parser.missing.iter().any(|m| m == cell));
+            let mut numbers = cells.map(|cell| parser.plain_number(cell));
+            // Without a single number, `NA` or `none` may be a category.
+            wanted.find(name).is_some()
+                || numbers.clone().any(|number| number.is_none())
+                || numbers.all(|number| number.is_some_and(f64::is_nan))
+        };
+        parser.is_text = parser.names.iter().enumerate().map(is_text).collect();
+        chunks.dialect = dialect;
+        chunks.cut(data_offset);
+        Ok(Self { input, encoding: options.encoding.clone(), chunks, data_offset, parser })
+    }
+
+    fn rewind(&mut self) -> Result<()> {
+        self.chunks = Chunks::new(self.input.text(self.encoding.as_deref())?, self.parser.dialect, &self.input.name);
+        while self.chunks.pending.len() < self.data_offset && !self.chunks.ended() {
+            self.chunks.fill()?;
+        }
+        self.chunks.cut(self.data_offset.min(self.chunks.pending.len()));
+        Ok(())
+    }
+
+    /// Parses the rest of the file. A column that turns out to hold text takes a second pass, which keeps its spelling.
+    fn all(&mut self, exec: &Exec) -> Result<Table> {
+        loop {
+            let size = self.input.size().unwrap_or(0) as usize;
+            exec.begin("reading", size);
+            if let Some(table) = parse_chunks(&mut self.parser, &mut self.chunks, exec)? {
+                return Ok(table);
+            }
+            self.rewind()?;
+        }
+    }
+
+    fn batch(&mut self, exec: &Exec) -> Result<Table> {
+        let chunks = self.chunks.by_ref().take(CHUNKS_IN_BATCH).collect::<Result<Vec<_>>>()?;
+        loop {
+            if let Some(table) = parse_chunks(&mut self.parser, chunks.iter().map(Ok), &exec.silent())? {
+                return Ok(table);
+            }
+        }
+    }
+}
+
+impl Source for Csv {
+    fn next(&mut self, amount: Amount, exec: &Exec) -> Result<Option<Table>> {
+        if self.chunks.ended() && self.chunks.pending.is_empty() {
+            return Ok(None);
+        }
+        let is_small = self.chunks.ended() && self.chunks.pending.len() <= CHUNK_BYTES;
+        if amount == Amount::Batch || is_small { self.batch(exec) } else { self.all(exec) }.map(Some)
+    }
+}
+
+/// The whole lines that have been read so far.
+fn sampled_text<'a>(chunks: &'a Chunks, input: &Input) -> Result<&'a str> {
+    let last_line_end = memchr::memrchr2(b'\n', b'\r', &chunks.pending).filter(|_| !chunks.ended());
+    let bytes = &chunks.pending[..last_line_end.unwrap_or(chunks.pending.len())];
+    let line = |offset| 1 + chunks.dialect.count_lines(&bytes[..offset]);
+    let not_text = |offset| nearkin::Error::Invalid(format!("{}, line {}: {NOT_UTF8}", input.name, line(offset)));
+    if bytes.iter().take(64).filter(|&&byte| byte == 0).count() > 2 {
+        return Err(
+            input.error("this is not a table in a format that nearkin reads; if it is UTF-16, pass --encoding utf-16")
+        );
+    }
+    std::str::from_utf8(bytes).map_err(|error| not_text(error.valid_up_to()))
+}
+
+/// The table in `chunks`, or `None` if some columns had to be marked as text, so that it must be parsed again.
+fn parse_chunks<C: Borrow<Chunk>>(
+    parser: &mut Parser,
+    chunks: impl Iterator<Item = Result<C>> + Send,
+    exec: &Exec,
+) -> Result<Option<Table>> {
+    let columns = Mutex::new(Columns::new(&parser.is_text));
+    exec.for_each(chunks.enumerate(), |(position, chunk)| {
+        let chunk = chunk?;
+        let part = parser.parse(chunk.borrow())?;
+        exec.advance(chunk.borrow().bytes.len());
+        columns.lock().expect("no thread panics while it appends").add(position, part);
+        Ok(())
+    })?;
+    let Columns { lines, numbers, texts, surprises, .. } = columns.into_inner().expect("no thread has panicked");
+    if !surprises.is_empty() {
+        surprises.into_iter().for_each(|column| parser.is_text[column] = true);
+        return Ok(None);
+    }
+    let mut numbers = numbers.into_iter().map(Values::Numbers);
+    let mut texts = texts.into_iter().map(|text| Values::Text(text.finish()));
+    let column = |(name, &is_text)| Some(Column::new(name, if is_text { texts.next()? } else { numbers.next()? }));
+    let columns = parser.names.iter().zip(&parser.is_text).filter_map(column).collect();
+    Table::new(columns, Origin { positions: Positions::Lines(lines), ..parser.origin.clone() }).map(Some)
+}
+
+/// Joins parts in their order, as soon as they arrive.
+struct Columns {
+    lines: Vec<usize>,
+    numbers: Vec<Vec<f64>>,
+    texts: Vec<TextBuilder>,
+    surprises: Vec<usize>,
+    waiting: BTreeMap<usize, Part>,
+    joined: usize,
+}
+
+impl Columns {
+    fn new(is_text: &[bool]) -> Self {
+        let texts = vec![TextBuilder::default(); is_text.iter().filter(|&&is_text| is_text).count()];
+        let numbers = vec![Vec::new(); is_text.len() - texts.len()];
+        Self { lines: Vec::new(), numbers, texts, surprises: Vec::new(), waiting: BTreeMap::new(), joined: 0 }
+    }
+
+    fn add(&mut self, position: usize, part: Part) {
+        self.waiting.insert(position, part);
+        while let Some(part) = self.waiting.remove(&self.joined) {
+            self.joined += 1;
+            self.surprises.extend(part.surprises);
+            if !self.surprises.is_empty() {
+                continue;
+            }
+            self.lines.extend(part.lines);
+            let width = self.numbers.len();
+            for (column, numbers) in self.numbers.iter_mut().enumerate() {
+                numbers.extend(part.numbers.chunks_exact(width).map(|row| row[column]));
+            }
+            self.texts.iter_mut().zip(&part.texts).for_each(|(whole, text)| whole.append(text));
+        }
+    }
+}

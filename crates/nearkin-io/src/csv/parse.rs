@@ -1,0 +1,146 @@
+//! One chunk of rows to numbers and text.
+
+use nearkin::table::{DecimalMark, Origin, Positions, Text, TextBuilder, is_missing_number};
+use nearkin::{Error, Result};
+
+use super::chunks::Chunk;
+use super::scan::{Dialect, OPEN_QUOTE, Scanner};
+use crate::input::NOT_UTF8;
+use crate::limits;
+
+/// A whole number with more digits than this may not survive as a float.
+const EXACT_DIGITS: usize = 15;
+
+/// What is known about a file before its rows are parsed.
+pub(super) struct Parser {
+    pub dialect: Dialect,
+    pub names: Vec<String>,
+    /// The columns that are not plain numbers.
+    pub is_text: Vec<bool>,
+    pub missing: Vec<String>,
+    pub origin: Origin,
+}
+
+/// The cells of a chunk.
+pub(super) struct Part {
+    pub lines: Vec<usize>,
+    /// The columns of numbers, row after row.
+    pub numbers: Vec<f64>,
+    pub texts: Vec<Text>,
+    /// Columns that were taken for numbers, but hold text.
+    pub surprises: Vec<usize>,
+}
+
+impl Parser {
+    pub fn error(&self, line: usize, column: Option<usize>, cause: impl std::fmt::Display) -> Error {
+        let origin = Origin { positions: Positions::Lines(vec![line]), ..self.origin.clone() };
+        origin.error(Some(0), column.and_then(|column| self.names.get(column)).map(String::as_str), cause)
+    }
+
+    pub fn parse(&self, chunk: &Chunk) -> Result<Part> {
+        let text = std::str::from_utf8(&chunk.bytes).map_err(|error| {
+            self.error(chunk.line + self.dialect.count_lines(&chunk.bytes[..error.valid_up_to()]), None, NOT_UTF8)
+        })?;
+        let mut scanner = Scanner::new(text, chunk.line, self.dialect);
+        let mut texts = vec![TextBuilder::default(); self.is_text.iter().filter(|&&is_text| is_text).count()];
+        let mut surprising = vec![false; self.names.len()];
+        let (mut lines, mut numbers) = (Vec::new(), Vec::with_capacity(text.len() / 6));
+        let quick = self.origin.decimal == Some(DecimalMark::Point) && self.missing.is_empty();
+        while scanner.start_row() {
+            if let Some(length) = self.empty_row(scanner.rest()) {
+                scanner.at += length;
+                continue;
+            }
+            let (line, mut texts) = (scanner.line, texts.iter_mut());
+            lines.push(line);
+            for (column, &is_text) in self.is_text.iter().enumerate() {
+                if column > 0 && !scanner.next_cell() {
+                    return Err(self.ragged(line, column));
+                }
+                if quick
+                    && !is_text
+                    && let Some((number, length)) = leading_number(scanner.rest())
+                    && scanner.ends_after(length)
+                {
+                    scanner.at += length;
+                    numbers.push(number);
+                    continue;
+                }
+                let cell = scanner.cell().ok_or_else(|| self.error(scanner.line, Some(column), OPEN_QUOTE))?;
+                limits::check_cell(cell.len()).map_err(|cause| self.error(line, Some(column), cause))?;
+                let cell = Some(cell.trim()).filter(|cell| !self.missing.iter().any(|missing| missing == cell));
+                if is_text {
+                    texts.next().expect("each text column has a builder").push(cell.unwrap_or_default());
+                } else {
+                    let number = self.plain_number(cell.unwrap_or_default());
+                    surprising[column] |= number.is_none();
+                    numbers.push(number.unwrap_or(f64::NAN));
+                }
+            }
+            self.finish_row(&mut scanner, line)?;
+        }
+        let surprises = (0..surprising.len()).filter(|&column| surprising[column]).collect();
+        Ok(Part { lines, numbers, texts: texts.into_iter().map(TextBuilder::finish).collect(), surprises })
+    }
+
+    /// The length of a row that holds only delimiters and spaces, or empty quotes.
+    #[inline]
+    fn empty_row(&self, row: &[u8]) -> Option<usize> {
+        let is_blank = |byte: u8| byte == self.dialect.delimiter || byte == b' ' || byte == b'\t';
+        let mut length = 0;
+        loop {
+            match row[length..] {
+                [] | [b'\n' | b'\r', ..] => return Some(length),
+                [byte, ..] if is_blank(byte) => length += 1,
+                // In a single column, `""` is how a missing value differs from an empty line.
+                [b'"', b'"', ..] if self.names.len() > 1 && row.get(length + 2) != Some(&b'"') => length += 2,
+                _ => return None,
+            }
+        }
+    }
+
+    /// Cells past the last column must be empty.
+    fn finish_row(&self, scanner: &mut Scanner, line: usize) -> Result<()> {
+        let (mut cells, mut filled) = (self.names.len(), false);
+        while scanner.next_cell() {
+            filled |= !scanner.cell().ok_or_else(|| self.error(line, None, OPEN_QUOTE))?.trim().is_empty();
+            cells += 1;
+        }
+        if filled { Err(self.ragged(line, cells)) } else { Ok(()) }
+    }
+
+    fn ragged(&self, line: usize, cells: usize) -> Error {
+        let (columns, delimiter) = (self.names.len(), char::from(self.dialect.delimiter));
+        let hint =
+            if cells > columns { format!("; a cell that holds {delimiter:?} needs quotes") } else { String::new() };
+        self.error(line, None, format!("the table has {columns} columns, but this row has {cells}{hint}"))
+    }
+
+    /// A trimmed cell as a number whose spelling tells no more than its value, or NaN if it is missing.
+    pub fn plain_number(&self, cell: &str) -> Option<f64> {
+        let whole = |bytes: &[u8]| leading_number(bytes).filter(|&(_, length)| length == bytes.len());
+        let mut buffer = [0; 40];
+        let number = match (self.origin.decimal, buffer.get_mut(..cell.len())) {
+            (Some(DecimalMark::Point), _) => whole(cell.as_bytes()),
+            _ if cell.contains('.') => None,
+            (Some(DecimalMark::Comma), Some(pointed)) => {
+                pointed
+                    .iter_mut()
+                    .zip(cell.bytes())
+                    .for_each(|(to, byte)| *to = if byte == b',' { b'.' } else { byte });
+                whole(pointed)
+            }
+            _ => whole(cell.as_bytes()),
+        };
+        number.map(|(number, _)| number).or_else(|| is_missing_number(cell).then_some(f64::NAN))
+    }
+}
+
+/// The finite number at the start of `bytes` and its length, unless it is a code such as `007` or a very long one.
+#[inline]
+fn leading_number(bytes: &[u8]) -> Option<(f64, usize)> {
+    let (number, length) = fast_float2::parse_partial::<f64, _>(bytes).ok()?;
+    let is_padded = matches!(bytes, [b'0', b'0'..=b'9', ..]);
+    let is_long = || length > EXACT_DIGITS && bytes[1..length].iter().all(u8::is_ascii_digit);
+    (!is_padded && (number.abs() < 1e15 || number.is_finite() && !is_long())).then_some((number, length))
+}

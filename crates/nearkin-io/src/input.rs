@@ -1,0 +1,183 @@
+//! The bytes of a file or a pipe, unpacked, and the format that they have.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+use nearkin::table::{printable, quoted};
+use nearkin::{Error, Result};
+
+use crate::npy::Scalar;
+use crate::{Amount, limits};
+
+pub(crate) type Stream = Box<dyn Read + Send>;
+
+const GZIP: &[u8] = b"\x1f\x8b";
+const PEEKED: u64 = 64;
+
+pub(crate) enum Format {
+    Csv,
+    JsonLines,
+    Npy,
+    Vecs(Scalar),
+    Parquet,
+    Xlsx,
+}
+
+pub(crate) enum Place {
+    File(PathBuf),
+    Memory(Bytes),
+    /// Can be read only once.
+    Pipe(Option<Stream>),
+}
+
+pub(crate) struct Input {
+    pub name: String,
+    place: Place,
+    packed: bool,
+}
+
+impl Input {
+    /// To read all of a pipe it is kept in memory, since a reader may have to start again.
+    pub fn open(path: &Path, amount: Amount) -> Result<Self> {
+        let (name, mut pipe): (_, Stream) = if path == Path::new("-") {
+            ("standard input".to_owned(), Box::new(io::stdin()))
+        } else {
+            let name = printable(&path.to_string_lossy()).into_owned();
+            let file = File::open(path).map_err(Error::io(path))?;
+            if file.metadata().map_err(Error::io(path))?.is_file() {
+                return Ok(Self { name, place: Place::File(path.into()), packed: false });
+            }
+            (name, Box::new(file))
+        };
+        if amount == Amount::Batch {
+            return Ok(Self { name, place: Place::Pipe(Some(pipe)), packed: false });
+        }
+        let mut bytes = Vec::new();
+        pipe.read_to_end(&mut bytes).map_err(Error::io(&name))?;
+        Ok(Self::from_bytes(&name, bytes))
+    }
+
+    pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Self {
+        Self { name: printable(name).into_owned(), place: Place::Memory(bytes.into()), packed: false }
+    }
+
+    pub fn error(&self, cause: impl Display) -> Error {
+        Error::Invalid(format!("{}: {cause}", self.name))
+    }
+
+    /// The format by the first bytes, and by the extension where they do not tell.
+    pub fn format(&mut self) -> Result<Format> {
+        let mut start = self.peek()?;
+        if start.starts_with(GZIP) {
+            self.packed = true;
+            if let Place::Pipe(pipe) = &mut self.place {
+                *pipe = pipe.take().map(unpack);
+            }
+            start = self.peek()?;
+        }
+        let name = self.name.to_lowercase();
+        let refuse = |what| Err(self.error(what));
+        let text = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&start).trim_ascii_start();
+        Ok(match (name.trim_end_matches(".gz").rsplit('.').next(), &start[..]) {
+            (_, []) => return refuse("the file is empty"),
+            (_, [0x93, b'N', b'U', b'M', b'P', b'Y', ..]) => Format::Npy,
+            (Some("fvecs"), _) => Format::Vecs(Scalar::Float(4)),
+            (Some("ivecs"), _) => Format::Vecs(Scalar::Signed(4)),
+            (Some("bvecs"), _) => Format::Vecs(Scalar::Unsigned(1)),
+            (_, [b'P', b'A', b'R', b'1', ..0x20, ..]) | (Some("parquet"), _) => Format::Parquet,
+            (Some("npy"), _) => return refuse("this is not a .npy file: it does not start like one"),
+            (Some("npz"), _) => return refuse("this is an archive of arrays; save the one to read with numpy.save"),
+            (_, [b'P', b'K', 3, 4, ..]) => Format::Xlsx,
+            (_, [0xd0, 0xcf, 0x11, 0xe0, ..]) => {
+                return refuse("this is an old or encrypted workbook; save it as .xlsx or CSV");
+            }
+            (Some("jsonl" | "ndjson" | "json"), _) => Format::JsonLines,
+            _ if text.starts_with(b"{\"") => Format::JsonLines,
+            _ => Format::Csv,
+        })
+    }
+
+    fn peek(&mut self) -> Result<Vec<u8>> {
+        let (mut stream, mut start) = (self.stream()?, Vec::new());
+        stream.by_ref().take(PEEKED).read_to_end(&mut start).map_err(|cause| self.error(cause))?;
+        if let Place::Pipe(pipe) = &mut self.place {
+            *pipe = Some(Box::new(Cursor::new(start.clone()).chain(stream)));
+        }
+        Ok(start)
+    }
+
+    /// The unpacked bytes from the start.
+    pub fn stream(&mut self) -> Result<Stream> {
+        let raw: Stream = match &mut self.place {
+            Place::File(path) => Box::new(File::open(&path).map_err(Error::io(&path))?),
+            Place::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
+            Place::Pipe(pipe) => return Ok(pipe.take().expect("a pipe is read once")),
+        };
+        Ok(if self.packed { unpack(raw) } else { raw })
+    }
+
+    /// The text from the start, as UTF-8 that is yet to be checked.
+    pub fn text(&mut self, encoding: Option<&str>) -> Result<Stream> {
+        let unknown = |label| Error::Invalid(format!("--encoding {} is not a known encoding", quoted(label)));
+        let known = |label| Encoding::for_label_no_replacement(str::as_bytes(label)).ok_or_else(|| unknown(label));
+        let encoding = encoding.map(known).transpose()?.filter(|&encoding| encoding != encoding_rs::UTF_8);
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        decoder.encoding(encoding).utf8_passthru(true).strip_bom(true).bom_override(true);
+        Ok(Box::new(decoder.build(self.stream()?)))
+    }
+
+    /// The number of unpacked bytes, where it is known without reading them.
+    pub fn size(&self) -> Option<u64> {
+        match &self.place {
+            _ if self.packed => None,
+            Place::File(path) => Some(path.metadata().ok()?.len()),
+            Place::Memory(bytes) => Some(bytes.len() as u64),
+            Place::Pipe(_) => None,
+        }
+    }
+
+    /// The file itself, if it is a plain one on disk.
+    pub fn file(&self) -> Result<Option<File>> {
+        match &self.place {
+            Place::File(path) if !self.packed => Ok(Some(File::open(path).map_err(Error::io(path))?)),
+            _ => Ok(None),
+        }
+    }
+
+    /// All the unpacked bytes.
+    pub fn bytes(&mut self) -> Result<Bytes> {
+        let mut bytes = Vec::new();
+        self.stream()?.read_to_end(&mut bytes).map_err(|cause| self.error(cause))?;
+        Ok(bytes.into())
+    }
+}
+
+fn unpack(packed: Stream) -> Stream {
+    Box::new(Unpacked { decoder: MultiGzDecoder::new(BufReader::new(packed.take(u64::MAX))), unpacked: 0 })
+}
+
+/// Unpacks gzip up to the limit. The `Take` counts the packed bytes.
+struct Unpacked {
+    decoder: MultiGzDecoder<BufReader<io::Take<Stream>>>,
+    unpacked: u64,
+}
+
+impl Read for Unpacked {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let damaged = |cause| io::Error::other(format!("the gzip data is damaged or cut short ({cause})"));
+        let length = self.decoder.read(into).map_err(damaged)?;
+        self.unpacked += length as u64;
+        let packed = u64::MAX - self.decoder.get_ref().get_ref().limit();
+        limits::check_unpacked(self.unpacked, packed).map_err(io::Error::other)?;
+        Ok(length)
+    }
+}
+
+/// The cause to give for text that is not UTF-8.
+pub(crate) const NOT_UTF8: &str = "the text is not UTF-8; name its encoding, as in --encoding windows-1252 or gbk";

@@ -1,0 +1,127 @@
+//! One sheet of an Excel workbook.
+
+use std::collections::BTreeSet;
+use std::io::Cursor;
+
+use bytes::Bytes;
+use calamine::{DataRef, ExcelDateTime, Reader, SheetVisible, Xlsx};
+use nearkin::Result;
+use nearkin::table::{Column, DecimalMark, Matcher, Origin, Positions, Table, days_since_1970, printable, quoted};
+
+use crate::cells::{Typed, to_values};
+use crate::input::Input;
+use crate::layout::{Layout, Row, SAMPLE_ROWS};
+use crate::{ReadOptions, limits};
+
+type Workbook = Xlsx<Cursor<Bytes>>;
+/// A row's number, and its cells that are not empty, each with its column.
+type SparseRow = (usize, Vec<(u32, Typed)>);
+
+/// Excel's number for the first day of 1970, counted from 1900 and from 1904.
+const SERIAL_OF_1970: [f64; 2] = [25_569.0, 24_107.0];
+
+pub(crate) fn read(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<String>) -> Result<Table> {
+    let bytes = input.bytes()?;
+    let size = bytes.len() as u64;
+    let mut rows = first_sheet(bytes, options, &input.name, notes).map_err(|cause| input.error(cause))?;
+    rows.retain(|(line, _)| *line > options.skip.unwrap_or(0));
+    if rows.is_empty() {
+        return Err(input.error("there are no rows"));
+    }
+    let used: BTreeSet<_> = rows.iter().flat_map(|(_, cells)| cells.iter().map(|&(column, _)| column)).collect();
+    let used: Vec<_> = used.into_iter().collect();
+    limits::check_columns(used.len()).map_err(|cause| input.error(cause))?;
+    limits::check_cells(3 * (rows.len() * used.len()) as u64, size).map_err(|cause| input.error(cause))?;
+    let lines: Vec<_> = rows.iter().map(|&(line, _)| line).collect();
+    let mut columns = vec![vec![Typed::Empty; rows.len()]; used.len()];
+    for (row, (_, cells)) in rows.into_iter().enumerate() {
+        for (column, cell) in cells {
+            columns[used.partition_point(|&other| other < column)][row] = cell;
+        }
+    }
+    let text = |column: &Vec<Typed>, row: usize| column[row].text().unwrap_or_default().trim().to_owned();
+    let sampled = |(row, &line)| Row { line, cells: columns.iter().map(|column| text(column, row)).collect() };
+    let sample: Vec<_> = lines.iter().enumerate().take(SAMPLE_ROWS).map(sampled).collect();
+    let Layout { data_start, mut names, unnamed } = Layout::find(&sample, options, &input.name, notes);
+    names.resize(columns.len(), String::new());
+    let is_used = |(name, cells): &(String, Vec<Typed>)| {
+        !name.is_empty() || cells[data_start..].iter().any(|cell| *cell != Typed::Empty)
+    };
+    let column = |(name, cells): (String, Vec<Typed>)| Column::new(name, to_values(&cells[data_start..]));
+    let columns = names.into_iter().zip(columns).filter(is_used).map(column).collect();
+    let positions = Positions::Lines(lines[data_start..].to_vec());
+    let decimal = origin.decimal.or(Some(DecimalMark::Point));
+    Table::new(columns, Origin { positions, unnamed, untyped: true, decimal, ..origin })
+}
+
+/// The rows of the sheet that is asked for, or else of the first visible one that has any.
+fn first_sheet(
+    bytes: Bytes,
+    options: &ReadOptions,
+    name: &str,
+    notes: &mut Vec<String>,
+) -> Result<Vec<SparseRow>, String> {
+    let unreadable =
+        |cause: &dyn std::fmt::Display| format!("not a readable workbook: {}", printable(&cause.to_string()));
+    check_unpacked_size(&bytes).map_err(|cause| unreadable(&cause))?;
+    let mut workbook: Workbook = Xlsx::new(Cursor::new(bytes)).map_err(|cause| unreadable(&cause))?;
+    let all = workbook.sheet_names();
+    let listed = all.iter().map(|sheet| quoted(sheet)).collect::<Vec<_>>().join(", ");
+    let visible = workbook.sheets_metadata().iter().filter(|sheet| sheet.visible == SheetVisible::Visible);
+    let candidates: Vec<_> = match &options.sheet {
+        None => visible.map(|sheet| sheet.name.clone()).collect(),
+        Some(sheet) => match Matcher::new(all.iter().map(String::as_str)).find(sheet) {
+            Some(position) => vec![all[position].clone()],
+            None => return Err(format!("there is no sheet {}; the sheets are {listed}", quoted(sheet))),
+        },
+    };
+    for sheet in &candidates {
+        let rows = sheet_rows(&mut workbook, sheet, &options.missing).map_err(|cause| unreadable(&cause))?;
+        if !rows.is_empty() {
+            if candidates.len() > 1 {
+                notes.push(format!("{name}: read the sheet {}; --sheet chooses among {listed}", quoted(sheet)));
+            }
+            return Ok(rows);
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// Unpacks every part to nowhere, since the sizes that an archive states need not be true.
+fn check_unpacked_size(bytes: &Bytes) -> std::io::Result<()> {
+    let (mut archive, packed) = (zip::ZipArchive::new(Cursor::new(bytes))?, bytes.len() as u64);
+    let (most, mut unpacked) = (limits::UNPACKED_BYTES.max(packed * limits::UNPACKED_RATIO), 0);
+    for part in 0..archive.len() {
+        let mut part = std::io::Read::take(archive.by_index(part)?, most - unpacked + 1);
+        unpacked += std::io::copy(&mut part, &mut std::io::sink())?;
+        limits::check_unpacked(unpacked, packed).map_err(std::io::Error::other)?;
+    }
+    Ok(())
+}
+
+fn sheet_rows(workbook: &mut Workbook, sheet: &str, missing: &[String]) -> Result<Vec<SparseRow>, calamine::XlsxError> {
+    let serial_of_1970 = SERIAL_OF_1970[usize::from(workbook.has_1904_epoch())];
+    let date =
+        |moment: &ExcelDateTime| days_since_1970(((moment.as_f64() - serial_of_1970) * 86_400_000.0).round() as i64);
+    let (mut cells, mut rows) = (workbook.worksheet_cells_reader(sheet)?, Vec::<SparseRow>::new());
+    while let Some(cell) = cells.next_cell()? {
+        let text = |text: &str| if text.trim().is_empty() { Typed::Empty } else { Typed::Text(text.to_owned()) };
+        let value = match cell.get_value() {
+            DataRef::Int(value) => Typed::Integer(*value),
+            DataRef::Float(value) => Typed::Number(*value),
+            DataRef::Bool(value) => Typed::Bool(*value),
+            DataRef::DateTime(moment) if moment.is_datetime() && moment.as_f64() >= 1.0 => Typed::Date(date(moment)),
+            DataRef::DateTime(duration) => Typed::Number(duration.as_f64()),
+            DataRef::String(value) | DataRef::DateTimeIso(value) | DataRef::DurationIso(value) => text(value),
+            DataRef::SharedString(value) => text(value),
+            DataRef::Error(_) | DataRef::Empty => Typed::Empty,
+        };
+        let (value, (row, column)) = (value.unless_among(missing), cell.get_position());
+        match rows.last_mut() {
+            _ if value == Typed::Empty => {}
+            Some((line, cells)) if *line == row as usize + 1 => cells.push((column, value)),
+            _ => rows.push((row as usize + 1, vec![(column, value)])),
+        }
+    }
+    Ok(rows)
+}
