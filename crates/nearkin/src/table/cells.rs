@@ -25,6 +25,11 @@ pub(super) struct Levels {
 }
 
 impl Table {
+    /// The column `name` as the ids of the rows. A missing id is empty text.
+    pub fn ids(&self, name: &str) -> Result<Vec<Label>> {
+        self.cells(self.positions(&[name])?[0]).ids()
+    }
+
     /// The column `name` as groups: equal values get the same code, and each missing value gets one of its own.
     pub fn codes(&self, name: &str) -> Result<Vec<u32>> {
         let levels = self.cells(self.positions(&[name])?[0]).levels(None)?;
@@ -149,6 +154,18 @@ impl<'a> Cells<'a> {
         Err(self.error(Some(row), format!("{} is not {expected}{others}", quoted(text.get(row).unwrap_or_default()))))
     }
 
+    pub fn ids(&self) -> Result<Vec<Label>> {
+        let values = &self.column.values;
+        if let Values::Vectors(_) = values {
+            return Err(self.error(None, "holds vectors, which cannot be ids"));
+        }
+        let id = |row| match values.get(row) {
+            Some(Label::Float(number)) => whole(number).unwrap_or_else(|| Label::Text(number.to_string())),
+            id => id.unwrap_or_else(|| "".into()),
+        };
+        Ok(Levels { values: (0..values.len()).map(id).collect(), codes: Vec::new() }.typed(self.origin))
+    }
+
     /// The distinct values that are not missing. `keep_na` says whether `NA` is a code; the cells decide if it is `None`.
     pub fn levels(&self, keep_na: Option<bool>) -> Result<Levels> {
         match &self.column.values {
@@ -194,14 +211,17 @@ impl Levels {
     pub fn typed(&self, origin: &Origin) -> Vec<Label> {
         let integer = |value: &Label| match value {
             Label::Text(text) => text.parse().ok().map(Label::Integer).filter(|integer| integer.to_string() == *text),
-            Label::Float(number) if number.fract() == 0.0 && number.abs() < 1e15 => {
-                Some(Label::Integer(*number as i64))
-            }
+            Label::Float(number) => whole(*number),
             _ => None,
         };
         let integers = origin.untyped.then(|| self.values.iter().map(integer).collect::<Option<_>>());
         integers.flatten().unwrap_or_else(|| self.values.clone())
     }
+}
+
+/// A float as an integer, if it is one and is small enough to be exact.
+pub(super) fn whole(number: f64) -> Option<Label> {
+    (number.fract() == 0.0 && number.abs() < 1e15).then_some(Label::Integer(number as i64))
 }
 
 /// Sorts distinct values, and keeps one spelling each of true and false where the values are nothing else.

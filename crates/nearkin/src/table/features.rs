@@ -87,18 +87,7 @@ impl Schema {
 
     /// The id of each row, if the schema has an id column and so has `table`. A missing id is empty text.
     pub fn ids(&self, table: &Table) -> Result<Option<Vec<Label>>> {
-        let Some(position) = self.id.and_then(|field| self.locate(table)[field]) else { return Ok(None) };
-        let values = &table.columns[position].values;
-        if let Values::Vectors(_) = values {
-            return Err(table.cells(position).error(None, "holds vectors, which cannot be ids"));
-        }
-        let id = |row| match values.get(row) {
-            Some(Label::Float(number)) if number.fract() == 0.0 && number.abs() < 1e15 => Label::Integer(number as i64),
-            Some(Label::Float(number)) => Label::Text(number.to_string()),
-            id => id.unwrap_or_else(|| "".into()),
-        };
-        let ids = super::cells::Levels { values: (0..table.rows()).map(id).collect(), codes: Vec::new() };
-        Ok(Some(ids.typed(&table.origin)))
+        self.id.and_then(|field| self.locate(table)[field]).map(|position| table.cells(position).ids()).transpose()
     }
 
     /// For each field, its position in `table`.

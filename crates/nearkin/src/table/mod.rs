@@ -4,6 +4,7 @@
 //! is decided here, so that a file and a data frame with the same cells give the same result.
 
 mod cells;
+mod coordinates;
 mod date;
 mod features;
 mod infer;

@@ -5,7 +5,7 @@ use std::mem::discriminant;
 
 use serde::{Deserialize, Serialize};
 
-use super::cells::{Cells, sorted};
+use super::cells::{Cells, sorted, whole};
 use super::infer::mostly_numbers;
 use super::spelling::{Matcher, listed};
 use super::values::{EMPTY, pick};
@@ -80,13 +80,10 @@ impl Target {
 /// Classes that an untyped source spells as `1.0` or `2,5` are numbers, so that `1` and `1.0` are one class.
 fn numbered(cells: Cells, classes: Vec<Label>) -> Vec<Label> {
     let mark = cells.decimal_mark(None).ok().flatten().unwrap_or_default();
-    let whole = |class: &Label| {
-        let number = super::parse_number(&class.to_string(), mark)?;
-        (number.fract() == 0.0 && number.abs() < 1e15).then_some(Label::Integer(number as i64))
-    };
+    let integer = |class: &Label| whole(super::parse_number(&class.to_string(), mark)?);
     let has_zero_fraction = |class: &Label| class.to_string().trim_end_matches('0').ends_with(['.', ',']);
     let convert = cells.origin.untyped && classes.iter().any(has_zero_fraction);
-    convert.then(|| classes.iter().map(whole).collect()).flatten().unwrap_or(classes)
+    convert.then(|| classes.iter().map(integer).collect()).flatten().unwrap_or(classes)
 }
 
 fn infer_task(cells: Cells) -> Result<(Task, String)> {

@@ -1,0 +1,99 @@
+//! `nearkin index`
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use nearkin::index::Ids;
+use nearkin::table::{Label, Schema, quoted};
+use nearkin::{Index, Matrix, Metric, Result};
+use serde_json::json;
+
+use crate::console::Console;
+use crate::options::{Columns, Reading, check_output};
+use crate::{data, info};
+
+/// The note of an index that says how to read a table of queries.
+pub const SCHEMA: &str = "schema";
+/// The note that holds the rows' names when they repeat, and so cannot be its ids.
+pub const NAMES: &str = "names";
+
+/// Build a search index; exact unless a recall is given
+#[derive(Args)]
+#[command(after_help = "Examples:
+  nearkin index vectors.npy --metric cosine -o vectors.nk
+  nearkin index places.csv --metric haversine --columns latitude,longitude --id name -o places.nk")]
+pub struct Build {
+    /// A table, a .npy or .fvecs matrix, or - for standard input
+    data: PathBuf,
+    /// Where to save the index
+    #[arg(short, long, value_name = "INDEX")]
+    output: PathBuf,
+    /// The distance. Columns are never scaled
+    #[arg(long, default_value = "euclidean", value_parser = Metric::NAMES, ignore_case = true)]
+    metric: String,
+    /// The exponent of the minkowski metric
+    #[arg(long)]
+    p: Option<f64>,
+    /// The matrix M of the mahalanobis metric [default: the inverse covariance]
+    #[arg(long, value_name = "FILE")]
+    matrix: Option<PathBuf>,
+    #[command(flatten)]
+    columns: Columns,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Build {
+    pub fn run(self, console: &Console) -> Result<()> {
+        check_output(&self.output, [&self.data].into_iter().chain(&self.matrix).map(PathBuf::as_path))?;
+        let index = self.build(console)?;
+        index.save(&self.output)?;
+        info::show_index(&index, console)?;
+        console.note(format!("saved {}, which holds the rows", self.output.display()));
+        Ok(())
+    }
+
+    fn build(&self, console: &Console) -> Result<Index> {
+        let options = self.reading.options().for_roles(&self.columns.roles(|_| false));
+        let table = data::read(&self.data, &options, console)?;
+        let roles = self.columns.roles(|name| table.column(name).is_ok());
+        let schema = Schema::for_index(&table, &roles, self.metric.eq_ignore_ascii_case("hamming"))?;
+        let (rows, ids, origin) = (schema.coordinates(&table)?, schema.ids(&table)?, table.origin().clone());
+        drop(table);
+        let mut index = self.of_rows(rows, console).map_err(|error| schema.locate_error(&origin, error))?;
+        index.notes.insert(SCHEMA.to_owned(), json!(schema));
+        match ids {
+            Some(ids) if ids.iter().collect::<HashSet<_>>().len() == ids.len() => return index.with_ids(to_ids(&ids)),
+            Some(names) => {
+                let column = schema.id().map(|field| quoted(&field.name)).unwrap_or_default();
+                console.note(format!("some rows have the same {column}, so a result may not tell them apart"));
+                index.notes.insert(NAMES.to_owned(), json!(names));
+            }
+            None => {}
+        }
+        Ok(index)
+    }
+
+    fn of_rows(&self, rows: Arc<Matrix>, console: &Console) -> Result<Index> {
+        let matrix = self.matrix.as_deref().map(|path| data::read_matrix(path, console)).transpose()?;
+        let metric = Metric::named(&self.metric, self.p, matrix.as_deref().map(Matrix::view), rows.view())?;
+        Index::new(Arc::unwrap_or_clone(rows), metric, &console.exec)
+    }
+}
+
+fn to_ids(labels: &[Label]) -> Ids {
+    let integers = labels.iter().map(|label| if let Label::Integer(id) = label { Some(*id) } else { None });
+    integers
+        .collect::<Option<_>>()
+        .map_or_else(|| Ids::Names(labels.iter().map(Label::to_string).collect()), Ids::Integers)
+}
+
+/// The columns that an index was built from, if it came from a file.
+pub fn schema_of(index: &Index) -> Result<Option<Schema>> {
+    let Some(note) = index.notes.get(SCHEMA) else { return Ok(None) };
+    let schema = serde_json::from_value::<Schema>(note.clone()).ok().filter(|schema| schema.validate().is_ok());
+    nearkin::ensure!(schema.is_some(), "the index's description of its columns is damaged");
+    Ok(schema)
+}

@@ -1,0 +1,40 @@
+//! `nearkin info`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use nearkin::store::Reader;
+use nearkin::{Index, Result};
+use serde_json::{Value, json};
+
+use crate::console::{Console, row, table};
+use crate::index::schema_of;
+use crate::summary;
+
+/// Show what a model or index holds
+#[derive(Args)]
+#[command(after_help = "Example:\n  nearkin info penguins.nk")]
+pub struct Info {
+    /// A saved model or index
+    file: PathBuf,
+}
+
+impl Info {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let reader = Reader::open(&self.file)?;
+        show_index(&Index::read(&reader, &console.exec)?, console)
+    }
+}
+
+pub fn show_index(index: &Index, console: &Console) -> Result<()> {
+    let (info, schema) = (json!(index.info()), schema_of(index)?);
+    let shown = |(name, value): (&String, &Value)| match value {
+        Value::Null => None,
+        Value::String(text) => Some(row![name.replace('_', " "), text]),
+        Value::Number(bytes) if name == "bytes" => Some(row!["memory", indicatif::DecimalBytes(bytes.as_u64()?)]),
+        other => Some(row![name.replace('_', " "), other]),
+    };
+    let facts = table("<", info.as_object().into_iter().flatten().filter_map(shown));
+    let columns = schema.as_ref().map(summary::columns).unwrap_or_default();
+    console.show(info, || format!("{facts}\n{columns}"))
+}

@@ -1,0 +1,82 @@
+//! The `nearkin` command: arguments and printing. Each subcommand has a file.
+
+mod console;
+mod data;
+mod index;
+mod info;
+mod options;
+mod search;
+mod summary;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use nearkin::{Error, Result};
+
+use console::Console;
+
+/// Nearest-neighbour learning and search: exact by default, right without tuning, and fast.
+#[derive(Parser)]
+#[command(name = "nearkin", bin_name = "nearkin", version, max_term_width = 120)]
+#[command(after_help = "Example:
+  nearkin fit penguins.csv --target species -o penguins.nk
+  nearkin predict penguins.nk new.csv")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    general: options::General,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Index(index::Build),
+    Search(search::Find),
+    Info(info::Info),
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = "Example:\n  source <(nearkin completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Command {
+    fn run(self, console: &Console) -> Result<()> {
+        match self {
+            Self::Index(command) => command.run(console),
+            Self::Search(command) => command.run(console),
+            Self::Info(command) => command.run(console),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "nearkin", &mut script);
+                console.print(&String::from_utf8_lossy(&script))
+            }
+        }
+    }
+}
+
+/// Runs the command on `args`, of which the first is the program's name. Returns the exit code: 0 on success, 2 on
+/// wrong usage and 1 on any other failure.
+pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
+    let Cli { command, general } = match Cli::try_parse_from(args) {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { 2 } else { 0 };
+        }
+    };
+    let console = Console::new(&general);
+    let outcome = command.run(&console);
+    console.end_progress();
+    match outcome {
+        Ok(()) => 0,
+        // Whoever read the output has seen enough, as `head` does.
+        Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::BrokenPipe => 0,
+        Err(error) => {
+            console.error(&error);
+            1
+        }
+    }
+}
