@@ -7,9 +7,11 @@ mod exhaustive;
 mod file;
 mod ids;
 mod planner;
+mod precomputed;
 mod request;
 mod scan;
 mod scans;
+mod sparse;
 
 use std::collections::BTreeMap;
 
@@ -17,8 +19,10 @@ pub use batch::Batch;
 pub use ids::Ids;
 pub use planner::Engine;
 use planner::Planner;
+pub use precomputed::Precomputed;
 use request::Request;
 use serde::Serialize;
+pub use sparse::{SparseBatch, SparseIndex, SparseMatrix};
 
 use crate::collect::Groups;
 use crate::metric::Space;

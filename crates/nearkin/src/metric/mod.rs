@@ -7,7 +7,7 @@ mod space;
 pub use linear::LinearMap;
 pub use rare::Rare;
 use serde::{Deserialize, Serialize};
-pub(crate) use space::Space;
+pub(crate) use space::{Space, cosine_from_squares};
 
 use crate::{Error, Exec, MatrixView, Result, ensure};
 

@@ -3,33 +3,135 @@
 use nearkin_kernels::exact::sum;
 use serde::{Deserialize, Serialize};
 
-/// A metric that has no fast path.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+/// A metric that has no fast path. Where a formula would be 0/0, the distance is 0.
+///
+/// The metrics on sets take a value other than zero as a member. Below, `b` columns are in both rows, `d` in exactly
+/// one, and there are `n` in all.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Rare {
+    /// Σ|a − b| / Σ(|a| + |b|).
+    BrayCurtis,
     /// Σ|a − b| / (|a| + |b|).
     Canberra,
+    /// Euclidean distance on the columns that both rows have, scaled up to all columns. Infinite if there are none.
+    #[serde(rename = "nan_euclidean")]
+    NanEuclidean,
+    /// d / (d + 2b).
+    Dice,
+    /// d / (d + b).
+    Jaccard,
+    /// 2d / (n + d), also known as Sokal–Michener.
+    RogersTanimoto,
+    /// (n − b) / n.
+    RussellRao,
+    /// 2d / (2d + b).
+    SokalSneath,
+    /// One minus Yule's coefficient of association.
+    Yule,
 }
 
 impl Rare {
+    /// Every one of them.
+    pub const ALL: [Self; 9] = [
+        Self::BrayCurtis,
+        Self::Canberra,
+        Self::NanEuclidean,
+        Self::Dice,
+        Self::Jaccard,
+        Self::RogersTanimoto,
+        Self::RussellRao,
+        Self::SokalSneath,
+        Self::Yule,
+    ];
+
     /// The name that users give.
     pub fn name(&self) -> &'static str {
         match self {
+            Self::BrayCurtis => "braycurtis",
             Self::Canberra => "canberra",
+            Self::NanEuclidean => "nan_euclidean",
+            Self::Dice => "dice",
+            Self::Jaccard => "jaccard",
+            Self::RogersTanimoto => "rogerstanimoto",
+            Self::RussellRao => "russellrao",
+            Self::SokalSneath => "sokalsneath",
+            Self::Yule => "yule",
         }
     }
 
     /// Whether NaN stands for a missing value.
     pub fn allows_nan(&self) -> bool {
-        false
+        *self == Self::NanEuclidean
     }
 
     /// The distance between two rows. It is never NaN.
     #[inline(always)]
     pub fn distance(&self, a: &[f64], b: &[f64]) -> f64 {
+        self.distance_among(a, b, a.len())
+    }
+
+    /// The distance between rows of `columns` values, where the columns that are not given are zero in both.
+    #[inline(always)]
+    pub(crate) fn distance_among(&self, a: &[f64], b: &[f64], columns: usize) -> f64 {
+        let columns = columns as f64;
         match self {
-            Self::Canberra => sum(a, b, |a, b| if a == b { 0.0 } else { (a - b).abs() / (a.abs() + b.abs()) }),
+            Self::BrayCurtis => share(sum(a, b, |a, b| (a - b).abs()), sum(a, b, |a, b| a.abs() + b.abs())),
+            Self::Canberra => sum(a, b, |a, b| share((a - b).abs(), a.abs() + b.abs())),
+            Self::NanEuclidean => {
+                let present = columns - sum(a, b, |a, b| f64::from((a - b).is_nan()));
+                let squares = sum(a, b, |a, b| if (a - b).is_nan() { 0.0 } else { (a - b) * (a - b) });
+                if present == 0.0 { f64::INFINITY } else { (squares * columns / present).sqrt() }
+            }
+            _ => self.between_sets(a, b, columns),
         }
+    }
+
+    #[inline(always)]
+    fn between_sets(&self, a: &[f64], b: &[f64], columns: f64) -> f64 {
+        let (mut in_a, mut in_b, mut both) = (0u64, 0u64, 0u64);
+        for (&a, &b) in a.iter().zip(b) {
+            in_a += u64::from(a != 0.0);
+            in_b += u64::from(b != 0.0);
+            both += u64::from((a != 0.0) & (b != 0.0));
+        }
+        let (only_a, only_b, both) = ((in_a - both) as f64, (in_b - both) as f64, both as f64);
+        let differing = only_a + only_b;
+        match self {
+            Self::Dice => share(differing, differing + 2.0 * both),
+            Self::Jaccard => share(differing, differing + both),
+            Self::RogersTanimoto => share(2.0 * differing, columns + differing),
+            Self::RussellRao => share(columns - both, columns),
+            Self::SokalSneath => share(2.0 * differing, 2.0 * differing + both),
+            _ => 2.0 * share(only_a * only_b, only_a * only_b + both * (columns - both - differing)),
+        }
+    }
+}
+
+/// `part` / `whole`, which is at most 1 even if both have overflowed.
+#[inline(always)]
+fn share(part: f64, whole: f64) -> f64 {
+    if part == 0.0 { 0.0 } else { (part / whole).min(1.0) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_those_in_saved_files() {
+        for metric in Rare::ALL {
+            assert_eq!(serde_json::to_value(metric).unwrap(), metric.name());
+        }
+    }
+
+    #[test]
+    fn no_distance_is_nan() {
+        let rows = [[0.0, 0.0], [f64::MAX, f64::MAX], [f64::MIN, 0.0], [5e-324, 1.0]];
+        for (metric, a) in Rare::ALL.iter().flat_map(|metric| rows.map(|row| (metric, row))) {
+            assert!(rows.iter().all(|b| metric.distance(&a, b) >= 0.0), "{metric:?} from {a:?}");
+        }
+        assert_eq!(Rare::NanEuclidean.distance(&[f64::NAN, 1.0], &[1.0, f64::NAN]), f64::INFINITY);
     }
 }
