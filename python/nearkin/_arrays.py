@@ -24,7 +24,8 @@ def as_matrix(data: Any, name: str = "X", *, vector_is_row: bool = False) -> Mat
         raise ValueError(f"{name} must have two dimensions (rows, columns), but its shape is {data.shape}")
     flags = data.flags
     if data.dtype in _NATIVE and flags.c_contiguous and flags.aligned:
-        return data
+        matrix: Matrix = data
+        return matrix
     try:
         return np.array(data, dtype=_lossless_type(data.dtype), order="C")
     except (TypeError, ValueError) as error:
@@ -35,7 +36,7 @@ def _as_array(data: Any, name: str) -> NDArray[Any]:
     if hasattr(data, "tocsr"):
         raise TypeError(f"{name} is a sparse matrix. Use nearkin.neighbors, which searches those as they are")
     if isinstance(data, np.ma.MaskedArray):
-        return np.asarray(data.astype(np.float64).filled(np.nan))
+        return np.ma.filled(data.astype(np.float64), np.nan)
     return np.asarray(data)
 
 

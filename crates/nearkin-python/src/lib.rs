@@ -3,9 +3,14 @@
 //! It converts arguments and results, and holds no algorithm. `python/nearkin/_core.pyi` gives its types.
 
 mod arrays;
+mod ballots;
 mod call;
+mod engines;
 mod files;
 mod index;
+mod query;
+mod squared;
+mod voters;
 
 use pyo3::prelude::*;
 
@@ -15,6 +20,13 @@ mod _core {
     use crate::files::load;
     #[pymodule_export]
     use crate::index::Index;
+    #[pymodule_export]
+    use crate::{
+        ballots::Ballots,
+        engines::{SparseIndex, dense_index, sparse_index},
+        query::{nearest, within},
+        voters::{ClassVoters, ValueVoters},
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

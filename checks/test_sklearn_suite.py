@@ -1,0 +1,44 @@
+"""Runs scikit-learn's own neighbours tests on `nearkin.neighbors`. Each failure must be one of those listed here."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+# For each test, what its failure must say. docs/scikit-learn.md lists the deliberate differences.
+NEEDS_PRIVATE_NAMES = {
+    "test_auto_algorithm": "_fit_method",
+    # It asks whether a class derives from scikit-learn's private mixin, and so passes a radius as n_neighbors.
+    "test_neigh_predictions_algorithm_agnosticity": r"n_neighbors = (500|1000), n_samples_fit = 100\b",
+    "test_neighbors_minkowski_semimetric_algo_warn": "Continuing the execution with `algorithm='brute'`",
+}
+ALGORITHM_IS_A_HINT = {
+    "test_neighbors_metrics": "DID NOT RAISE",
+    "test_neighbors_minkowski_semimetric_algo_error": "DID NOT RAISE",
+    "test_predict_sparse_ball_kd_tree": "DID NOT RAISE",
+}
+DELIBERATE = {
+    "test_k_and_radius_neighbors_duplicates": r"0 \(ACTUAL\), 1 \(DESIRED\)",
+    "test_kneighbors_brute_backend": "not positive semidefinite",
+    "test_radius_neighbors_brute_backend": "not positive semidefinite",
+    "test_valid_brute_metric_for_auto_algorithm": "not positive semidefinite",
+    "test_neighbors_validate_parameters": "Haversine distance only valid in 2 dimensions",
+}
+EXPECTED = NEEDS_PRIVATE_NAMES | ALGORITHM_IS_A_HINT | DELIBERATE
+
+
+def test_only_the_listed_tests_fail(tmp_path):
+    runner = Path(os.environ["NEARKIN_TEST_DATA"]).parent / "tools" / "sklearn_suite.py"
+    report = tmp_path / "report.xml"
+    options = ["--tb=no", f"--junitxml={report}", f"--rootdir={tmp_path}", "-k", "not test_nca"]
+    subprocess.run([sys.executable, runner, *options], check=False)
+    passed, unexpected = 0, []
+    for case in ElementTree.parse(report).iter("testcase"):
+        problems = [child.get("message", "") for child in case if child.tag in ("failure", "error")]
+        passed += not problems and case.find("skipped") is None
+        excuse = EXPECTED.get(case.get("name").partition("[")[0])
+        unexpected += [(case.get("name"), text) for text in problems if not (excuse and re.search(excuse, text))]
+    assert not unexpected
+    assert passed >= 625

@@ -1,0 +1,86 @@
+//! What the estimators search: dense or sparse rows, under scikit-learn's metrics.
+
+use nearkin::index::SparseMatrix;
+use nearkin::metric::Rare;
+use nearkin::{Exec, MatrixView, Metric};
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+
+use crate::arrays::Rows;
+use crate::call::{Threads, run};
+use crate::index::Index;
+
+/// Values, indices, offsets and the number of columns, as `nearkin.neighbors._engines.as_csr` returns them.
+#[derive(FromPyObject)]
+pub struct CsrArrays<'py>(PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, i64>, usize);
+
+impl CsrArrays<'_> {
+    pub fn view(&self) -> PyResult<Csr<'_>> {
+        Ok(Csr {
+            values: self.0.as_slice()?,
+            indices: self.1.as_slice()?,
+            offsets: self.2.as_slice()?,
+            columns: self.3,
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Csr<'a> {
+    pub values: &'a [f64],
+    pub indices: &'a [i64],
+    pub offsets: &'a [i64],
+    pub columns: usize,
+}
+
+impl Csr<'_> {
+    pub fn to_matrix(self, exec: &Exec) -> nearkin::Result<SparseMatrix> {
+        SparseMatrix::new(self.offsets, self.indices, self.values, self.columns, exec)
+    }
+}
+
+#[pyclass(frozen, module = "nearkin._core")]
+pub struct SparseIndex(pub nearkin::index::SparseIndex);
+
+#[pyfunction]
+pub fn sparse_index(
+    py: Python<'_>,
+    rows: CsrArrays,
+    metric: &str,
+    p: Option<f64>,
+    threads: Threads,
+) -> PyResult<SparseIndex> {
+    let rows = rows.view()?;
+    run(py, threads, |exec| {
+        let nothing_to_estimate_from = MatrixView::new(&[0u8][..0], 1)?;
+        let metric = named(metric, p, None, nothing_to_estimate_from)?;
+        nearkin::index::SparseIndex::new(rows.to_matrix(exec)?, metric, exec).map(SparseIndex)
+    })
+}
+
+#[pyfunction]
+pub fn dense_index(
+    py: Python<'_>,
+    rows: Rows,
+    metric: &str,
+    p: Option<f64>,
+    matrix: Option<Rows>,
+    recall: Option<f64>,
+    threads: Threads,
+) -> PyResult<Index> {
+    let (rows, matrix) = (rows.view()?, matrix.as_ref().map(Rows::view).transpose()?);
+    let _ = recall;
+    run(py, threads, |exec| {
+        Ok(nearkin::Index::new(rows.to_matrix(exec)?, named(metric, p, matrix, rows)?, exec)?.into())
+    })
+}
+
+/// Unlike the rest of nearkin, scikit-learn takes exponents below 1, and has haversine in radians.
+fn named(name: &str, p: Option<f64>, matrix: Option<MatrixView>, rows: MatrixView) -> nearkin::Result<Metric> {
+    match (Rare::ALL.into_iter().find(|metric| metric.name() == name), p) {
+        (Some(metric), _) => Ok(Metric::Rare { metric }),
+        (None, Some(p)) => Metric::minkowski(p),
+        (None, None) if name == "haversine" => Ok(Metric::HaversineRadians),
+        (None, None) => Metric::named(name, None, matrix, rows),
+    }
+}

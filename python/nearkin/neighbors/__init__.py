@@ -1,0 +1,41 @@
+"""Takes the place of `sklearn.neighbors`. `docs/scikit-learn.md` lists what is added and what differs."""
+
+try:
+    import sklearn  # noqa: F401
+except ImportError as error:
+    raise ImportError("nearkin.neighbors needs scikit-learn: pip install 'nearkin[sklearn]'") from error
+
+from nearkin.neighbors._centroid import NearestCentroid
+from nearkin.neighbors._classification import KNeighborsClassifier, RadiusNeighborsClassifier
+from nearkin.neighbors._metrics import VALID_METRICS, VALID_METRICS_SPARSE
+from nearkin.neighbors._outliers import LocalOutlierFactor
+from nearkin.neighbors._regression import KNeighborsRegressor, RadiusNeighborsRegressor
+from nearkin.neighbors._trees import BallTree, KDTree
+from nearkin.neighbors._unsupervised import (
+    KNeighborsTransformer,
+    NearestNeighbors,
+    RadiusNeighborsTransformer,
+    kneighbors_graph,
+    radius_neighbors_graph,
+)
+from nearkin.neighbors._validation import KNeighborsClassifierCV, KNeighborsRegressorCV
+
+__all__ = [
+    "VALID_METRICS",
+    "VALID_METRICS_SPARSE",
+    "BallTree",
+    "KDTree",
+    "KNeighborsClassifier",
+    "KNeighborsClassifierCV",
+    "KNeighborsRegressor",
+    "KNeighborsRegressorCV",
+    "KNeighborsTransformer",
+    "LocalOutlierFactor",
+    "NearestCentroid",
+    "NearestNeighbors",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
+    "RadiusNeighborsTransformer",
+    "kneighbors_graph",
+    "radius_neighbors_graph",
+]

@@ -1,0 +1,114 @@
+"""What an estimator has been fitted on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.class_weight import compute_class_weight
+
+from nearkin import _core
+from nearkin._arrays import Floats, as_matrix
+from nearkin.neighbors._metrics import Metric
+from nearkin.neighbors._space import Space, stack
+
+
+class Batch(NamedTuple):
+    """The data of one call to `fit` or `partial_fit`."""
+
+    rows: Any
+    # A column for each output.
+    targets: NDArray[Any] | None
+    weights: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    metric: Metric
+    recall: float | None
+    threads: int | None
+    # For a classifier: the sorted classes of each output.
+    classes: Sequence[NDArray[Any]] | None = None
+    class_weight: Any = None
+
+
+def weigh_classes(batch: Batch, class_weight: Any) -> Floats:
+    """Each row's own weight times that of its class."""
+    assert batch.targets is not None
+    outputs = batch.targets.shape[1]
+    each = [class_weight] * outputs if isinstance(class_weight, str) else class_weight
+    each = [each] if isinstance(each, dict) else each
+    if len(each) != outputs:
+        raise ValueError(f"class_weight needs a dict for each of the {outputs} outputs, but has {len(each)}")
+    votes = np.ones(len(batch.targets)) if batch.weights is None else batch.weights.copy()
+    present = votes > 0
+    given = votes[present]
+    for labels, weights in zip(batch.targets[present].T, each, strict=True):
+        classes, codes = np.unique(labels, return_inverse=True)
+        votes[present] *= compute_class_weight(weights, classes=classes, y=labels, sample_weight=given)[codes]
+    if not (np.isfinite(votes) & (votes >= 0)).all():
+        raise ValueError("class_weight must be finite and not negative")
+    return votes
+
+
+class Fitted:
+    """Indexed rows, with their targets."""
+
+    def __init__(self, batch: Batch, settings: Settings) -> None:
+        self.targets, self.weights, self.settings = batch.targets, batch.weights, settings
+        self._votes = self.weights
+        if settings.class_weight is not None:
+            self._votes = weigh_classes(batch, settings.class_weight)
+        self._kept = None if self._votes is None else self._votes > 0
+        if self._kept is not None and not self._kept.any():
+            raise ValueError("Every row has a weight of zero, which removes them all")
+        self.space = Space(batch.rows, settings.metric, self._kept, settings.recall, settings.threads)
+
+    @property
+    def rows(self) -> Any:
+        return self.space.rows
+
+    @cached_property
+    def voters(self) -> Any:
+        assert self.targets is not None
+        kept = slice(None) if self._kept is None else self._kept
+        targets, votes = self.targets[kept], None if self._votes is None else self._votes[kept]
+        query = self.space.engine.query(None, None)
+        if self.settings.classes is None:
+            return _core.ValueVoters(query, as_matrix(targets, "y"), votes)
+        outputs = zip(self.settings.classes, targets.T, strict=True)
+        codes = [(np.searchsorted(classes, labels).astype(np.uint32), len(classes)) for classes, labels in outputs]
+        return _core.ClassVoters(query, codes, votes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "voters"}
+
+
+class Training:
+    """Batches are indexed when they are first searched, so that many calls to `partial_fit` take linear time."""
+
+    def __init__(self, batch: Batch, settings: Settings) -> None:
+        self.settings = settings
+        self._parts: list[Fitted | Batch] = [Fitted(batch, settings)]
+
+    def add(self, batch: Batch, settings: Settings) -> None:
+        # Rows that the metric cannot take must fail now, and leave the estimator as it was.
+        Space(batch.rows, settings.metric, threads=settings.threads)
+        self._parts.append(batch._replace(rows=batch.rows.copy()))
+        self.settings = settings
+
+    def fitted(self) -> Fitted:
+        parts = self._parts
+        if len(parts) == 1 and isinstance(parts[0], Fitted) and parts[0].settings is self.settings:
+            return parts[0]
+        rows = [part.rows for part in parts]
+        targets = None if parts[0].targets is None else stack([part.targets for part in parts])
+        weights = None
+        if any(part.weights is not None for part in parts):
+            sizes = (matrix.shape[0] for matrix in rows)
+            weights = stack([np.ones(n) if p.weights is None else p.weights for p, n in zip(parts, sizes, strict=True)])
+        fitted = Fitted(Batch(stack(rows), targets, weights), self.settings)
+        self._parts = [fitted]
+        return fitted
