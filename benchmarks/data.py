@@ -164,7 +164,7 @@ def building() -> np.ndarray:
     with unpacked("libcgal-demo") as files, tarfile.open(next(files.glob("**/data.tar.gz"))) as archive:
         member = next(name for name in archive.getnames() if name.endswith("points_3/building.ply"))
         body = archive.extractfile(member).read().decode().partition("end_header")[2]
-    return np.loadtxt(body.strip().splitlines(), usecols=range(3))
+    return np.loadtxt(body.strip().splitlines(), np.float32, usecols=range(3))
 
 
 def gaussian(rows: int, columns: int, dtype: type = np.float32) -> np.ndarray:

@@ -8,6 +8,7 @@ mod isa;
 pub mod memory;
 pub mod neural;
 pub mod tile;
+pub mod tree;
 mod vector;
 
 pub use isa::Isa;

@@ -37,6 +37,12 @@ pub(crate) trait Vector: Copy {
     unsafe fn min_i32(self, other: Self) -> Self;
     unsafe fn max_i32(self, other: Self) -> Self;
     unsafe fn shift_right_i32(self, bits: u32) -> Self;
+    /// Adds 1 in the lanes where `a` is greater than `b`, as i32.
+    unsafe fn count_greater(self, a: Self, b: Self) -> Self;
+    /// Takes `other` in the lanes where `a` is greater than `b`, as i32.
+    unsafe fn replace_greater(self, a: Self, b: Self, other: Self) -> Self;
+    /// Moves the lanes of the low `LANES` bits of `mask` to the front. The other lanes are unspecified.
+    unsafe fn compress(self, mask: u32) -> Self;
 
     unsafe fn add_f32(self, other: Self) -> Self;
     unsafe fn sub_f32(self, other: Self) -> Self;
@@ -46,6 +52,21 @@ pub(crate) trait Vector: Copy {
     /// Rounds towards zero. The lanes must be in range.
     unsafe fn f32_to_i32(self) -> Self;
 }
+
+/// For each mask of 8 lanes, the lanes that it holds.
+static SET_LANES: [[u8; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut mask = 0;
+    while mask < 256 {
+        let (mut left, mut count) = (mask as u8, 0);
+        while left != 0 {
+            table[mask][count] = left.trailing_zeros() as u8;
+            (left, count) = (left & (left - 1), count + 1);
+        }
+        mask += 1;
+    }
+    table
+};
 
 /// Defines methods that take and return `Self`, one line each.
 macro_rules! lane_ops {

@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use bytemuck::cast;
 
-use super::{Vector, lane_ops};
+use super::{SET_LANES, Vector, lane_ops};
 
 type Words = [u32; 4];
 
@@ -64,6 +64,11 @@ impl Vector for Portable {
         Self(ints(self.0, self.0, |a, _| a >> bits))
     }
 
+    #[inline(always)]
+    unsafe fn compress(self, mask: u32) -> Self {
+        Self(from_fn(|lane| self.0[usize::from(SET_LANES[mask as usize & 15][lane] & 3)]))
+    }
+
     lane_ops! {
         dot_bytes(total, a, b) => ints(total, ints(a, b, dot), i32::wrapping_add);
         count_bits_u8(a) => bytes(a, a, |a, _| a.count_ones() as u8);
@@ -74,6 +79,8 @@ impl Vector for Portable {
         xor(a, b) => ints(a, b, |a, b| a ^ b);
         min_i32(a, b) => ints(a, b, i32::min);
         max_i32(a, b) => ints(a, b, i32::max);
+        count_greater(count, a, b) => ints(count, ints(a, b, |a, b| i32::from(a > b)), i32::wrapping_add);
+        replace_greater(own, a, b, other) => from_fn(|at| if a[at] as i32 > b[at] as i32 { other[at] } else { own[at] });
         add_f32(a, b) => floats(a, b, |a, b| a + b);
         sub_f32(a, b) => floats(a, b, |a, b| a - b);
         add_product_f32(total, a, b) => floats(total, floats(a, b, |a, b| a * b), |a, b| a + b);

@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Vector, lane_ops};
+use super::{SET_LANES, Vector, lane_ops};
 
 /// The number of set bits in each value of half a byte.
 const NIBBLE_BITS: [u8; 16] = [0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4];
@@ -60,6 +60,13 @@ impl Vector for Avx2 {
         !(_mm256_movemask_ps(cast(_mm256_cmpgt_epi32(value, limit))) as u8)
     });
 
+    #[inline(always)]
+    unsafe fn compress(self, mask: u32) -> Self {
+        let lanes = i64::from_le_bytes(SET_LANES[mask as usize & 255]);
+        // SAFETY: the caller vouches for the instruction set.
+        Self(unsafe { _mm256_permutevar8x32_epi32(self.0, _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(lanes))) })
+    }
+
     lane_ops! {
         dot_bytes(total, a, b) => {
             _mm256_add_epi32(total, _mm256_madd_epi16(_mm256_maddubs_epi16(a, b), _mm256_set1_epi16(1)))
@@ -76,6 +83,8 @@ impl Vector for Avx2 {
         xor(a, b) => _mm256_xor_si256(a, b);
         min_i32(a, b) => _mm256_min_epi32(a, b);
         max_i32(a, b) => _mm256_max_epi32(a, b);
+        count_greater(count, a, b) => _mm256_sub_epi32(count, _mm256_cmpgt_epi32(a, b));
+        replace_greater(own, a, b, other) => _mm256_blendv_epi8(own, other, _mm256_cmpgt_epi32(a, b));
         add_f32(a, b) => cast(_mm256_add_ps(cast(a), cast(b)));
         sub_f32(a, b) => cast(_mm256_sub_ps(cast(a), cast(b)));
         add_product_f32(total, a, b) => cast(_mm256_fmadd_ps(cast(a), cast(b), cast(total)));
@@ -92,6 +101,12 @@ impl Vector for Avx512 {
         _mm512_cmple_epi32_mask(value, limit)
     });
 
+    #[inline(always)]
+    unsafe fn compress(self, mask: u32) -> Self {
+        // SAFETY: the caller vouches for the instruction set.
+        Self(unsafe { _mm512_mask_compress_epi32(self.0, mask as u16, self.0) })
+    }
+
     lane_ops! {
         dot_bytes(total, a, b) => _mm512_dpbusd_epi32(total, a, b);
         count_bits_u8(a) => {
@@ -106,6 +121,10 @@ impl Vector for Avx512 {
         xor(a, b) => _mm512_xor_si512(a, b);
         min_i32(a, b) => _mm512_min_epi32(a, b);
         max_i32(a, b) => _mm512_max_epi32(a, b);
+        count_greater(count, a, b) => {
+            _mm512_mask_sub_epi32(count, _mm512_cmpgt_epi32_mask(a, b), count, _mm512_set1_epi32(-1))
+        };
+        replace_greater(own, a, b, other) => _mm512_mask_mov_epi32(own, _mm512_cmpgt_epi32_mask(a, b), other);
         add_f32(a, b) => cast(_mm512_add_ps(cast(a), cast(b)));
         sub_f32(a, b) => cast(_mm512_sub_ps(cast(a), cast(b)));
         add_product_f32(total, a, b) => cast(_mm512_fmadd_ps(cast(a), cast(b), cast(total)));

@@ -70,7 +70,40 @@ impl Collector {
 
     /// The result, ordered by distance and then by point.
     pub fn finish(&mut self) -> &[Hit] {
-        self.hits.sort_unstable_by_key(|hit| (u128::from(sortable(hit.distance)) << 32) | u128::from(hit.point));
+        self.hits.sort_unstable_by_key(place);
+        self.cut()
+    }
+
+    /// The result of a whole query, from a shortlist that is usually in order but for a few points.
+    #[inline]
+    pub(crate) fn rank(&mut self, distances: &[f64], points: &[u32]) -> &[Hit] {
+        self.hits.clear();
+        self.hits.extend(distances.iter().zip(points).map(|(&distance, &point)| Hit { distance, point }));
+        let mut moves_left = 8 * points.len();
+        for next in 1..points.len() {
+            if self.hits[next - 1].distance < self.hits[next].distance {
+                continue;
+            }
+            let (hit, mut at) = (self.hits[next], next);
+            while at > 0 && place(&hit) < place(&self.hits[at - 1]) {
+                (self.hits[at], at) = (self.hits[at - 1], at - 1);
+            }
+            self.hits[at] = hit;
+            let Some(left) = moves_left.checked_sub(next - at) else {
+                self.hits.sort_unstable_by_key(place);
+                break;
+            };
+            moves_left = left;
+        }
+        if let Reach::Within(radius) = self.reach {
+            while self.hits.pop_if(|hit| hit.distance > radius).is_some() {}
+        }
+        self.cut()
+    }
+
+    /// Drops the sorted hits after the k-th and its ties.
+    #[inline]
+    fn cut(&mut self) -> &[Hit] {
         if let Reach::Nearest(k) = self.reach
             && let Some(last) = self.hits.get(k.wrapping_sub(1))
         {
@@ -80,6 +113,12 @@ impl Collector {
         }
         &self.hits
     }
+}
+
+/// An integer that orders by distance and then by point.
+#[inline]
+fn place(hit: &Hit) -> u128 {
+    (u128::from(sortable(hit.distance)) << 32) | u128::from(hit.point)
 }
 
 /// An integer that orders as the distance does, with both zeros equal.

@@ -12,6 +12,7 @@ mod request;
 mod scan;
 mod scans;
 mod sparse;
+mod tree;
 
 use std::collections::BTreeMap;
 
@@ -68,7 +69,9 @@ impl Index {
         if !groups.are_distinct() {
             rows.keep_rows(groups.first_rows());
         }
-        Self::of_points(rows, groups, metric, exec)
+        let index = Self::of_points(rows, groups, metric, exec)?;
+        index.planner.prepare(&index.space, exec)?;
+        Ok(index)
     }
 
     fn of_points(points: Matrix, groups: Groups, metric: Metric, exec: &Exec) -> Result<Self> {

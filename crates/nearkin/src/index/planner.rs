@@ -1,11 +1,13 @@
 //! Which engine answers a batch.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::cascade::Cascade;
 use super::scans::Scans;
+use super::tree::{Choice, Tree};
 use super::{Request, cost};
 use crate::collect::Hit;
+use crate::metric::Space;
 use crate::{Exec, Result};
 
 /// An engine that tests and benchmarks can force. One that cannot serve the metric leaves the work to a surer one.
@@ -17,26 +19,50 @@ pub enum Engine {
     Floats,
     Bytes,
     Projected,
+    Tree,
 }
 
 #[derive(Default)]
 pub(super) struct Planner {
     pub forced: Option<Engine>,
     scans: Mutex<Scans>,
+    tree: Mutex<Choice>,
 }
 
 impl Planner {
+    /// Builds what any search of these points is sure to need.
+    pub fn prepare(&self, space: &Space, exec: &Exec) -> Result<()> {
+        *self.tree() = Choice::new(space, exec)?;
+        Ok(())
+    }
+
     pub fn plan(&self, request: Request, queries: usize, exec: &Exec) -> Result<Plan> {
+        let tree = match self.forced {
+            None => {
+                let scan = self.scans().cycles(request, queries, exec);
+                self.tree().tree(request, scan, exec)?
+            }
+            Some(Engine::Tree) => Tree::new(request.space, exec)?.map(|tree| (Arc::new(tree), 0.0)),
+            Some(_) => None,
+        };
+        if let Some((tree, cycles)) = tree {
+            return Ok(Plan::Tree(tree, cycles));
+        }
         Ok(Plan::Scan(match self.forced {
             None => self.scans().cascade(request, queries, exec)?,
-            Some(Engine::Exhaustive) => Cascade::default(),
+            Some(Engine::Exhaustive | Engine::Tree) => Cascade::default(),
             Some(engine) => Scans::forced(request, engine, exec)?,
         }))
     }
 
     /// The memory of the engines that have been built.
     pub fn bytes(&self) -> usize {
-        self.scans().bytes()
+        let scans = self.scans().bytes();
+        scans + self.tree().bytes()
+    }
+
+    fn tree(&self) -> MutexGuard<'_, Choice> {
+        self.tree.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn scans(&self) -> MutexGuard<'_, Scans> {
@@ -47,12 +73,17 @@ impl Planner {
 /// The engine of one batch.
 pub(super) enum Plan {
     Scan(Cascade),
+    /// With the cycles of one query.
+    Tree(Arc<Tree>, f64),
 }
 
 impl Plan {
     /// How many of a batch's queries one thread takes at a time.
     pub fn block_size(&self, request: Request, queries: usize, exec: &Exec) -> usize {
-        let Self::Scan(cascade) = self;
+        let cascade = match self {
+            Self::Scan(cascade) => cascade,
+            Self::Tree(tree, cycles) => return tree.block_size(request, queries, *cycles, exec),
+        };
         // Enough queries to share the cost of fetching the points, and few enough for their lists to stay in the cache.
         let most = if cascade.levels.is_empty() { 768 } else { 288 };
         let most = ((1 << 17) / (request.k() + request.space.dimensions() / 8 + 1)).clamp(6, most);
@@ -72,7 +103,9 @@ impl Plan {
         exec: &Exec,
         visit: &mut dyn FnMut(usize, &[Hit]),
     ) -> Result<()> {
-        let Self::Scan(cascade) = self;
-        cascade.search(request, queries, exec, visit)
+        match self {
+            Self::Scan(cascade) => cascade.search(request, queries, exec, visit),
+            Self::Tree(tree, _) => tree.search(request, queries, exec, visit).map(drop),
+        }
     }
 }

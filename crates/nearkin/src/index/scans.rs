@@ -66,6 +66,19 @@ impl Scans {
         Ok(self.existing(request.reach))
     }
 
+    /// The cycles of one query once the points are packed, and of this whole batch as they are now.
+    pub fn cycles(&self, request: Request, queries: usize, exec: &Exec) -> (f64, f64) {
+        let (space, queries, exhaustive) = (request.space, queries as f64, cost::exhaustive(request));
+        let (packing, each) = match self.base.order.len() {
+            0 => (
+                cost::packing(space, space.len()),
+                cost::scan(request, space.len(), cost::byte_point(space, exec.isa())),
+            ),
+            _ => (0.0, self.existing(request.reach).cycles(request, exec.isa())),
+        };
+        (each.min(exhaustive), (packing + queries * each).min(queries * exhaustive))
+    }
+
     /// A cascade of one level, whatever it costs.
     pub fn forced(request: Request, engine: super::Engine, exec: &Exec) -> Result<Cascade> {
         let mut scans = Self::default();

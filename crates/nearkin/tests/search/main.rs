@@ -6,5 +6,11 @@ mod pitfalls;
 
 use nearkin::index::Engine;
 
-const ENGINES: [Option<Engine>; 5] =
-    [None, Some(Engine::Exhaustive), Some(Engine::Floats), Some(Engine::Bytes), Some(Engine::Projected)];
+const ENGINES: [Option<Engine>; 6] = [
+    None,
+    Some(Engine::Exhaustive),
+    Some(Engine::Floats),
+    Some(Engine::Bytes),
+    Some(Engine::Projected),
+    Some(Engine::Tree),
+];

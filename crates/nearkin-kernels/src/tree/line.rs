@@ -1,0 +1,121 @@
+//! Sixteen lanes, in as many registers as that takes.
+
+use crate::vector::Vector;
+
+/// The lanes of a [`Line`]: one cache line of 32-bit words.
+pub const LINE: usize = 16;
+
+/// Runs an expression with the type `$V` standing for the registers of `isa`. Nothing else names a [`Line`]'s
+/// parameter, which is why the methods of one are safe.
+macro_rules! with_lines {
+    ($isa:expr, |$V:ident| $body:expr) => {{
+        use $crate::isa::Level;
+        macro_rules! on {
+            ($level:ident) => {{
+                type $V = $crate::vector::$level;
+                $crate::vectorized!($crate::Isa(Level::$level), $body)
+            }};
+        }
+        match $isa.0 {
+            Level::Portable => on!(Portable),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => on!(Avx2),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => on!(Avx512),
+        }
+    }};
+}
+pub(super) use with_lines;
+
+/// Only the first `LINE / V::LANES` registers are in use; the optimiser drops the others.
+#[derive(Clone, Copy)]
+pub(super) struct Line<V>([V; 4]);
+
+macro_rules! lane_by_lane {
+    ($($name:ident($($other:ident),*);)*) => {$(
+        #[inline(always)]
+        pub fn $name(mut self $(, $other: Self)*) -> Self {
+            for part in 0..Self::PARTS {
+                // SAFETY: see `with_lines`.
+                self.0[part] = unsafe { self.0[part].$name($($other.0[part]),*) };
+            }
+            self
+        }
+    )*};
+}
+
+impl<V: Vector> Line<V> {
+    const PARTS: usize = LINE / V::LANES;
+
+    #[inline(always)]
+    pub fn splat(word: i32) -> Self {
+        // SAFETY: see `with_lines`.
+        Self([unsafe { V::splat(word as u32) }; 4])
+    }
+
+    /// Reads the first [`LINE`] of `words`.
+    #[inline(always)]
+    pub fn load<W: bytemuck::Pod>(words: &[W]) -> Self {
+        let (words, mut line) = (bytemuck::cast_slice::<W, u32>(&words[..LINE]), Self::splat(0));
+        for part in 0..Self::PARTS {
+            // SAFETY: the slice has these words.
+            line.0[part] = unsafe { V::load(words[part * V::LANES..][..V::LANES].as_ptr()) };
+        }
+        line
+    }
+
+    /// The numbers from `start`, which is a multiple of [`LINE`].
+    #[inline(always)]
+    pub fn counting_from(start: usize) -> Self {
+        Self::load(&const { [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15] }).xor(Self::splat(start as i32))
+    }
+
+    #[inline(always)]
+    pub fn to_array(self) -> [i32; LINE] {
+        let mut words = [0; LINE];
+        for part in 0..Self::PARTS {
+            // SAFETY: the array has these words.
+            unsafe { self.0[part].store(words[part * V::LANES..].as_mut_ptr().cast()) };
+        }
+        words
+    }
+
+    /// One bit for each lane that is at most `limit`, as i32.
+    #[inline(always)]
+    pub fn at_most(self, limit: Self) -> u32 {
+        let mut mask = 0;
+        for part in 0..Self::PARTS {
+            // SAFETY: see `with_lines`.
+            mask |= (unsafe { self.0[part].at_most(limit.0[part]) } as u32) << (part * V::LANES);
+        }
+        mask
+    }
+
+    /// Writes the lanes in `mask` to the front of `into`, and anything over the rest of its first [`LINE`] words.
+    #[inline(always)]
+    pub fn compress_into<W: bytemuck::Pod>(self, mask: u32, into: &mut [W]) {
+        let into = bytemuck::cast_slice_mut::<W, u32>(&mut into[..LINE]).as_mut_ptr();
+        for part in 0..Self::PARTS {
+            let before = (mask & ((1 << (part * V::LANES)) - 1)).count_ones() as usize;
+            // SAFETY: `before` is at most `part * LANES`, so the store ends within the line.
+            unsafe { self.0[part].compress(mask >> (part * V::LANES)).store(into.add(before)) };
+        }
+    }
+
+    lane_by_lane! {
+        and(other);
+        xor(other);
+        max_i32(other);
+        add_f32(other);
+        sub_f32(other);
+        add_product_f32(a, b);
+        count_greater(a, b);
+        replace_greater(a, b, other);
+    }
+}
+
+/// A mask of the first `count` lanes of a line, or of all.
+#[inline(always)]
+pub(super) fn first_lanes(count: usize) -> u32 {
+    (1 << count.min(LINE)) - 1
+}

@@ -1,0 +1,114 @@
+//! The kernels of the k-d tree.
+//!
+//! A leaf holds [`LEAF`] points, column by column. A node holds the tight boxes of its [`LINE`] children in the same
+//! way, so that one pass tests them all. Nodes are numbered as in a heap: the children of `n` start at `LINE * n + 1`,
+//! and the leaves follow the last full level. Distances are summed in f32, and so they only shortlist.
+
+mod line;
+mod order;
+mod walk;
+
+pub use line::LINE;
+use line::Line;
+pub use order::{Pairs, split};
+pub use walk::{Query, Walker, Want};
+
+use crate::vector::Vector;
+
+/// The points of a leaf.
+pub const LEAF: usize = 2 * LINE;
+
+/// Where the nodes and leaves of a tree lie.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    /// The number of points. Only the last leaf may be short of some.
+    pub points: usize,
+    /// The number of coordinates of a point.
+    pub columns: usize,
+    /// The number of leaves.
+    pub leaves: usize,
+    /// The number of levels of nodes.
+    pub height: usize,
+    /// The number of the first node whose children are leaves.
+    pub first_parent: usize,
+}
+
+impl Shape {
+    /// The shape for at least one point.
+    pub fn new(points: usize, columns: usize) -> Self {
+        let leaves = points.div_ceil(LEAF);
+        let height = leaves.next_power_of_two().ilog2().div_ceil(LINE.ilog2()).max(1);
+        Self { points, columns, leaves, height: height as usize, first_parent: LINE.pow(height - 1) / (LINE - 1) }
+    }
+
+    /// The number of nodes.
+    pub fn nodes(&self) -> usize {
+        self.first_parent + self.leaves.div_ceil(LINE)
+    }
+
+    /// The values of one leaf, or of one node.
+    pub fn block(&self) -> usize {
+        LEAF * self.columns
+    }
+}
+
+/// A borrowed tree, with coordinates in f32, or in f64 where f32 would blur neighbours together.
+#[derive(Clone, Copy)]
+pub struct Tree<'a, T> {
+    /// Its size.
+    pub shape: Shape,
+    /// How gaps add up to a distance.
+    pub norm: Norm,
+    /// For each node and column, its children's lowest values and then their highest. An absent child has ∞ and −∞.
+    pub nodes: &'a [T],
+    /// For each leaf and column, its points' values.
+    pub leaves: &'a [T],
+    /// For each leaf, the numbers of its points.
+    pub points: &'a [u32],
+    /// What a gap between f64 coordinates is multiplied by, to bring it into the range of f32.
+    pub scale: f64,
+}
+
+/// What is summed over the gaps between two points to make their *key*.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Norm {
+    /// The gaps.
+    Sum,
+    /// Their squares.
+    Squares,
+    /// Their cubes.
+    Cubes,
+    /// Nothing: the key is the largest gap.
+    Largest,
+}
+
+impl Norm {
+    #[inline(always)]
+    fn add<V: Vector>(self, key: Line<V>, gaps: Line<V>) -> Line<V> {
+        let sizes = gaps.and(Line::splat(i32::MAX));
+        match self {
+            Self::Sum => key.add_f32(sizes),
+            Self::Squares => key.add_product_f32(gaps, gaps),
+            Self::Cubes => key.add_product_f32(Line::splat(0).add_product_f32(gaps, gaps), sizes),
+            Self::Largest => key.max_i32(sizes),
+        }
+    }
+
+    #[inline(always)]
+    fn key(self, distance: f32) -> f32 {
+        match self {
+            Self::Squares => distance * distance,
+            Self::Cubes => distance * distance * distance,
+            Self::Sum | Self::Largest => distance,
+        }
+    }
+
+    #[inline(always)]
+    fn distance(self, key: f32) -> f32 {
+        match self {
+            Self::Squares => key.sqrt(),
+            Self::Cubes => key.cbrt(),
+            Self::Sum | Self::Largest => key,
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Arranging points into leaves, and finding the leaf of a query.
+//!
+//! A range of leaves is always cut after a power of two, so every leaf but the last is full and no node needs a
+//! pointer. The cuts only have to be good: what a search finds depends on the boxes alone.
+
+use std::cmp::Reverse;
+
+use nearkin_kernels::memory::zeroed;
+use nearkin_kernels::tree::{self, LEAF, Pairs};
+use nearkin_kernels::vectorized;
+
+use crate::matrix::Element;
+use crate::metric::Space;
+use crate::{Exec, Result, with_values};
+
+/// Fewer points than this do not repay a thread.
+const POINTS_FOR_A_THREAD: usize = 4096;
+
+#[derive(Clone, Copy)]
+struct Split {
+    column: usize,
+    /// A query that is above this goes right.
+    value: f64,
+}
+
+const ALWAYS_LEFT: Split = Split { column: 0, value: f64::INFINITY };
+
+/// The cuts of a binary tree over the leaves, level by level from position 1.
+pub(super) struct Splits(Vec<Split>);
+
+impl Splits {
+    /// Puts `points` in the order of the leaves.
+    pub fn arrange(space: &Space, columns: &[usize], points: &mut [u32], exec: &Exec) -> Result<Self> {
+        let leaves = points.len().div_ceil(LEAF);
+        let mut before_leaf = vec![ALWAYS_LEFT; leaves];
+        let largest = (points.len() / (4 * exec.threads())).max(POINTS_FOR_A_THREAD);
+        let mut parts = vec![Part { points, before_leaf: &mut before_leaf }];
+        let cutter = || Cutter { space, columns, exec, keys: Vec::new(), spare: Vec::new() };
+        while parts.iter().any(|part| part.points.len() > largest) {
+            let halves = exec.map(parts, |part| {
+                Ok(if part.points.len() > largest { cutter().cut(part).into() } else { vec![part] })
+            })?;
+            parts = halves.into_iter().flatten().collect();
+        }
+        parts.sort_by_key(|part| Reverse(part.points.len()));
+        exec.for_each_with(parts, cutter, |cutter, part| cutter.cut_to_leaves(part))?;
+
+        let size = leaves.next_power_of_two();
+        let mut by_level = vec![ALWAYS_LEFT; size];
+        for (leaf, &split) in before_leaf.iter().enumerate().skip(1) {
+            by_level[(size + leaf) >> (leaf.trailing_zeros() + 1)] = split;
+        }
+        Ok(Self(by_level))
+    }
+
+    /// The leaf of each of the reduced `queries`.
+    pub fn homes(&self, queries: &[f64], dimensions: usize) -> Vec<u32> {
+        // Each step waits for a load, so several queries go down together.
+        const TOGETHER: usize = 16;
+        let mut homes = vec![1; queries.len() / dimensions];
+        for (homes, queries) in homes.chunks_mut(TOGETHER).zip(queries.chunks(TOGETHER * dimensions)) {
+            for _ in 0..self.0.len().ilog2() {
+                for (home, query) in homes.iter_mut().zip(queries.chunks_exact(dimensions)) {
+                    let split = self.0[*home as usize];
+                    *home = 2 * *home + u32::from(query[split.column] > split.value);
+                }
+            }
+            homes.iter_mut().for_each(|home| *home -= self.0.len() as u32);
+        }
+        homes
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.0[..])
+    }
+}
+
+/// The points of some consecutive leaves, and the cut before each of those leaves.
+struct Part<'a> {
+    points: &'a mut [u32],
+    before_leaf: &'a mut [Split],
+}
+
+struct Cutter<'a> {
+    space: &'a Space,
+    columns: &'a [usize],
+    exec: &'a Exec,
+    keys: Vec<i32>,
+    spare: Vec<i32>,
+}
+
+impl Cutter<'_> {
+    fn cut_to_leaves(&mut self, part: Part) -> Result<()> {
+        if part.points.len() > POINTS_FOR_A_THREAD {
+            self.exec.check()?;
+        }
+        if part.points.len() <= LEAF {
+            return Ok(());
+        }
+        self.cut(part).into_iter().try_for_each(|half| self.cut_to_leaves(half))
+    }
+
+    /// Cuts across the column that is most spread.
+    fn cut<'p>(&mut self, Part { points, before_leaf }: Part<'p>) -> [Part<'p>; 2] {
+        let (space, isa, room) = (self.space, self.exec.isa(), points.len() + LEAF);
+        if self.keys.len() < room {
+            (self.keys, self.spare) = (zeroed(room), zeroed(2 * room));
+        }
+        let (column, Spread { middle, width }) = with_values!(space.unscaled().values(), |values| {
+            vectorized!(isa, write_keys(Reader::new(space, values), self.columns, points, &mut self.keys))
+        });
+        let leaves = before_leaf.len().next_power_of_two() / 2;
+        let (keys, items) = self.spare.split_at_mut(room);
+        let spare = Pairs { keys, items: bytemuck::cast_slice_mut(items) };
+        let pivot = tree::split(isa, Pairs { keys: &mut self.keys, items: points }, spare, leaves * LEAF);
+        before_leaf[leaves] =
+            Split { column, value: middle + f64::from(f32::from_bits(ordered(pivot) as u32)) * width };
+        let ((left, right), (before_left, before_right)) =
+            (points.split_at_mut(leaves * LEAF), before_leaf.split_at_mut(leaves));
+        [Part { points: left, before_leaf: before_left }, Part { points: right, before_leaf: before_right }]
+    }
+}
+
+/// Chooses a column, and writes each point's place along it.
+#[inline(always)]
+fn write_keys<T: Element>(reader: Reader<T>, columns: &[usize], points: &[u32], keys: &mut [i32]) -> (usize, Spread) {
+    let (column, spread) = if points.len() < 1024 {
+        widest::<T, 16>(reader, columns, points)
+    } else {
+        widest::<T, 128>(reader, columns, points)
+    };
+    let factor = 1.0 / spread.width;
+    for (key, &point) in keys.iter_mut().zip(points) {
+        *key = ordered((((reader.get(point, column) - spread.middle) * factor) as f32).to_bits() as i32);
+    }
+    (column, spread)
+}
+
+#[inline(always)]
+fn widest<T: Element, const SAMPLE: usize>(reader: Reader<T>, columns: &[usize], points: &[u32]) -> (usize, Spread) {
+    let sample = sample::<SAMPLE>(points);
+    let mut best = (columns[0], Spread { middle: 0.0, width: f64::MIN_POSITIVE });
+    for &column in columns {
+        let spread = Spread::of(reader, column, &sample);
+        best = std::hint::select_unpredictable(spread.width > best.1.width, (column, spread), best);
+    }
+    best
+}
+
+/// The `count` columns that are most spread, in their own order.
+pub(super) fn most_spread(space: &Space, points: &[u32], count: usize) -> Vec<usize> {
+    let mut columns: Vec<usize> = (0..space.dimensions()).collect();
+    if count < columns.len() {
+        let sample = sample::<128>(points);
+        with_values!(space.unscaled().values(), |values| {
+            let width = |column: usize| Spread::of(Reader::new(space, values), column, &sample).width;
+            columns.sort_by_cached_key(|&column| Reverse(width(column).to_bits()));
+        });
+        columns.truncate(count);
+        columns.sort_unstable();
+    }
+    columns
+}
+
+/// Steps of the golden ratio spread evenly, and fall in with no period that the rows may have.
+#[inline(always)]
+fn sample<const SAMPLE: usize>(points: &[u32]) -> [u32; SAMPLE] {
+    let mut sample = [0; SAMPLE];
+    for (step, point) in sample.iter_mut().enumerate() {
+        *point = points[((u64::from((step as u32).wrapping_mul(0x9e37_79b9)) * points.len() as u64) >> 32) as usize];
+    }
+    sample
+}
+
+/// A column's mean and its mean absolute deviation, which an outlier sways less than a range or a variance.
+#[derive(Clone, Copy)]
+struct Spread {
+    middle: f64,
+    width: f64,
+}
+
+impl Spread {
+    #[inline(always)]
+    fn of<T: Element, const SAMPLE: usize>(reader: Reader<T>, column: usize, sample: &[u32; SAMPLE]) -> Self {
+        // Shares of the gaps from one value never overflow, and are exactly 0 in a constant column.
+        let share = 0.25 / SAMPLE as f64;
+        let (first, mut gaps) = (reader.get(sample[0], column), [0.0; SAMPLE]);
+        for (gap, &point) in gaps.iter_mut().zip(sample) {
+            *gap = reader.get(point, column) * share - first * share;
+        }
+        let mean = total(gaps) / SAMPLE as f64;
+        gaps.iter_mut().for_each(|gap| *gap = (*gap - mean).abs());
+        Self { middle: (first * share + mean) / share, width: total(gaps) }
+    }
+}
+
+#[inline(always)]
+fn total<const SAMPLE: usize>(mut values: [f64; SAMPLE]) -> f64 {
+    for half in (0..SAMPLE.ilog2()).rev() {
+        for at in 0..1 << half {
+            values[at] += values[at + (1 << half)];
+        }
+    }
+    values[0]
+}
+
+/// Turns the bits of a float into an integer of the same order, and back.
+#[inline(always)]
+fn ordered(bits: i32) -> i32 {
+    bits ^ ((bits >> 31) as u32 >> 1) as i32
+}
+
+/// Reads single reduced coordinates.
+#[derive(Clone, Copy)]
+pub(super) struct Reader<'a, T> {
+    values: &'a [T],
+    dimensions: usize,
+    space: &'a Space,
+}
+
+impl<'a, T: Element> Reader<'a, T> {
+    pub fn new(space: &'a Space, values: &'a [T]) -> Self {
+        Self { values, dimensions: space.dimensions(), space }
+    }
+
+    #[inline(always)]
+    pub fn get(self, point: u32, column: usize) -> f64 {
+        self.values[point as usize * self.dimensions + column].into() * self.space.scale(point as usize)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(self, point: u32) {
+        nearkin_kernels::memory::prefetch(&self.values[point as usize * self.dimensions..][..self.dimensions.min(16)]);
+    }
+}
