@@ -20,12 +20,28 @@ impl<'a, T> Operand<'a, T> {
     pub fn transposed(self) -> Self {
         Self(self.0.transpose())
     }
+
+    /// The numbers of rows and columns.
+    pub fn shape(self) -> (usize, usize) {
+        self.0.shape()
+    }
+
+    /// Some consecutive rows.
+    pub fn rows(self, rows: std::ops::Range<usize>) -> Self {
+        Self(self.0.subrows(rows.start, rows.len()))
+    }
 }
 
 /// Writes `left · right` to `product`.
 pub fn multiply_f32(left: Operand<f32>, right: Operand<f32>, product: &mut [f32]) {
     let product = MatMut::from_row_major_slice_mut(product, left.0.nrows(), right.0.ncols());
     matmul(product, Accum::Replace, left.0, right.0, 1.0, Par::Seq);
+}
+
+/// Adds `left · right` to `sum`.
+pub fn multiply_add_f32(left: Operand<f32>, right: Operand<f32>, sum: &mut [f32]) {
+    let sum = MatMut::from_row_major_slice_mut(sum, left.0.nrows(), right.0.ncols());
+    matmul(sum, Accum::Add, left.0, right.0, 1.0, Par::Seq);
 }
 
 /// Writes `left · right` to `product`.

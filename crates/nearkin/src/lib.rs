@@ -33,9 +33,18 @@ pub mod table;
 
 pub mod predict;
 
+mod encode;
+
+pub mod learn;
+
+mod select;
+
+pub mod model;
+
 pub use collect::Search;
 pub use error::{Error, Result};
 pub use exec::Exec;
 pub use index::Index;
 pub use matrix::{Matrix, MatrixView};
 pub use metric::Metric;
+pub use model::{FitOptions, Model};

@@ -99,8 +99,7 @@ impl ClassVoters {
                 }
             }
         }
-        // A local linear fit can give a class a negative score.
-        tally.total = Sum::of(tally.scores.iter().map(Score::weight));
+        tally.close();
     }
 }
 
@@ -110,22 +109,20 @@ pub struct Tally {
     scores: Vec<Score>,
     /// For each class, one more than its position in `scores`, or 0. Only the used entries are ever reset.
     slots: Vec<u32>,
+    best: f64,
     total: f64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Score {
     class: u32,
-    weight: Sum,
+    sum: Sum,
+    weight: f64,
     rows: f64,
     distances: f64,
 }
 
 impl Score {
-    fn weight(&self) -> f64 {
-        self.weight.value().max(0.0)
-    }
-
     fn mean_distance(&self) -> f64 {
         self.distances / self.rows
     }
@@ -147,32 +144,41 @@ impl Tally {
             *slot = self.scores.len() as u32;
         }
         let score = &mut self.scores[*slot as usize - 1];
-        score.weight += weight;
+        score.sum += weight;
         score.rows += rows;
         score.distances += rows * distance;
     }
 
+    fn close(&mut self) {
+        // A local linear fit can give a class a negative score.
+        self.scores.iter_mut().for_each(|score| score.weight = score.sum.value().max(0.0));
+        self.best = self.scores.iter().map(|score| score.weight).fold(0.0, f64::max);
+        // Rounding must not decide a split vote.
+        let least = self.best * (1.0 - TIE_TOLERANCE);
+        self.scores.iter_mut().filter(|score| score.weight >= least).for_each(|score| score.weight = self.best);
+        self.total = Sum::of(self.scores.iter().map(|score| score.weight));
+    }
+
     /// The classes on the ballot with their probabilities, in no particular order. Empty if nothing had any weight.
     pub fn probabilities(&self) -> impl Iterator<Item = (u32, f64)> {
-        self.scores.iter().filter(|_| self.total > 0.0).map(|score| (score.class, score.weight() / self.total))
+        self.scores.iter().filter(|_| self.total > 0.0).map(|score| (score.class, score.weight / self.total))
     }
 
     /// The probability of one class.
     pub fn probability(&self, class: u32) -> f64 {
         match self.slots.get(class as usize) {
-            Some(&slot) if slot > 0 && self.total > 0.0 => self.scores[slot as usize - 1].weight() / self.total,
+            Some(&slot) if slot > 0 && self.total > 0.0 => self.scores[slot as usize - 1].weight / self.total,
             _ => 0.0,
         }
     }
 
     /// The predicted class. `None` if nothing had any weight.
     pub fn winner(&self, split: SplitVote) -> Option<u32> {
-        let best = self.probabilities().map(|(_, probability)| probability).reduce(f64::max)?;
-        if split == SplitVote::First {
-            return self.probabilities().filter(|&(_, probability)| probability == best).map(|(class, _)| class).min();
-        }
-        let leaders = || self.scores.iter().filter(|score| score.weight() >= best * self.total * (1.0 - TIE_TOLERANCE));
-        let nearest = leaders().map(Score::mean_distance).reduce(f64::min)?;
-        leaders().filter(|score| score.mean_distance() <= tied_up_to(nearest)).map(|score| score.class).min()
+        let leaders = || self.scores.iter().filter(|score| score.weight == self.best && self.best > 0.0);
+        let farthest = match split {
+            SplitVote::Nearer => tied_up_to(leaders().map(Score::mean_distance).reduce(f64::min)?),
+            SplitVote::First => f64::INFINITY,
+        };
+        leaders().filter(|score| score.mean_distance() <= farthest).map(|score| score.class).min()
     }
 }

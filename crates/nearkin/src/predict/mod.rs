@@ -21,6 +21,7 @@ mod ballot;
 mod batch;
 mod centroid;
 mod classes;
+mod local;
 mod sum;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ pub use ballot::{Ballot, Rule, Vote, Weights};
 pub use batch::{NO_CLASS, average, average_with_spread, classify, for_each_query, probabilities};
 pub use centroid::{Centroids, class_means};
 pub use classes::{ClassVoters, SplitVote, Tally};
+pub(crate) use local::LocalFit;
 pub(crate) use sum::Sum;
 pub use values::ValueVoters;
 

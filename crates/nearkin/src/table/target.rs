@@ -55,6 +55,8 @@ pub struct Labelled<'a> {
     pub targets: Targets,
     /// How many rows had none.
     pub skipped: usize,
+    /// Their positions, ascending.
+    pub skipped_rows: Vec<usize>,
     /// The classes that the training data did not have, sorted. Their codes follow those of the known classes.
     pub new_classes: Vec<Label>,
 }
@@ -168,9 +170,10 @@ pub(super) fn with_target<'a>(table: &'a Table, position: usize, target: &Target
     if rows.is_empty() {
         return Err(cells.error(None, "no row has a value"));
     }
-    let skipped = table.rows() - rows.len();
+    let (skipped, mut kept) = (table.rows() - rows.len(), rows.iter().peekable());
+    let skipped_rows = (0..table.rows()).filter(|row| kept.next_if_eq(&row).is_none()).collect();
     let table = if skipped == 0 { Cow::Borrowed(table) } else { Cow::Owned(table.take(&rows)) };
-    Ok(Labelled { table, targets, skipped, new_classes })
+    Ok(Labelled { table, targets, skipped, skipped_rows, new_classes })
 }
 
 fn class_codes(cells: Cells, classes: &[Label]) -> Result<(Vec<u32>, Vec<Label>)> {

@@ -1,0 +1,285 @@
+//! The float kernels of metric learning and of local linear fits.
+//!
+//! They work on groups of [`LANES`] values in a fixed order, so every instruction set gives the same result.
+
+use crate::{Isa, vectorized};
+
+/// Rows are padded to a multiple of this.
+pub const LANES: usize = 16;
+
+type Lanes = [f32; LANES];
+
+#[inline(always)]
+fn lanes(values: &[f32]) -> &[Lanes] {
+    values.as_chunks().0
+}
+
+#[inline(always)]
+fn lanes_mut(values: &mut [f32]) -> &mut [Lanes] {
+    values.as_chunks_mut().0
+}
+
+/// Unlike `array::from_fn`, this is always inlined.
+#[inline(always)]
+fn each_lane(value: impl Fn(usize) -> f32) -> Lanes {
+    let mut values = [0.0; LANES];
+    for (lane, slot) in values.iter_mut().enumerate() {
+        *slot = value(lane);
+    }
+    values
+}
+
+#[inline(always)]
+fn fold(mut values: Lanes, join: impl Fn(f32, f32) -> f32) -> f32 {
+    for half in [8, 4, 2, 1] {
+        for lane in 0..half {
+            values[lane] = join(values[lane], values[lane + half]);
+        }
+    }
+    values[0]
+}
+
+/// Σ a·b over two padded rows.
+#[inline(always)]
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let mut sums = [0.0; LANES];
+    for (a, b) in lanes(a).iter().zip(lanes(b)) {
+        for lane in 0..LANES {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    fold(sums, |a, b| a + b)
+}
+
+/// Writes the upper triangle of AᵀA, and some of the rest, for the padded rows of A.
+pub fn gram(isa: Isa, rows: &[f32], stride: usize, product: &mut [f32]) {
+    const TILE: usize = 4;
+    vectorized!(isa, {
+        for first in (0..stride).step_by(TILE) {
+            for block in first / LANES..stride / LANES {
+                let mut sums = [[0.0; LANES]; TILE];
+                for row in rows.chunks_exact(stride) {
+                    let (factors, values) = (&row[first..][..TILE], &lanes(row)[block]);
+                    for (sums, factor) in sums.iter_mut().zip(factors) {
+                        add_scaled(sums, *factor, values);
+                    }
+                }
+                for (offset, sums) in sums.into_iter().enumerate() {
+                    lanes_mut(&mut product[(first + offset) * stride..])[block] = sums;
+                }
+            }
+        }
+    });
+}
+
+#[inline(always)]
+fn add_scaled(sums: &mut Lanes, factor: f32, values: &Lanes) {
+    *sums = each_lane(|lane| sums[lane] + factor * values[lane]);
+}
+
+/// Replaces `right` by the x with (G + shift·I)x = right. `matrix` is a square that [`gram`] wrote, and is destroyed.
+pub fn solve_shifted(isa: Isa, matrix: &mut [f32], shift: f32, right: &mut [f32]) {
+    let (size, stride) = (right.len(), matrix.len().isqrt());
+    vectorized!(isa, {
+        for step in 0..size {
+            let (pivots, below) = matrix[step * stride..].split_at_mut(stride);
+            // Rounding must not take a pivot below what the shift alone guarantees.
+            pivots[step] = 1.0 / (pivots[step].max(0.0) + shift);
+            for (position, row) in (step + 1..size).zip(below.chunks_exact_mut(stride)) {
+                let factor = -pivots[position] * pivots[step];
+                right[position] += factor * right[step];
+                for (row, pivots) in lanes_mut(row).iter_mut().zip(lanes(pivots)).skip(position / LANES) {
+                    add_scaled(row, factor, pivots);
+                }
+            }
+        }
+        for step in (0..size).rev() {
+            right[step] *= matrix[step * stride + step];
+            let solved = right[step];
+            for (right, row) in right[..step].iter_mut().zip(matrix.chunks_exact(stride)) {
+                *right -= row[step] * solved;
+            }
+        }
+    });
+}
+
+/// Turns one anchor's products with padded references into squared distances, given all their squared lengths.
+pub fn squares_from_products(isa: Isa, products: &mut [f32], length: f32, lengths: &[f32]) {
+    vectorized!(isa, {
+        for (product, other) in products.iter_mut().zip(lengths) {
+            let square = length + other - 2.0 * *product;
+            *product = if square > 0.0 { square } else { 0.0 };
+        }
+    });
+}
+
+/// Adds a padded row to `sums`, and gives its total.
+pub fn add_and_total(isa: Isa, row: &[f32], sums: &mut [f32]) -> f32 {
+    vectorized!(isa, {
+        let mut totals = [0.0; LANES];
+        for (row, sums) in lanes(row).iter().zip(lanes_mut(sums)) {
+            add_scaled(sums, 1.0, row);
+            add_scaled(&mut totals, 1.0, row);
+        }
+        fold(totals, |a, b| a + b)
+    })
+}
+
+/// eˣ for x ≤ 0, to 4 parts in a million. Below −30 it is 0, so that no later product is subnormal and slow.
+#[inline(always)]
+fn exp(x: f32) -> f32 {
+    // Adding 1.5 · 2²³ leaves the rounded value in the low bits.
+    const ROUND: f32 = 12_582_912.0;
+    let power = x * std::f32::consts::LOG2_E;
+    let rounded = power + ROUND;
+    let rest = power - (rounded - ROUND);
+    let series = 1.0 + rest * (0.693_121 + rest * (0.240_223_5 + rest * (0.055_921_976 + rest * 0.009_666_368)));
+    if x > -30.0 { f32::from_bits(series.to_bits().wrapping_add(rounded.to_bits() << 23)) } else { 0.0 }
+}
+
+/// How similarity falls with distance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Falloff {
+    /// exp(−D²), as NCA is defined.
+    Square,
+    /// exp(−D). Its longer tail lets rows in sparse regions have several neighbours too.
+    Distance,
+}
+
+/// The padded rows of a batch.
+#[derive(Clone, Copy)]
+pub struct References<'a> {
+    /// A reference of the anchor's own unit, or of the unit [`PADDING`], takes no part.
+    pub units: &'a [u32],
+    /// The value or the class of each.
+    pub targets: &'a [f32],
+    /// Whether the targets are classes.
+    pub classes: bool,
+    /// How they are weighed.
+    pub falloff: Falloff,
+}
+
+/// The unit or class of a reference that is only padding.
+pub const PADDING: u32 = u32::MAX;
+
+/// Under [`Falloff::Distance`], this keeps the slope finite at distance 0.
+const SOFTENING: f32 = 1e-2;
+
+/// Predicts the reference `anchor`'s value, or the probability of its class, by a softmax over the other references.
+/// `loss` maps that prediction to a loss and its derivative. Gives the loss, and replaces each squared distance by the
+/// loss's derivative with respect to it.
+pub fn soft_neighbors(
+    isa: Isa,
+    anchor: usize,
+    references: References,
+    squares: &mut [f32],
+    scratch: &mut [f32],
+    loss: &dyn Fn(f32) -> (f32, f32),
+) -> f32 {
+    let (own, references) = (references.targets[anchor], (references.units[anchor], references));
+    let is_own = |class| if class == own { 1.0 } else { 0.0 };
+    vectorized!(
+        isa,
+        match (references.1.falloff, references.1.classes) {
+            (Falloff::Square, true) => predict::<false>(squares, scratch, references, is_own, loss),
+            (Falloff::Square, false) => predict::<false>(squares, scratch, references, |value| value, loss),
+            (Falloff::Distance, true) => predict::<true>(squares, scratch, references, is_own, loss),
+            (Falloff::Distance, false) => predict::<true>(squares, scratch, references, |value| value, loss),
+        }
+    )
+}
+
+#[inline(always)]
+fn predict<const ROOT: bool>(
+    squares: &mut [f32],
+    scratch: &mut [f32],
+    (unit, references): (u32, References),
+    value: impl Fn(f32) -> f32,
+    loss: &dyn Fn(f32) -> (f32, f32),
+) -> f32 {
+    let mut nearest = [f32::MAX; LANES];
+    for (distances, units) in lanes_mut(squares).iter_mut().zip(references.units.as_chunks::<LANES>().0) {
+        *distances = each_lane(|lane| {
+            let distance = if ROOT { (distances[lane] + SOFTENING).sqrt() } else { distances[lane] };
+            if (units[lane] == unit) | (units[lane] == PADDING) { f32::MAX } else { distance }
+        });
+        nearest = each_lane(|lane| if distances[lane] < nearest[lane] { distances[lane] } else { nearest[lane] });
+    }
+    let nearest = fold(nearest, f32::min);
+    if nearest == f32::MAX {
+        squares.fill(0.0);
+        return 0.0;
+    }
+    let (mut totals, mut sums) = ([0.0; LANES], [0.0; LANES]);
+    for ((distances, weights), targets) in lanes(squares).iter().zip(lanes_mut(scratch)).zip(lanes(references.targets))
+    {
+        *weights = each_lane(|lane| exp(nearest - distances[lane]));
+        add_scaled(&mut totals, 1.0, weights);
+        sums = each_lane(|lane| sums[lane] + weights[lane] * value(targets[lane]));
+    }
+    let total = fold(totals, |a, b| a + b);
+    let prediction = fold(sums, |a, b| a + b) / total;
+    let (loss, slope) = loss(prediction);
+    let factor = if slope.abs() < 1e-9 { 0.0 } else { slope / total };
+    for ((distance, weight), &target) in squares.iter_mut().zip(&*scratch).zip(references.targets) {
+        let change = factor * weight * (prediction - value(target));
+        *distance = if ROOT { 0.5 * change / *distance } else { change };
+    }
+    loss
+}
+
+/// Σ max(0, margin − squareⱼ) over the references of another class, and how many terms are positive. Each such reference
+/// has `push` subtracted from its slope.
+pub fn intruders(
+    isa: Isa,
+    squares: &[f32],
+    classes: &[u32],
+    (class, margin): (u32, f32),
+    push: f32,
+    slopes: &mut [f32],
+) -> (f32, f32) {
+    vectorized!(isa, {
+        let (mut depths, mut counts) = ([0.0; LANES], [0.0; LANES]);
+        for ((squares, classes), slopes) in
+            lanes(squares).iter().zip(classes.as_chunks::<LANES>().0).zip(lanes_mut(slopes))
+        {
+            let intrudes =
+                |lane: usize| (classes[lane] != class) & (classes[lane] != PADDING) & (squares[lane] < margin);
+            let inside: Lanes = each_lane(|lane| if intrudes(lane) { 1.0 } else { 0.0 });
+            depths = each_lane(|lane| depths[lane] + inside[lane] * (margin - squares[lane]));
+            add_scaled(&mut counts, 1.0, &inside);
+            add_scaled(slopes, -push, &inside);
+        }
+        (fold(depths, |a, b| a + b), fold(counts, |a, b| a + b))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_exponential_is_close() {
+        for x in (0..2900).map(|step| step as f32 / -100.0) {
+            assert!((exp(x) / x.exp() - 1.0).abs() < 1e-5, "{x}");
+        }
+        assert_eq!((exp(0.0), exp(f32::MIN)), (1.0, 0.0));
+    }
+
+    #[test]
+    fn a_ridge_system_is_solved_on_every_instruction_set() {
+        let (size, stride) = (21, 32);
+        let cell = |cell: usize| if cell % stride < size { (cell as f32).powf(1.5).sin() } else { 0.0 };
+        let rows: Vec<f32> = (0..40 * stride).map(cell).collect();
+        for isa in Isa::available() {
+            let (mut matrix, mut solution) = (vec![0.0; stride * stride], vec![0.0; stride]);
+            solution[..size].fill(1.0);
+            gram(isa, &rows, stride, &mut matrix);
+            solve_shifted(isa, &mut matrix, 0.5, &mut solution[..size]);
+            for column in 0..size {
+                let product: f32 = rows.chunks(stride).map(|row| row[column] * dot(row, &solution)).sum();
+                assert!((product + 0.5 * solution[column] - 1.0).abs() < 1e-4);
+            }
+        }
+    }
+}

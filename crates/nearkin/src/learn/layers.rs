@@ -1,0 +1,225 @@
+//! The maps that can be learned, with their derivatives.
+
+use nearkin_kernels::vectorized;
+use nearkin_linalg::{Operand, multiply_add_f32, multiply_f32};
+
+use super::train::{Layer, Parameters, multiply, zero};
+use crate::encode::{Affine, Scale};
+use crate::{Exec, MatrixView, Result};
+
+/// The rows of a matrix as z-scores, so that one step size suits every column.
+pub(super) struct Standardized<'a> {
+    rows: MatrixView<'a>,
+    pub scalings: Vec<Affine>,
+}
+
+impl<'a> Standardized<'a> {
+    pub fn new(rows: MatrixView<'a>) -> Self {
+        let sample = rows.select((0..rows.rows()).step_by(rows.rows().div_ceil(4096))).view().to_f64();
+        let column = |column: usize| sample[column..].iter().copied().step_by(rows.columns()).collect::<Vec<_>>();
+        Self { rows, scalings: (0..rows.columns()).map(|at| Affine::fit(Scale::Zscore, &mut column(at))).collect() }
+    }
+}
+
+impl Layer for Standardized<'_> {
+    fn outputs(&self) -> usize {
+        self.rows.columns()
+    }
+
+    fn forward(&mut self, rows: &[u32], outputs: &mut Vec<f32>, exec: &Exec) -> Result<()> {
+        // An outlier that the sample missed must not overflow a squared distance.
+        const LIMIT: f64 = 1e4;
+        let mut values = vec![0.0; self.outputs()];
+        outputs.resize(rows.len() * values.len(), 0.0);
+        vectorized!(exec.isa(), {
+            for (&row, outputs) in rows.iter().zip(outputs.chunks_exact_mut(values.len())) {
+                self.rows.read_row(row as usize, &mut values);
+                for ((output, &value), scaling) in outputs.iter_mut().zip(&values).zip(&self.scalings) {
+                    *output = scaling.apply(value).clamp(-LIMIT, LIMIT) as f32;
+                }
+            }
+        });
+        Ok(())
+    }
+
+    fn backward(&mut self, _: &[u32], _: &mut [f32], _: &Exec) -> Result<()> {
+        Ok(())
+    }
+
+    fn parameters(&mut self) -> Vec<&mut Parameters> {
+        Vec::new()
+    }
+}
+
+/// One positive weight for each coordinate of the layer below.
+pub(super) struct Weighted<L> {
+    pub below: L,
+    pub logarithms: Parameters,
+    outputs: Vec<f32>,
+}
+
+impl<L> Weighted<L> {
+    pub fn new(below: L, logarithms: Parameters) -> Self {
+        Self { below, logarithms, outputs: Vec::new() }
+    }
+
+    pub fn weights(&self) -> Vec<f32> {
+        self.logarithms.values.iter().map(|logarithm| logarithm.clamp(-12.0, 8.0).exp()).collect()
+    }
+}
+
+impl<L: Layer> Layer for Weighted<L> {
+    fn outputs(&self) -> usize {
+        self.below.outputs()
+    }
+
+    fn forward(&mut self, rows: &[u32], outputs: &mut Vec<f32>, exec: &Exec) -> Result<()> {
+        self.below.forward(rows, outputs, exec)?;
+        let weights = self.weights();
+        for row in outputs.chunks_exact_mut(weights.len()) {
+            row.iter_mut().zip(&weights).for_each(|(value, weight)| *value *= weight);
+        }
+        self.outputs.clone_from(outputs);
+        Ok(())
+    }
+
+    fn backward(&mut self, rows: &[u32], gradient: &mut [f32], exec: &Exec) -> Result<()> {
+        let weights = self.weights();
+        zero(&mut self.logarithms.gradient, weights.len());
+        for (gradient, outputs) in
+            gradient.chunks_exact_mut(weights.len()).zip(self.outputs.chunks_exact(weights.len()))
+        {
+            for (((slope, output), weight), sum) in
+                gradient.iter_mut().zip(outputs).zip(&weights).zip(&mut self.logarithms.gradient)
+            {
+                *sum += *slope * output;
+                *slope *= weight;
+            }
+        }
+        self.below.backward(rows, gradient, exec)
+    }
+
+    fn parameters(&mut self) -> Vec<&mut Parameters> {
+        self.below.parameters().into_iter().chain([&mut self.logarithms]).collect()
+    }
+}
+
+/// A linear map of the layer below, plus a linear map of rectified units of it, if there are any.
+pub(super) struct Dense<L> {
+    pub below: L,
+    /// For each input, its weight in each output.
+    pub direct: Parameters,
+    /// For each input and then for the constant 1, its weight in each unit.
+    pub into_units: Parameters,
+    /// For each unit, its weight in each output.
+    pub from_units: Parameters,
+    inputs: Vec<f32>,
+    units: Vec<f32>,
+    unit_gradient: Vec<f32>,
+}
+
+impl<L: Layer> Dense<L> {
+    pub fn new(below: L, direct: Parameters, into_units: Parameters, from_units: Parameters) -> Self {
+        Self { below, direct, into_units, from_units, inputs: Vec::new(), units: Vec::new(), unit_gradient: Vec::new() }
+    }
+
+    pub fn linear(below: L, direct: Parameters) -> Self {
+        let none = Parameters::new(Vec::new(), 0.0, direct.prior);
+        Self::new(below, direct, none.clone(), none)
+    }
+
+    fn unit_count(&self) -> usize {
+        self.from_units.values.len() / self.outputs()
+    }
+}
+
+impl<L: Layer> Layer for Dense<L> {
+    fn outputs(&self) -> usize {
+        self.direct.values.len() / self.below.outputs()
+    }
+
+    fn forward(&mut self, rows: &[u32], outputs: &mut Vec<f32>, exec: &Exec) -> Result<()> {
+        let (width, count) = (self.outputs(), self.unit_count());
+        self.below.forward(rows, &mut self.inputs, exec)?;
+        let inputs = Operand::new(&self.inputs[..], self.below.outputs());
+        outputs.resize(rows.len() * width, 0.0);
+        multiply(inputs, Operand::new(&self.direct.values, width), outputs, multiply_f32, exec)?;
+        if count == 0 {
+            return Ok(());
+        }
+        let (weights, biases) = self.into_units.values.split_at(self.into_units.values.len() - count);
+        self.units.resize(rows.len() * count, 0.0);
+        multiply(inputs, Operand::new(weights, count), &mut self.units, multiply_f32, exec)?;
+        vectorized!(exec.isa(), {
+            for units in self.units.chunks_exact_mut(count) {
+                units.iter_mut().zip(biases).for_each(|(unit, bias)| *unit = (*unit + bias).max(0.0));
+            }
+        });
+        multiply(
+            Operand::new(&self.units, count),
+            Operand::new(&self.from_units.values, width),
+            outputs,
+            multiply_add_f32,
+            exec,
+        )
+    }
+
+    fn backward(&mut self, rows: &[u32], gradient: &mut [f32], exec: &Exec) -> Result<()> {
+        let (width, count) = (self.outputs(), self.unit_count());
+        let (inputs, gradient) = (Operand::new(&self.inputs[..], self.below.outputs()), Operand::new(gradient, width));
+        multiply(inputs.transposed(), gradient, &mut self.direct.gradient, multiply_f32, exec)?;
+        let biases_from = self.into_units.values.len() - count;
+        if count > 0 {
+            multiply(
+                Operand::new(&self.units, count).transposed(),
+                gradient,
+                &mut self.from_units.gradient,
+                multiply_f32,
+                exec,
+            )?;
+            self.unit_gradient.resize(self.units.len(), 0.0);
+            multiply(
+                gradient,
+                Operand::new(&self.from_units.values, width).transposed(),
+                &mut self.unit_gradient,
+                multiply_f32,
+                exec,
+            )?;
+            let (weights, biases) = self.into_units.gradient.split_at_mut(biases_from);
+            biases.fill(0.0);
+            vectorized!(exec.isa(), {
+                for (slopes, units) in self.unit_gradient.chunks_exact_mut(count).zip(self.units.chunks_exact(count)) {
+                    for ((slope, &unit), bias) in slopes.iter_mut().zip(units).zip(&mut *biases) {
+                        *slope = if unit > 0.0 { *slope } else { 0.0 };
+                        *bias += *slope;
+                    }
+                }
+            });
+            multiply(inputs.transposed(), Operand::new(&self.unit_gradient, count), weights, multiply_f32, exec)?;
+        }
+        if self.below.parameters().is_empty() {
+            return Ok(());
+        }
+        // The inputs have served, so their buffer takes their gradient.
+        multiply(
+            gradient,
+            Operand::new(&self.direct.values, width).transposed(),
+            &mut self.inputs,
+            multiply_f32,
+            exec,
+        )?;
+        if count > 0 {
+            let weights = Operand::new(&self.into_units.values[..biases_from], count).transposed();
+            multiply(Operand::new(&self.unit_gradient, count), weights, &mut self.inputs, multiply_add_f32, exec)?;
+        }
+        self.below.backward(rows, &mut self.inputs, exec)
+    }
+
+    fn parameters(&mut self) -> Vec<&mut Parameters> {
+        self.below
+            .parameters()
+            .into_iter()
+            .chain([&mut self.direct, &mut self.into_units, &mut self.from_units])
+            .collect()
+    }
+}

@@ -1,0 +1,256 @@
+//! Feature weights, NCA and LMNN on the rows of a matrix.
+
+use nearkin_kernels::learning::Falloff;
+use nearkin_linalg::{Operand, multiply_f32, symmetric_eigen};
+
+use super::layers::{Dense, Standardized, Weighted};
+use super::margin::LargeMargin;
+use super::soft::SoftNeighbors;
+use super::train::{Layer, Loss, Parameters, Prior, Schedule, Trainer, multiply};
+use super::{Labels, tune};
+use crate::metric::LinearMap;
+use crate::{Error, Exec, MatrixView, Result, ensure};
+
+/// A full map takes columns² memory.
+const MOST_WEIGHTS: usize = 1 << 26;
+const ANCHORS: usize = 128;
+const BATCH: usize = 1024;
+/// An iteration is one pass over the rows, within these numbers of steps.
+const STEPS: (usize, usize) = (4, 24);
+
+/// Hears the number of each finished iteration from 1, its mean loss, and the weights so far. An error ends the training.
+pub type Observer<'a> = &'a mut dyn FnMut(usize, f64, &[f64]) -> Result<()>;
+
+/// Where a linear map starts.
+#[derive(Clone, Debug, Default)]
+pub enum Start {
+    /// The columns as they are.
+    #[default]
+    Identity,
+    /// This many principal axes, for a map of lower rank.
+    Principal(usize),
+    /// This map, times whatever factor suits the loss.
+    Shape(LinearMap),
+    /// Exactly this map, to go on from an earlier run.
+    Resume(LinearMap),
+}
+
+/// How long to learn.
+pub struct Training<'a> {
+    /// The most iterations.
+    pub iterations: usize,
+    /// Learning ends early when an iteration changes the loss by less than this.
+    pub tolerance: f64,
+    /// Orders the rows. The number of threads changes nothing.
+    pub seed: u64,
+    /// Rows of one unit, such as copies of one record, never predict each other. By default each row is its own.
+    pub units: Option<&'a [u32]>,
+    /// Follows the training.
+    pub observer: Option<Observer<'a>>,
+}
+
+impl Default for Training<'_> {
+    fn default() -> Self {
+        Self { iterations: 50, tolerance: 1e-5, seed: 0, units: None, observer: None }
+    }
+}
+
+/// What was learned.
+#[derive(Clone, Debug)]
+pub struct Learned<T> {
+    /// Euclidean distance after it is the learned distance.
+    pub map: T,
+    /// How many iterations ran.
+    pub iterations: usize,
+    /// Whether the loss settled before the last of them.
+    pub converged: bool,
+}
+
+/// Learns a factor for each column, under which rows predict their neighbours' labels. `sparsity` is the strength of a
+/// penalty that takes the factors of useless columns to 0; 1 suits most data.
+pub fn feature_weights(
+    rows: MatrixView,
+    labels: Labels,
+    sparsity: f64,
+    mut training: Training,
+    exec: &Exec,
+) -> Result<Learned<Vec<f64>>> {
+    ensure!(sparsity >= 0.0 && sparsity.is_finite(), "the sparsity is {sparsity}, but it must be 0 or more");
+    let units = checked_units(rows, labels, &training, exec)?;
+    let prior = Prior::Sparse(sparsity as f32 * tune("fl1", 0.1) / (rows.rows() as f32).sqrt());
+    let logarithms = vec![(16.0 / rows.columns() as f32).ln() / 2.0; rows.columns()];
+    let mut layer = Weighted::new(Standardized::new(rows), Parameters::new(logarithms, 0.1, prior));
+    let factors = |layer: &Weighted<Standardized>| {
+        let factor = |(weight, scaling): (f32, &crate::encode::Affine)| {
+            if scaling.spread > 0.0 { f64::from(weight) / scaling.spread } else { 0.0 }
+        };
+        layer.weights().into_iter().zip(&layer.below.scalings).map(factor).collect()
+    };
+    let mut loss = SoftNeighbors::new(labels, &units, Falloff::Distance, 0.02);
+    training.iterations *= usize::from(labels.can_teach());
+    iterate(&mut layer, (&mut loss, SoftNeighbors::comparable), rows.rows(), training, factors, exec)
+}
+
+/// Neighbourhood components analysis: learns a linear map under which rows predict their neighbours' labels.
+pub fn nca(
+    rows: MatrixView,
+    labels: Labels,
+    start: Start,
+    training: Training,
+    exec: &Exec,
+) -> Result<Learned<LinearMap>> {
+    let units = checked_units(rows, labels, &training, exec)?;
+    let mut loss = SoftNeighbors::new(labels, &units, Falloff::Square, tune("nfloor", 0.05));
+    learn_map(rows, labels, (&mut loss, SoftNeighbors::comparable), start, training, exec)
+}
+
+/// Large-margin nearest neighbours: learns a linear map under which each row's `neighbors` nearest classmates are nearer,
+/// by a margin, than any row of another class. `push`, from 0 to 1, weighs the margin against pulling the classmates in.
+pub fn lmnn(
+    rows: MatrixView,
+    classes: &[u32],
+    (neighbors, push): (usize, f64),
+    start: Start,
+    training: Training,
+    exec: &Exec,
+) -> Result<Learned<LinearMap>> {
+    ensure!(neighbors >= 1, "LMNN needs at least 1 neighbour for each row");
+    ensure!(push > 0.0 && push <= 1.0, "the weight of the push is {push}, but it must be above 0 and at most 1");
+    checked_units(rows, Labels::Classes(classes), &training, exec)?;
+    let mut loss = LargeMargin::new(rows, classes, neighbors, push as f32, &exec.silent())?;
+    learn_map(rows, Labels::Classes(classes), (&mut loss, |_, loss| loss), start, training, exec)
+}
+
+fn checked_units(rows: MatrixView, labels: Labels, training: &Training, exec: &Exec) -> Result<Vec<u32>> {
+    let count = rows.rows();
+    ensure!(count > 0, "there are no rows to learn from");
+    labels.check(count)?;
+    rows.check_finite(false, exec)?;
+    let units = training.units.map_or_else(|| (0..count as u32).collect(), <[u32]>::to_vec);
+    ensure!(units.len() == count, "there are {} units for {count} rows", units.len());
+    Ok(units)
+}
+
+/// A loss, with what makes its values comparable from one iteration to the next.
+type Measured<'a, L> = (&'a mut L, fn(&L, f64) -> f64);
+
+fn learn_map<L: Loss>(
+    rows: MatrixView,
+    labels: Labels,
+    loss: Measured<L>,
+    start: Start,
+    training: Training,
+    exec: &Exec,
+) -> Result<Learned<LinearMap>> {
+    let (inputs, mut standardized) = (rows.columns(), Standardized::new(rows));
+    let spreads: Vec<f64> = standardized.scalings.iter().map(|scaling| scaling.spread).collect();
+    let resumed = matches!(start, Start::Resume(_));
+    let start = starting_map(start, &mut standardized, rows.rows(), exec)?;
+    if !labels.can_teach() {
+        return Ok(Learned { map: start, iterations: 0, converged: true });
+    }
+    // The layer's weights are for z-scores, and are laid out by input.
+    let outputs = start.outputs();
+    let weight = |cell: usize| start.weights()[cell % outputs * inputs + cell / outputs] * spreads[cell / outputs];
+    let direct: Vec<f64> = (0..inputs * outputs).map(weight).collect();
+    let size = nearkin_kernels::exact::length(&direct);
+    let wanted = f64::from(tune("nsize", 3.0));
+    let factor = if resumed || !size.is_normal() { 1.0 } else { wanted / size };
+    let rate = tune("nrate", 0.1) * (wanted as f32) / ((inputs * outputs) as f32).sqrt();
+    let prior = Prior::Start(tune("nl2", 2.0) / rows.rows() as f32);
+    let mut layer = Dense::linear(
+        standardized,
+        Parameters::new(direct.iter().map(|weight| (weight * factor) as f32).collect(), rate, prior),
+    );
+    let weights = |layer: &Dense<Standardized>| {
+        let weight = |cell: usize| match spreads[cell % inputs] {
+            0.0 => start.weights()[cell] * factor,
+            spread => f64::from(layer.direct.values[cell % inputs * outputs + cell / inputs]) / spread,
+        };
+        (0..inputs * outputs).map(weight).collect()
+    };
+    let Learned { map, iterations, converged } = iterate(&mut layer, loss, rows.rows(), training, weights, exec)?;
+    Ok(Learned { map: LinearMap::new(map, inputs)?, iterations, converged })
+}
+
+fn starting_map(start: Start, standardized: &mut Standardized, rows: usize, exec: &Exec) -> Result<LinearMap> {
+    let inputs = standardized.outputs();
+    let outputs = match start {
+        Start::Shape(map) | Start::Resume(map) => {
+            ensure!(map.inputs() == inputs, "the starting map is for {} columns, but there are {inputs}", map.inputs());
+            return Ok(map);
+        }
+        Start::Identity => inputs,
+        Start::Principal(outputs) => outputs,
+    };
+    ensure!((1..=inputs).contains(&outputs), "{outputs} components were asked for, but there are {inputs} columns");
+    ensure!(
+        inputs * outputs <= MOST_WEIGHTS,
+        "a map from {inputs} to {outputs} columns is too large; ask for fewer components"
+    );
+    let mut sample = Vec::new();
+    standardized.forward(&(0..rows as u32).step_by(rows.div_ceil(2048)).collect::<Vec<_>>(), &mut sample, exec)?;
+    let widest = standardized.scalings.iter().map(|scaling| scaling.spread).fold(f64::MIN_POSITIVE, f64::max);
+    for (value, scaling) in sample.iter_mut().zip(standardized.scalings.iter().cycle()) {
+        *value *= (scaling.spread / widest) as f32;
+    }
+    let axes = principal_axes(&sample, inputs, outputs, exec)?;
+    LinearMap::new(
+        (0..inputs * outputs).map(|cell| axes[cell % inputs * outputs + cell / inputs].into()).collect(),
+        inputs,
+    )
+}
+
+/// For each input, its weight in each of the leading principal axes of centred rows. All the axes are the identity.
+pub(super) fn principal_axes(rows: &[f32], inputs: usize, outputs: usize, exec: &Exec) -> Result<Vec<f32>> {
+    if outputs == inputs {
+        return Ok((0..inputs * inputs).map(|cell| f32::from(cell % (inputs + 1) == 0)).collect());
+    }
+    // Subspace iteration from evenly spread directions takes time linear in the columns.
+    let rows = Operand::new(rows, inputs);
+    let mut axes: Vec<f32> = (0..inputs * outputs).map(|cell| ((cell * cell % 7919) as f32).sin()).collect();
+    let (mut projected, mut skewed) = (vec![0.0; rows.shape().0 * outputs], axes.clone());
+    for _ in 0..4 {
+        multiply(rows, Operand::new(&axes, outputs), &mut projected, multiply_f32, exec)?;
+        multiply(rows.transposed(), Operand::new(&projected, outputs), &mut skewed, multiply_f32, exec)?;
+        let skewed: Vec<f64> = skewed.iter().map(|&value| value.into()).collect();
+        let (skewed, mut overlaps) = (Operand::new(&skewed, outputs), vec![0.0; outputs * outputs]);
+        nearkin_linalg::multiply_f64(skewed.transposed(), skewed, &mut overlaps);
+        let mut eigen = symmetric_eigen(&overlaps, outputs)
+            .ok_or_else(|| Error::Invalid("the values are too large to learn from".into()))?;
+        for (vector, value) in eigen.vectors.chunks_mut(outputs).zip(&eigen.values) {
+            vector.iter_mut().for_each(|weight| *weight /= value.max(1e-14 * eigen.values[0]).max(1e-30).sqrt());
+        }
+        let mut orthonormal = vec![0.0; axes.len()];
+        nearkin_linalg::multiply_f64(skewed, Operand::new(&eigen.vectors, outputs).transposed(), &mut orthonormal);
+        axes = orthonormal.into_iter().map(|weight| weight as f32).collect();
+    }
+    Ok(axes)
+}
+
+fn iterate<M: Layer, L: Loss>(
+    layer: &mut M,
+    (loss, comparable): Measured<L>,
+    rows: usize,
+    mut training: Training,
+    weights: impl Fn(&M) -> Vec<f64>,
+    exec: &Exec,
+) -> Result<Learned<Vec<f64>>> {
+    let steps = (rows / ANCHORS).clamp(STEPS.0, STEPS.1);
+    let schedule = Schedule { steps: steps.saturating_mul(training.iterations), anchors: ANCHORS, batch: BATCH };
+    let (mut trainer, mut before) = (Trainer::new(rows, schedule, training.seed), f64::INFINITY);
+    exec.begin("learning the distance", training.iterations);
+    for iteration in 1..=training.iterations {
+        let mean = trainer.run(steps, layer, loss, exec)?;
+        let mean = comparable(loss, mean);
+        if let Some(observer) = &mut training.observer {
+            observer(iteration, mean, &weights(layer))?;
+        }
+        exec.advance(1);
+        // The loss of sampled batches can repeat by chance, so only whole passes are compared.
+        if rows <= BATCH && (std::mem::replace(&mut before, mean) - mean).abs() < training.tolerance {
+            return Ok(Learned { map: weights(layer), iterations: iteration, converged: true });
+        }
+    }
+    Ok(Learned { map: weights(layer), iterations: training.iterations, converged: false })
+}

@@ -1,0 +1,134 @@
+//! Learned maps as a model keeps them. They are applied in a fixed order, so every processor gives the same rows.
+
+use serde::{Deserialize, Serialize};
+
+use crate::encode::Kind;
+use crate::{Result, ensure};
+
+/// One learned coordinate of one column.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Curve {
+    pub column: usize,
+    /// Ascending. Empty for a category.
+    pub knots: Vec<f64>,
+    /// For a number, the value at each knot and then that of a missing cell. For a category, the value of each code, of a
+    /// missing cell and of an unseen one.
+    pub levels: Vec<f32>,
+}
+
+/// The knot at or below `value`, and the way from it to the next. Past the ends, a curve is flat.
+#[inline]
+pub(super) fn locate(knots: &[f64], value: f64) -> (usize, f32) {
+    if value.is_nan() {
+        return (knots.len(), 0.0);
+    }
+    match knots.partition_point(|&knot| knot <= value) {
+        0 => (0, 0.0),
+        above if above == knots.len() => (above - 1, 0.0),
+        above => {
+            let [low, high] = [knots[above - 1] / 2.0, knots[above] / 2.0];
+            (above - 1, ((value / 2.0 - low) / (high - low).max(f64::MIN_POSITIVE)) as f32)
+        }
+    }
+}
+
+impl Curve {
+    /// The position of a category's cell among the levels.
+    pub(super) fn slot(cell: f64, categories: usize) -> usize {
+        if cell.is_nan() {
+            categories
+        } else if cell < 0.0 {
+            categories + 1
+        } else {
+            cell as usize
+        }
+    }
+
+    #[inline]
+    pub(super) fn at(&self, cell: f64) -> f32 {
+        if self.knots.is_empty() {
+            return self.levels[Self::slot(cell, self.levels.len() - 2)];
+        }
+        match locate(&self.knots, cell) {
+            (level, 0.0) => self.levels[level],
+            (level, way) => self.levels[level] + way * (self.levels[level + 1] - self.levels[level]),
+        }
+    }
+}
+
+/// Learned coordinates, in the order of their columns. A column that does not help has none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Curves(pub(super) Vec<Curve>);
+
+impl Curves {
+    /// The column of each coordinate.
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.0.iter().map(|curve| curve.column)
+    }
+
+    #[inline(always)]
+    pub fn apply(&self, cells: &[f64], outputs: &mut [f64]) {
+        self.0.iter().zip(outputs).for_each(|(curve, output)| *output = curve.at(cells[curve.column]).into());
+    }
+
+    /// Checks curves that were read from a file.
+    pub fn validate(&self, kinds: &[Kind]) -> Result<()> {
+        let fits = |curve: &Curve| match kinds.get(curve.column) {
+            Some(Kind::Number) => {
+                !curve.knots.is_empty() && curve.knots.is_sorted() && curve.levels.len() == curve.knots.len() + 1
+            }
+            Some(Kind::Category { levels }) => curve.knots.is_empty() && curve.levels.len() == levels + 2,
+            None => false,
+        };
+        ensure!(
+            !self.0.is_empty() && self.0.iter().all(fits) && self.columns().is_sorted(),
+            "the curves are not those of the columns"
+        );
+        Ok(())
+    }
+}
+
+/// A linear map, plus a linear map of rectified units if there are any.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Network {
+    pub outputs: usize,
+    /// For each input, its weight in each output.
+    pub direct: Vec<f32>,
+    /// For each input and then for the constant 1, its weight in each unit.
+    pub into_units: Vec<f32>,
+    /// For each unit, its weight in each output.
+    pub from_units: Vec<f32>,
+}
+
+impl Network {
+    #[inline(always)]
+    pub fn apply(&self, inputs: &[f64], units: &mut Vec<f32>, outputs: &mut [f64]) {
+        let count = self.from_units.len() / self.outputs;
+        units.clear();
+        units.resize(count + self.outputs, 0.0);
+        let (units, sums) = units.split_at_mut(count);
+        accumulate(inputs.iter().map(|&input| input as f32), &self.direct, sums);
+        if count > 0 {
+            accumulate(inputs.iter().map(|&input| input as f32).chain([1.0]), &self.into_units, units);
+            accumulate(units.iter().map(|unit| unit.max(0.0)), &self.from_units, sums);
+        }
+        outputs.iter_mut().zip(sums).for_each(|(output, sum)| *output = (*sum).into());
+    }
+
+    /// Checks a network that was read from a file.
+    pub fn validate(&self, inputs: usize) -> Result<()> {
+        let units = self.from_units.len().checked_div(self.outputs).unwrap_or(0);
+        let sound = self.outputs > 0
+            && Some(self.direct.len()) == inputs.checked_mul(self.outputs)
+            && Some(self.into_units.len()) == (inputs + 1).checked_mul(units);
+        ensure!(sound, "the learned map has the wrong size");
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn accumulate(inputs: impl Iterator<Item = f32>, weights: &[f32], sums: &mut [f32]) {
+    for (input, weights) in inputs.zip(weights.chunks_exact(sums.len())) {
+        sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += input * weight);
+    }
+}

@@ -1,0 +1,95 @@
+//! The loss of neighbourhood components analysis: each row is predicted by a softmax over its neighbours.
+
+use nearkin_kernels::Isa;
+use nearkin_kernels::learning::{Falloff, LANES, PADDING, References, soft_neighbors};
+use rand::seq::IndexedRandom;
+
+use super::train::{Loss, zero};
+use super::{Labels, Random};
+
+/// With more classes than this, a random batch may hold no other row of an anchor's class, so one is added.
+const MANY_CLASSES: usize = 64;
+
+pub(super) struct SoftNeighbors<'a> {
+    falloff: Falloff,
+    /// Added to a class's probability under the logarithm, so that one mislabelled row cannot dominate.
+    floor: f32,
+    /// Rows of one unit never predict each other.
+    units: &'a [u32],
+    labels: Labels<'a>,
+    /// Classes, or standardised values.
+    targets: Vec<f32>,
+    classmates: Vec<Vec<u32>>,
+    /// The recent mean squared error. Dividing by it makes the loss a log-likelihood, to which the priors are tuned.
+    variance: f32,
+    errors: (f32, usize),
+    batch_units: Vec<u32>,
+    batch_targets: Vec<f32>,
+    scratch: Vec<f32>,
+}
+
+impl<'a> SoftNeighbors<'a> {
+    pub fn new(labels: Labels<'a>, units: &'a [u32], falloff: Falloff, floor: f32) -> Self {
+        let targets = match labels {
+            Labels::Classes(codes) => codes.iter().map(|&code| code as f32).collect(),
+            Labels::Values(_) => labels.standardized(),
+        };
+        let classmates = Some(labels.members()).filter(|members| members.len() > MANY_CLASSES).unwrap_or_default();
+        let (batch_units, batch_targets, scratch) = Default::default();
+        Self {
+            falloff,
+            floor,
+            units,
+            labels,
+            targets,
+            classmates,
+            variance: 1.0,
+            errors: (0.0, 0),
+            batch_units,
+            batch_targets,
+            scratch,
+        }
+    }
+
+    /// Turns a mean loss back into one that can be compared between steps.
+    pub fn comparable(&self, loss: f64) -> f64 {
+        loss * f64::from(self.variance)
+    }
+}
+
+impl Loss for SoftNeighbors<'_> {
+    fn prepare(&mut self, batch: &mut Vec<u32>, anchors: usize, random: &mut Random) {
+        if let (Labels::Classes(codes), true) =
+            (self.labels, !self.classmates.is_empty() && batch.len() < self.units.len())
+        {
+            for anchor in 0..anchors {
+                batch.extend(self.classmates[codes[batch[anchor] as usize] as usize].choose(random));
+            }
+        }
+        if let (sum, count @ 1..) = std::mem::take(&mut self.errors) {
+            self.variance = (0.9 * self.variance + 0.1 * sum / count as f32).max(1e-4);
+        }
+        let padded = batch.len().next_multiple_of(LANES);
+        self.batch_units.clear();
+        self.batch_units.extend(batch.iter().map(|&row| self.units[row as usize]));
+        self.batch_units.resize(padded, PADDING);
+        zero(&mut self.batch_targets, padded);
+        self.batch_targets.iter_mut().zip(&*batch).for_each(|(target, &row)| *target = self.targets[row as usize]);
+        self.scratch.resize(padded, 0.0);
+    }
+
+    fn differentiate(&mut self, isa: Isa, anchor: usize, squares: &mut [f32]) -> f32 {
+        let Self { falloff, floor, variance, .. } = *self;
+        let (own, classes) = (self.batch_targets[anchor], matches!(self.labels, Labels::Classes(_)));
+        let loss = |prediction: f32| match classes {
+            true => (-(prediction + floor).ln(), -1.0 / (prediction + floor)),
+            false => (0.5 * (prediction - own).powi(2) / variance, (prediction - own) / variance),
+        };
+        let references = References { units: &self.batch_units, targets: &self.batch_targets, classes, falloff };
+        let loss = soft_neighbors(isa, anchor, references, squares, &mut self.scratch, &loss);
+        if !classes {
+            self.errors = (self.errors.0 + 2.0 * loss * variance, self.errors.1 + 1);
+        }
+        loss
+    }
+}

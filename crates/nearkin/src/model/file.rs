@@ -1,0 +1,134 @@
+//! A model in the file format.
+
+use std::path::Path;
+
+use super::{Model, RowNames, Summary};
+use crate::encode::{Cells, Kind, UNSEEN};
+use crate::select::{Decision, Mapping, Method, Predictor};
+use crate::store::{self, Reader, Writer};
+use crate::table::{Schema, Targets, Task};
+use crate::{Error, Exec, Index, Result, ensure};
+
+/// Indexing a loaded model takes no more coordinates than this, however small its file.
+const MOST_COORDINATES: usize = 1 << 36;
+
+impl Model {
+    /// Saves the model, which includes the used columns of its training rows. On any failure, whatever was at `path` stays
+    /// whole.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        self.writer()?.save(path)
+    }
+
+    /// The bytes that [`save`](Self::save) would write.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        Ok(self.writer()?.to_bytes())
+    }
+
+    fn writer(&self) -> Result<Writer<'_>> {
+        let mut writer = Writer::new(store::Kind::Model);
+        writer.entry("model.schema", &self.schema);
+        writer.entry("model.mapping", &self.mapping);
+        writer.entry("model.decision", &self.decision);
+        writer.entry("model.calibration", &self.calibration);
+        writer.entry("model.novelty", &self.novelty);
+        writer.entry("model.summary", &self.summary);
+        writer.entry("model.notes", &self.notes);
+        writer.entry("model.names", &self.names);
+        match &self.targets {
+            Targets::Classes(codes) => writer.array("model.targets", &codes[..]),
+            Targets::Values(values) => writer.array("model.targets", &values[..]),
+        }
+        match &self.cells {
+            Some(cells) => writer.matrix("model.cells", cells.view()),
+            None => self.predictor.index().write(&mut writer)?,
+        }
+        Ok(writer)
+    }
+
+    /// Opens a saved model.
+    pub fn load(path: &Path, exec: &Exec) -> Result<Self> {
+        Self::read(&Reader::open(path)?, exec)
+    }
+
+    /// Reads the model that an open file holds.
+    pub fn read(reader: &Reader, exec: &Exec) -> Result<Self> {
+        reader.expect(store::Kind::Model)?;
+        Self::read_parts(reader, &exec.silent()).map_err(|error| match error {
+            Error::Invalid(_) | Error::Cell { .. } => reader.damaged(error),
+            _ => error,
+        })
+    }
+
+    fn read_parts(reader: &Reader, exec: &Exec) -> Result<Self> {
+        let (schema, mapping): (Schema, Mapping) = (reader.entry("model.schema")?, reader.entry("model.mapping")?);
+        let (decision, names): (Decision, RowNames) = (reader.entry("model.decision")?, reader.entry("model.names")?);
+        schema.validate()?;
+        let (targets, classes) = read_targets(reader, &schema)?;
+        let cells =
+            reader.has("model.cells").then(|| Cells::new(reader.matrix("model.cells")?.into(), exec)).transpose()?;
+        let (cells, predictor) = match cells {
+            Some(cells) => {
+                check_cells(&cells, &checked_kinds(&schema, &mapping, cells.matrix.columns())?)?;
+                ensure!(
+                    cells.rows() > 0 && cells.rows().saturating_mul(mapping.outputs()) <= MOST_COORDINATES,
+                    "the rows are too few or too many"
+                );
+                let predictor = Self::index_rows(&cells, &mapping, (&targets, classes), decision.method, exec)?;
+                (Some(cells), predictor)
+            }
+            None => {
+                let index = Index::read(reader, exec)?;
+                let is_numeric =
+                    checked_kinds(&schema, &mapping, index.columns())?.iter().all(|&kind| kind == Kind::Number);
+                let agrees = mapping.outputs() == index.columns()
+                    && *index.metric() == mapping.metric
+                    && decision.method == Method::Knn;
+                ensure!(is_numeric && agrees, "the index is not that of the model");
+                (None, Predictor::on(index, &targets, classes)?)
+            }
+        };
+        let (summary, rows): (Summary, _) = (reader.entry("model.summary")?, super::count(&targets));
+        ensure!(summary.rows == rows && names.fit(rows), "the numbers of rows disagree");
+        ensure!(decision.k >= 1 && (decision.k <= rows || decision.method == Method::Centroid), "k is out of range");
+        ensure!(decision.ridge.is_none_or(|ridge| ridge > 0.0), "the ridge penalty is out of range");
+        let (calibration, novelty, notes) =
+            (reader.entry("model.calibration")?, reader.entry("model.novelty")?, reader.entry("model.notes")?);
+        Ok(Self { schema, cells, targets, names, mapping, decision, predictor, calibration, novelty, summary, notes })
+    }
+}
+
+fn read_targets(reader: &Reader, schema: &Schema) -> Result<(Targets, usize)> {
+    let target = schema.target().ok_or_else(|| Error::Invalid("the model has no target".into()))?;
+    ensure!(target.classes.is_empty() == (target.task == Task::Regress), "the classes do not suit the task");
+    let targets = match target.task {
+        Task::Classify => Targets::Classes(reader.array("model.targets")?),
+        Task::Regress => Targets::Values(reader.array("model.targets")?),
+    };
+    ensure!(
+        !matches!(&targets, Targets::Values(values) if values.iter().any(|value| !value.is_finite())),
+        "a target is not finite"
+    );
+    Ok((targets, target.classes.len()))
+}
+
+/// The kinds of the columns, once it is known that there are as many as the stored rows have.
+fn checked_kinds(schema: &Schema, mapping: &Mapping, columns: usize) -> Result<Vec<Kind>> {
+    let described = schema.features().try_fold(0usize, |sum, field| sum.checked_add(Kind::width(&field.role)));
+    ensure!(described == Some(columns) && columns <= 1 << 24, "the rows do not have the described columns");
+    let kinds = Kind::of(schema);
+    mapping.validate(&kinds)?;
+    Ok(kinds)
+}
+
+fn check_cells(cells: &Cells, kinds: &[Kind]) -> Result<()> {
+    let is_sound = |(&cell, kind): (&f64, &Kind)| match *kind {
+        Kind::Number => true,
+        Kind::Category { levels } => cell.is_nan() || cell == UNSEEN || (0.0..levels as f64).contains(&cell),
+    };
+    let mut row = vec![0.0; kinds.len()];
+    for position in (0..cells.rows()).filter(|_| kinds.iter().any(|&kind| kind != Kind::Number)) {
+        cells.view().read_row(position, &mut row);
+        ensure!(row.iter().zip(kinds).all(is_sound), "row {position} has an unknown category");
+    }
+    Ok(())
+}

@@ -1,0 +1,231 @@
+//! The settings that validation may choose among.
+
+use serde::{Deserialize, Serialize};
+
+use super::Decision;
+use crate::choice::named_choices;
+use crate::encode::Scale;
+use crate::learn::{Learn, tune};
+use crate::predict::Weights;
+use crate::{MatrixView, Result, ensure};
+
+/// What a row is compared with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    /// The k nearest training rows.
+    Knn,
+    /// The mean row of each class.
+    Centroid,
+}
+
+named_choices!(Method, "method", Knn "knn", Centroid "centroid");
+
+const PLAIN_KS: [usize; 17] = [1, 2, 3, 4, 5, 7, 9, 11, 15, 19, 25, 33, 45, 61, 81, 111, 151];
+const KS: [usize; 8] = [1, 3, 6, 12, 24, 48, 96, 192];
+const SCREENING_KS: [usize; 2] = [4, 16];
+const RIDGES: [f64; 3] = [2.0, 0.4, 0.08];
+/// Validation and conformal sets score this many nearest centroids.
+const CENTROIDS: usize = 64;
+/// With fewer rows, nothing is learned unless the user asks.
+const FEWEST_ROWS_TO_LEARN: usize = 30;
+/// From this many columns, the rows may well be pixels or embeddings.
+const WIDE: usize = 64;
+
+/// One way to measure distance.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Distance<'a> {
+    pub scale: Scale,
+    pub metric: &'a str,
+    pub learn: Learn,
+}
+
+/// What the user fixed. Validation chooses the rest.
+#[derive(Clone, Copy)]
+pub(crate) struct Menu<'a> {
+    pub plain: bool,
+    pub method: Option<Method>,
+    pub k: Option<usize>,
+    pub weights: Option<Weights>,
+    pub scale: Option<Scale>,
+    /// In lower case.
+    pub metric: Option<&'a str>,
+    pub p: Option<f64>,
+    pub matrix: Option<MatrixView<'a>>,
+    pub learn: Option<Learn>,
+    pub classify: bool,
+    pub columns: usize,
+    pub rows: usize,
+}
+
+impl<'a> Menu<'a> {
+    /// Fails if the fixed settings contradict each other.
+    pub fn check(&self) -> Result<()> {
+        let (metric, rows) = (self.metric.unwrap_or("euclidean"), self.rows);
+        if let Some(k) = self.k {
+            ensure!(k >= 1, "k must be at least 1");
+            ensure!(k <= rows, "k is {k}, but there are only {rows} training rows");
+        }
+        if self.method == Some(Method::Centroid) {
+            ensure!(self.classify, "the centroid method needs classes, but the task is regression");
+            ensure!(
+                self.k.is_none() && self.weights.is_none(),
+                "k and weights belong to the knn method, not to centroid"
+            );
+        }
+        ensure!(metric != "dot", "dot is for search only, as it is not a distance; use cosine");
+        ensure!(
+            metric != "haversine" || self.scale.is_none_or(|scale| scale == Scale::None),
+            "haversine takes degrees, which cannot be scaled"
+        );
+        ensure!(
+            self.classify || self.learn != Some(Learn::Lmnn),
+            "lmnn needs classes; use nca or weights for regression"
+        );
+        let learns = self.learn.is_some_and(|learn| learn != Learn::None) || self.scale == Some(Scale::Curves);
+        ensure!(!learns || self.is_minkowski(), "a learned distance cannot be combined with the {metric} metric");
+        match (self.scale, self.learn) {
+            (Some(Scale::Curves), Some(learn)) => {
+                ensure!(
+                    !matches!(learn, Learn::None | Learn::Lmnn),
+                    "curves are learned with weights, nca or network, not {learn}"
+                );
+            }
+            (Some(scale), Some(Learn::Network)) => {
+                ensure!(scale == Scale::Curves, "a network is learned on curves, not on {scale}");
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn is_minkowski(&self) -> bool {
+        matches!(self.metric, None | Some("euclidean" | "manhattan" | "chebyshev" | "minkowski"))
+    }
+
+    /// The textbook method, under the same fixed settings but with nothing learned.
+    pub fn textbook(&self) -> Self {
+        Self { plain: true, learn: None, scale: self.scale.filter(|&scale| scale != Scale::Curves), ..*self }
+    }
+
+    fn distance(&self, scale: Scale, learn: Learn) -> Distance<'a> {
+        Distance { scale, metric: self.metric.unwrap_or("euclidean"), learn }
+    }
+
+    fn default_scale(&self) -> Scale {
+        let has_own_units = matches!(self.metric, Some("haversine" | "hamming" | "cosine")) || self.matrix.is_some();
+        self.scale.unwrap_or(if has_own_units { Scale::None } else { Scale::Zscore })
+    }
+
+    /// The distances that learn nothing. The first is the default.
+    pub fn unlearned(&self) -> Vec<Distance<'a>> {
+        if self.learn.is_some_and(|learn| learn != Learn::None) || self.scale == Some(Scale::Curves) {
+            return Vec::new();
+        }
+        let first = self.distance(self.default_scale(), Learn::None);
+        let (mut distances, is_wide) = (vec![first], self.columns >= WIDE);
+        if self.plain {
+            return distances;
+        }
+        let scales: &[Scale] = match self.metric {
+            _ if self.scale.is_some() => &[],
+            Some("cosine") => &[Scale::Zscore],
+            _ if !self.is_minkowski() => &[],
+            _ if is_wide => &[Scale::None, Scale::Unit],
+            _ => &[Scale::Minmax, Scale::Robust, Scale::None],
+        };
+        distances.extend(scales.iter().map(|&scale| Distance { scale, ..first }));
+        if self.metric.is_none() {
+            distances.push(Distance { metric: "manhattan", ..first });
+            distances.extend(is_wide.then_some(Distance {
+                metric: "cosine",
+                scale: self.scale.unwrap_or(Scale::None),
+                ..first
+            }));
+        }
+        distances
+    }
+
+    /// The learned distances, in groups that share their training.
+    pub fn learned(&self) -> Vec<Vec<Distance<'a>>> {
+        let on_curves =
+            |learns: &[Learn]| learns.iter().map(|&learn| self.distance(Scale::Curves, learn)).collect::<Vec<_>>();
+        let on_scale = |learn| vec![self.distance(self.default_scale(), learn)];
+        let stages = on_curves(&[Learn::Weights, Learn::Nca, Learn::Network]);
+        match (self.learn, self.scale) {
+            (Some(Learn::None), _) => Vec::new(),
+            (Some(learn @ Learn::Network), _) | (Some(learn), Some(Scale::Curves)) => vec![on_curves(&[learn])],
+            (Some(learn), scale) if self.plain || scale.is_some() || learn == Learn::Lmnn => vec![on_scale(learn)],
+            (Some(learn), _) => vec![on_curves(&[learn]), on_scale(learn)],
+            (None, Some(Scale::Curves)) => vec![if self.plain { on_curves(&[Learn::Weights]) } else { stages }],
+            _ if self.plain || !self.is_minkowski() || self.rows < FEWEST_ROWS_TO_LEARN => Vec::new(),
+            (None, Some(_)) => vec![on_scale(Learn::Weights), on_scale(Learn::Nca)],
+            (None, None) => vec![stages],
+        }
+    }
+
+    /// The values of k to try on this many training rows.
+    fn ks(&self, all: &[usize], rows: usize) -> Vec<usize> {
+        let most = (rows / 2).min(tune("kmax", 2.5) as usize * rows.isqrt() + rows.isqrt() / 2).max(all[0]).min(rows);
+        self.k.map_or_else(|| all.iter().copied().filter(|&k| k <= most).collect(), |k| vec![k])
+    }
+
+    fn votes(&self, ks: &[usize], weights: &[Weights], ridges: &[Option<f64>]) -> Vec<Decision> {
+        let mut decisions = Vec::new();
+        for &k in ks {
+            // One neighbour gives the same under every weighting.
+            for &weights in
+                self.weights.as_slice().iter().chain(weights).take(if k == 1 || self.weights.is_some() { 1 } else { 4 })
+            {
+                decisions.extend(ridges.iter().map(|&ridge| Decision {
+                    method: Method::Knn,
+                    k,
+                    weights,
+                    ridge,
+                    exact_matches: false,
+                }));
+            }
+        }
+        decisions
+    }
+
+    fn centroid() -> Decision {
+        Decision {
+            method: Method::Centroid,
+            k: CENTROIDS,
+            weights: Weights::Uniform,
+            ridge: None,
+            exact_matches: false,
+        }
+    }
+
+    /// A few cheap decisions, enough to tell distances apart.
+    pub fn screening(&self, rows: usize) -> Vec<Decision> {
+        match self.method {
+            Some(Method::Centroid) => vec![Self::centroid()],
+            _ if rows < SCREENING_KS[0] => self.decisions(self.distance(Scale::None, Learn::None), rows),
+            _ => self.votes(&self.ks(&SCREENING_KS, rows), &[Weights::InverseSquare], &[None]),
+        }
+    }
+
+    /// Every decision to try under a distance, on this many training rows. The first is the default.
+    pub fn decisions(&self, distance: Distance, rows: usize) -> Vec<Decision> {
+        if self.method == Some(Method::Centroid) {
+            return vec![Self::centroid()];
+        }
+        if self.plain {
+            return self.votes(&self.ks(&PLAIN_KS, rows), &[Weights::Uniform], &[None]);
+        }
+        let mut ks = self.ks(&KS, rows);
+        let mut decisions = self.votes(&ks, &Weights::ALL, &[None]);
+        if self.weights.is_none() && !matches!(distance.metric, "haversine" | "hamming" | "cosine" | "mahalanobis") {
+            ks.retain(|&k| k >= KS[2]);
+            let weights = Weights::ALL[tune("lw", 3.0) as usize];
+            decisions.extend(self.votes(&ks[ks.len().saturating_sub(4)..], &[weights], &RIDGES.map(Some)));
+        }
+        if self.classify && distance.learn == Learn::None && (self.method, self.k, self.weights) == (None, None, None) {
+            decisions.push(Self::centroid());
+        }
+        decisions
+    }
+}

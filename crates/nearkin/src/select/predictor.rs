@@ -1,0 +1,199 @@
+//! Indexed training rows, ready to predict by any decision.
+
+use serde::{Deserialize, Serialize};
+
+use super::Method;
+use crate::collect::{Neighborhood, Reach};
+use crate::predict::{
+    Ballot, Centroids, ClassVoters, LocalFit, Rule, SplitVote, Tally, ValueVoters, Weights, for_each_query,
+};
+use crate::table::Targets;
+use crate::{Error, Exec, Index, Matrix, MatrixView, Metric, Result};
+
+/// How neighbours become a prediction.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Decision {
+    pub method: Method,
+    /// The number of neighbours, or of the nearest centroids that get a probability.
+    pub k: usize,
+    pub weights: Weights,
+    /// The penalty of a local linear fit, if there is one.
+    pub ridge: Option<f64>,
+    /// Training rows at distance 0 decide alone.
+    pub exact_matches: bool,
+}
+
+pub(crate) enum Predictor {
+    Classes(Index, ClassVoters),
+    /// With the range of the targets, which no prediction leaves.
+    Values(Index, ValueVoters, [f64; 2]),
+    Centroids(Centroids),
+}
+
+/// One query's prediction by one decision.
+pub(crate) struct Verdict<'a> {
+    predictor: &'a Predictor,
+    /// A value, or the code of a class.
+    pub prediction: f64,
+    /// The distance of the nearest row or centroid.
+    pub nearest: f64,
+    pub ballot: &'a Ballot,
+    /// Empty for a regression.
+    pub tally: &'a Tally,
+}
+
+impl Verdict<'_> {
+    /// The root mean square of the neighbours' targets about the prediction. 0 for classes.
+    pub fn spread(&self) -> f64 {
+        let Predictor::Values(_, voters, _) = self.predictor else { return 0.0 };
+        let mut unweighted = self.ballot.clone();
+        unweighted.votes.iter_mut().for_each(|vote| vote.weight = vote.share);
+        voters.spread(&unweighted, 0, self.prediction)
+    }
+
+    /// The squared error, or half the Brier score, which is 1 for a confident mistake.
+    pub fn loss(&self, truth: f64) -> f64 {
+        if let Predictor::Values(..) = self.predictor {
+            return (self.prediction - truth).powi(2);
+        }
+        let squares: f64 = self.tally.probabilities().map(|(_, probability)| probability * probability).sum();
+        0.5 * (1.0 + squares) - self.tally.probability(truth as u32)
+    }
+}
+
+#[derive(Default)]
+struct Scratch {
+    ballot: Ballot,
+    tally: Tally,
+    local: LocalFit,
+    /// The query whose neighbours `local` holds, and the rule that it and the ballot were last prepared for.
+    loaded: Option<usize>,
+    prepared: Option<(usize, Rule)>,
+}
+
+impl Predictor {
+    pub fn new(
+        points: Matrix,
+        metric: &Metric,
+        (targets, classes): (&Targets, usize),
+        method: Method,
+        exec: &Exec,
+    ) -> Result<Self> {
+        match (method, targets) {
+            (Method::Knn, _) => Self::on(Index::new(points, metric.clone(), exec)?, targets, classes),
+            (Method::Centroid, Targets::Classes(codes)) => {
+                Centroids::fit(points.view(), codes, classes, metric.clone(), exec).map(Self::Centroids)
+            }
+            (Method::Centroid, Targets::Values(_)) => Err(Error::Invalid("the centroid method needs classes".into())),
+        }
+    }
+
+    /// Nearest neighbours among rows that are already indexed.
+    pub fn on(index: Index, targets: &Targets, classes: usize) -> Result<Self> {
+        Ok(match targets {
+            Targets::Classes(codes) => {
+                let voters = ClassVoters::new(index.groups(), codes, classes, None)?;
+                Self::Classes(index, voters)
+            }
+            Targets::Values(values) => {
+                let voters = ValueVoters::new(index.groups(), MatrixView::new(&values[..], 1)?, None)?;
+                let range =
+                    values.iter().fold([f64::MAX, f64::MIN], |[low, high], &value| [low.min(value), high.max(value)]);
+                Self::Values(index, voters, range)
+            }
+        })
+    }
+
+    pub fn index(&self) -> &Index {
+        match self {
+            Self::Classes(index, _) | Self::Values(index, ..) => index,
+            Self::Centroids(centroids) => centroids.index(),
+        }
+    }
+
+    /// Searches once, and gives `each` a query's slot, its position, a decision's position and that decision's verdict.
+    /// Decisions that differ only in their ridge share their work if they are adjacent.
+    pub fn decide<T: Send>(
+        &self,
+        queries: MatrixView,
+        decisions: &[Decision],
+        slots: impl IntoIterator<Item = T, IntoIter: Send>,
+        exec: &Exec,
+        each: impl Fn(&mut T, usize, usize, &Verdict) + Sync,
+    ) -> Result<()> {
+        let widest = decisions.iter().map(|decision| decision.k).max().unwrap_or(1);
+        let reach = Reach::Nearest(widest.min(self.index().rows()));
+        for_each_query(
+            &self.index().query(queries)?,
+            reach,
+            exec,
+            slots,
+            |scratch: &mut Scratch, query, neighborhood, slot| {
+                for (position, decision) in decisions.iter().enumerate() {
+                    each(slot, query, position, &self.verdict(decision, (queries, query), neighborhood, scratch, exec));
+                }
+            },
+        )
+    }
+
+    fn verdict<'a>(
+        &'a self,
+        decision: &Decision,
+        query: (MatrixView, usize),
+        neighborhood: &Neighborhood,
+        scratch: &'a mut Scratch,
+        exec: &Exec,
+    ) -> Verdict<'a> {
+        let winner = |tally: &Tally| tally.winner(SplitVote::Nearer).map_or(0.0, f64::from);
+        let prediction = match self {
+            Self::Centroids(centroids) => {
+                centroids.count(neighborhood, &mut scratch.ballot, &mut scratch.tally);
+                winner(&scratch.tally)
+            }
+            Self::Classes(_, voters) => {
+                self.cast(decision, query, neighborhood, scratch, exec);
+                voters.count(&scratch.ballot, &mut scratch.tally);
+                winner(&scratch.tally)
+            }
+            Self::Values(_, voters, [low, high]) => {
+                self.cast(decision, query, neighborhood, scratch, exec);
+                voters.mean(&scratch.ballot, 0).max(*low).min(*high)
+            }
+        };
+        let nearest = neighborhood.hits.first().map_or(f64::INFINITY, |hit| hit.distance);
+        Verdict { predictor: self, prediction, nearest, ballot: &scratch.ballot, tally: &scratch.tally }
+    }
+
+    fn cast(
+        &self,
+        decision: &Decision,
+        (queries, query): (MatrixView, usize),
+        neighborhood: &Neighborhood,
+        scratch: &mut Scratch,
+        exec: &Exec,
+    ) {
+        let Scratch { ballot, local, loaded, prepared, .. } = scratch;
+        let rule = Rule::nearest(decision.k, decision.weights);
+        let matched = decision.exact_matches && neighborhood.hits.first().is_some_and(|hit| hit.distance == 0.0);
+        let Some(ridge) = decision.ridge.filter(|_| !matched) else {
+            *prepared = None;
+            ballot.cast(neighborhood, rule);
+            if matched {
+                ballot.prefer_exact_matches();
+            }
+            return;
+        };
+        if loaded.replace(query) != Some(query) {
+            let rows = neighborhood.hits.iter().map(|hit| neighborhood.groups.members(&hit.point)[0] as usize);
+            // Only a damaged file can fail to give its rows; the fit then changes no weight.
+            if let Ok(points) = self.index().select(rows) {
+                local.load(exec.isa(), &queries.slice(query..query + 1).to_f64(), points.view());
+            }
+        }
+        if prepared.replace((query, rule)) != Some((query, rule)) {
+            ballot.cast(neighborhood, rule);
+            local.prepare(exec.isa(), ballot);
+        }
+        local.adjust(exec.isa(), ridge, ballot);
+    }
+}

@@ -1,0 +1,183 @@
+//! Which rows are held out, and which train the model that predicts them.
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+
+use crate::collect::Groups;
+use crate::encode::Cells;
+use crate::learn::Random;
+use crate::table::Targets;
+use crate::{Exec, Result};
+
+/// With fewer rows, nothing is validated.
+const FEWEST_ROWS: usize = 10;
+const FOLDS: usize = 5;
+/// More folds are used until this many units are held out, since the rows of one unit say little more than one row.
+const FEWEST_HELD_OUT_UNITS: usize = 100;
+
+/// How held-out rows are chosen.
+pub(crate) enum Design {
+    /// At random, by unit.
+    Folds,
+    /// They are later than the training rows.
+    Time(Vec<f64>),
+    /// The user gave them: they are the rows from this position on, and never train.
+    Given(usize),
+}
+
+#[derive(Clone)]
+pub(crate) struct Split {
+    /// Ascending.
+    pub train: Vec<u32>,
+    pub test: Vec<u32>,
+}
+
+/// How many rows to hold out: fold after fold until there are `enough`, and in no fold many more than `most`.
+#[derive(Clone, Copy)]
+pub(crate) struct Amount {
+    pub enough: usize,
+    pub most: usize,
+}
+
+pub(crate) struct Splitter {
+    pub design: Design,
+    /// Rows of one unit stay on one side. Units are numbered below the number of rows.
+    pub units: Vec<u32>,
+    /// The units are [`copies`], each known by its first row, and not the user's groups.
+    pub by_copies: bool,
+    pub seed: u64,
+}
+
+impl Splitter {
+    /// Those of `rows` that may train a model.
+    pub fn trainable<'a>(&self, rows: &'a [u32]) -> &'a [u32] {
+        if let Design::Given(first) = self.design {
+            &rows[..rows.partition_point(|&row| (row as usize) < first)]
+        } else {
+            rows
+        }
+    }
+
+    /// Splits for choosing settings on the ascending `rows`.
+    pub fn for_choosing(&self, rows: &[u32], targets: &Targets, amount: Amount) -> Vec<Split> {
+        let (train, given) = rows.split_at(self.trainable(rows).len());
+        match &self.design {
+            Design::Given(_) if given.is_empty() => Vec::new(),
+            Design::Given(_) => vec![Split { train: train.to_vec(), test: self.sample(given, 4 * amount.most) }],
+            _ if rows.len() < FEWEST_ROWS => Vec::new(),
+            Design::Time(moments) => forward(rows, moments, amount),
+            Design::Folds => self.folds(rows, targets, amount),
+        }
+    }
+
+    /// Splits for scoring the whole procedure. Given rows are halved: each half chooses the settings for the other.
+    pub fn for_scoring(&self, rows: &[u32], targets: &Targets, amount: Amount) -> Vec<Split> {
+        let Design::Given(_) = self.design else { return self.for_choosing(rows, targets, amount) };
+        let (train, given) = rows.split_at(self.trainable(rows).len());
+        let mut given = given.to_vec();
+        given.shuffle(&mut Random::seed_from_u64(self.seed));
+        let (first, second) = given.split_at(given.len() / 2);
+        let split = |(choosing, test): (&[u32], &[u32])| {
+            let mut train = [train, choosing].concat();
+            train.sort_unstable();
+            Split { train, test: test.to_vec() }
+        };
+        [(first, second), (second, first)].into_iter().filter(|(_, test)| !test.is_empty()).map(split).collect()
+    }
+
+    /// At most `most` of `rows`, at random, ascending.
+    pub fn sample(&self, rows: &[u32], most: usize) -> Vec<u32> {
+        let mut rows = rows.to_vec();
+        if rows.len() > most {
+            rows = rows.partial_shuffle(&mut Random::seed_from_u64(self.seed), most).0.to_vec();
+            rows.sort_unstable();
+        }
+        rows
+    }
+
+    fn folds(&self, rows: &[u32], targets: &Targets, amount: Amount) -> Vec<Split> {
+        let mut fold_of_unit = vec![usize::MAX; self.units.len()];
+        let is_first =
+            |row: &u32| std::mem::replace(&mut fold_of_unit[self.units[*row as usize] as usize], 0) == usize::MAX;
+        let mut firsts: Vec<u32> = rows.iter().copied().filter(is_first).collect();
+        firsts.shuffle(&mut Random::seed_from_u64(self.seed ^ rows.len() as u64));
+        if let Targets::Classes(codes) = targets {
+            // Dealing the units out class by class gives every fold its share of each.
+            firsts.sort_by_key(|&row| codes[row as usize]);
+        }
+        let folds = FOLDS.max(rows.len() / amount.most).min(firsts.len());
+        for (position, &row) in firsts.iter().enumerate() {
+            fold_of_unit[self.units[row as usize] as usize] = position % folds;
+        }
+        let wanted =
+            (amount.enough * folds).div_ceil(rows.len()).max((FEWEST_HELD_OUT_UNITS * folds).div_ceil(firsts.len()));
+        let split = |fold: usize| {
+            let (test, train) = rows.iter().partition(|&&row| fold_of_unit[self.units[row as usize] as usize] == fold);
+            Split { train, test }
+        };
+        if folds < 2 { Vec::new() } else { (0..wanted.min(folds).min(FOLDS)).map(split).collect() }
+    }
+}
+
+/// The latest rows, a block at a time, each predicted from the rows strictly before it.
+fn forward(rows: &[u32], moments: &[f64], amount: Amount) -> Vec<Split> {
+    let mut ordered = rows.to_vec();
+    ordered.sort_by(|&a, &b| moments[a as usize].total_cmp(&moments[b as usize]));
+    let block = if rows.len() >= FOLDS * amount.enough { rows.len() / FOLDS } else { rows.len() / (2 * FOLDS) }
+        .min(amount.most);
+    let (mut splits, mut end) = (Vec::new(), rows.len());
+    while splits.len() < FOLDS && rows.len() - end < amount.enough && 2 * end > rows.len() {
+        let first = moments[ordered[end - block] as usize];
+        let start = match ordered.partition_point(|&row| moments[row as usize] < first) {
+            0 => ordered.partition_point(|&row| moments[row as usize] <= first),
+            start => start,
+        };
+        if start >= end {
+            break;
+        }
+        let mut train = ordered[..start].to_vec();
+        train.sort_unstable();
+        splits.push(Split { train, test: ordered[start..end].to_vec() });
+        end = start;
+    }
+    splits
+}
+
+/// Gives the copies of one record one unit, and every other row its own.
+///
+/// Rows that are alike only because their columns have few values are not copies: fresh rows will match them just as
+/// often, and holding them out together would validate on combinations that are never seen.
+pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<Vec<u32>> {
+    const MOST_SAMPLED_CELLS: usize = 1 << 20;
+    const MANY_ROWS: usize = 10;
+    let (count, columns, bytes) = (cells.rows(), cells.matrix.columns(), cells.view().bytes());
+    let width = bytes.len() / count;
+    let groups = Groups::find(count, |row| &bytes[row * width..][..width], exec)?;
+    let mut units: Vec<u32> = (0..count as u32).collect();
+    if groups.are_distinct() {
+        return Ok(units);
+    }
+    let sample: Vec<u32> = (0..count as u32).step_by((count * columns).div_ceil(MOST_SAMPLED_CELLS)).collect();
+    let sorted = cells.map_columns(&sample, exec, |_, values| {
+        values.sort_unstable_by(f64::total_cmp);
+        std::mem::take(values)
+    })?;
+    let frequency = |(value, sorted): (&f64, &Vec<f64>)| {
+        let equal = sorted.partition_point(|other| other.total_cmp(value).is_le())
+            - sorted.partition_point(|other| other.total_cmp(value).is_lt());
+        equal as f64 / sample.len() as f64
+    };
+    let mut row = vec![0.0; columns];
+    for point in 0..groups.points() as u32 {
+        let members @ [first, _, ..] = groups.members(&point) else { continue };
+        cells.view().read_row(*first as usize, &mut row);
+        let by_chance = row.iter().zip(&sorted).map(frequency).try_fold(count as f64, |expected, frequency| {
+            Some(expected * frequency).filter(|&expected| expected >= 0.2 * (members.len() - 1) as f64)
+        });
+        let differ = members.iter().any(|&row| super::target(targets, row) != super::target(targets, *first));
+        if by_chance.is_none() && !(differ && members.len() > MANY_ROWS) {
+            members.iter().for_each(|&row| units[row as usize] = *first);
+        }
+    }
+    Ok(units)
+}

@@ -1,0 +1,85 @@
+//! Trying distances and decisions on held-out rows.
+
+use super::{Decision, Distance, Losses, Mapping, Problem, Split};
+use crate::learn::tune;
+use crate::{Exec, Result};
+
+/// Distances that share their training, each with the decisions to try under it.
+pub(super) type Entry<'a> = Vec<(Distance<'a>, Vec<Decision>)>;
+
+/// How one distance did.
+#[derive(Clone)]
+pub(crate) struct Trial<'a> {
+    pub distance: Distance<'a>,
+    pub decisions: Vec<Decision>,
+    /// For each decision, over all the splits.
+    pub losses: Vec<Losses>,
+    /// As fitted for each split.
+    pub mappings: Vec<Mapping>,
+}
+
+impl Losses {
+    /// What selection minimises. Mistakes alone are too noisy, and the proper score alone favours a needlessly large k.
+    fn criterion(&self) -> f64 {
+        (self.proper + f64::from(tune("ew", 0.25)) * self.errors) / self.rows.max(1) as f64
+    }
+
+    /// The error rate, or the RMSE.
+    pub fn error(&self, classify: bool) -> f64 {
+        let mean = self.errors / self.rows.max(1) as f64;
+        if classify { mean } else { mean.sqrt() }
+    }
+}
+
+impl Trial<'_> {
+    /// The position of the best decision. Of equals, the first.
+    pub fn best(&self) -> usize {
+        (0..self.losses.len())
+            .min_by(|&a, &b| self.losses[a].criterion().total_cmp(&self.losses[b].criterion()))
+            .unwrap_or(0)
+    }
+}
+
+/// The best of the trials. Of equals, the first.
+pub(super) fn winner<'t, 'a>(trials: &'t [Trial<'a>]) -> &'t Trial<'a> {
+    let criterion = |trial: &&Trial| trial.losses[trial.best()].criterion();
+    trials.iter().min_by(|a, b| criterion(a).total_cmp(&criterion(b))).expect("a menu is never empty")
+}
+
+/// Tries the entries of several contests, each on its own splits, all in one parallel loop.
+pub(super) fn run<'a>(
+    problem: &Problem,
+    contests: &[(&[Split], Vec<Entry<'a>>)],
+    stage: &str,
+    exec: &Exec,
+) -> Result<Vec<Vec<Trial<'a>>>> {
+    let mut jobs: Vec<(usize, usize, &Split)> = Vec::new();
+    for (contest, (splits, entries)) in contests.iter().enumerate() {
+        jobs.extend((0..entries.len()).flat_map(|entry| splits.iter().map(move |split| (contest, entry, split))));
+    }
+    // The learned entries come last and take longest, so they start first.
+    jobs.sort_by_key(|&(_, entry, _)| std::cmp::Reverse(entry));
+    exec.begin(stage, jobs.len());
+    let silent = exec.silent();
+    let results = exec.map(&jobs, |&(contest, entry, split)| {
+        let entry = &contests[contest].1[entry];
+        let distances: Vec<_> = entry.iter().map(|(distance, _)| *distance).collect();
+        let mappings = problem.mappings(&distances, &split.train, &silent)?.into_iter().zip(entry);
+        let scored = mappings
+            .map(|(mapping, (_, decisions))| Ok((problem.losses(&mapping, decisions, split, &silent)?, mapping)));
+        scored.collect::<Result<Vec<_>>>().inspect(|_| exec.advance(1))
+    })?;
+    let untried = |(distance, decisions): &(Distance<'a>, Vec<Decision>)| {
+        let losses = vec![Losses::default(); decisions.len()];
+        Trial { distance: *distance, decisions: decisions.clone(), losses, mappings: Vec::new() }
+    };
+    let of_contest = |entries: &[Entry<'a>]| entries.iter().map(|entry| entry.iter().map(untried).collect()).collect();
+    let mut trials: Vec<Vec<Vec<Trial>>> = contests.iter().map(|(_, entries)| of_contest(entries)).collect();
+    for (&(contest, entry, _), results) in jobs.iter().zip(results) {
+        for (trial, (losses, mapping)) in trials[contest][entry].iter_mut().zip(results) {
+            trial.losses.iter_mut().zip(losses).for_each(|(total, losses)| *total += losses);
+            trial.mappings.push(mapping);
+        }
+    }
+    Ok(trials.into_iter().map(|entries| entries.into_iter().flatten().collect()).collect())
+}
