@@ -9,7 +9,7 @@ use crate::input::Stream;
 use crate::limits;
 
 /// Small enough that a chunk and its numbers stay in a core's cache.
-pub(super) const CHUNK_BYTES: usize = 256 << 10;
+pub(super) const CHUNK_BYTES: usize = 128 << 10;
 
 pub(super) struct Chunk {
     pub bytes: Vec<u8>,

@@ -1,26 +1,26 @@
 //! Delimited text, parsed on all cores.
 
 mod chunks;
+mod decimal;
+mod join;
 mod parse;
 mod scan;
 mod sniff;
+mod stops;
 
-use std::borrow::Borrow;
-use std::collections::BTreeMap;
-use std::sync::Mutex;
-
-use nearkin::table::{Column, Matcher, Origin, Positions, Table, TextBuilder, Values};
+use nearkin::table::{Matcher, Origin, Table};
 use nearkin::{Exec, Result};
 
 use crate::input::{Input, NOT_UTF8};
 use crate::layout::Layout;
 use crate::{Amount, ReadOptions, Source, limits};
-use chunks::{CHUNK_BYTES, Chunk, Chunks};
-use parse::{Parser, Part};
+use chunks::{CHUNK_BYTES, Chunks};
+use join::parse_chunks;
+use parse::Parser;
 use scan::{Dialect, OPEN_QUOTE};
 use sniff::Sample;
 
-const CHUNKS_IN_BATCH: usize = 32;
+const CHUNKS_IN_BATCH: usize = 64;
 /// Lines to read before judging the layout, however long they are.
 const FEWEST_SAMPLED_LINES: usize = 8;
 
@@ -35,6 +35,11 @@ pub(crate) struct Csv {
 
 impl Csv {
     pub fn open(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<String>) -> Result<Self> {
+        let can_separate = |byte: u8| byte.is_ascii() && !byte.is_ascii_alphanumeric() && !b"\"\n\r.+-".contains(&byte);
+        nearkin::ensure!(
+            options.delimiter.is_none_or(can_separate),
+            "the delimiter must be a sign that is no part of a number"
+        );
         let dialect = Dialect { delimiter: b',', newline: b'\n' };
         let mut chunks = Chunks::new(input.text(options.encoding.as_deref())?, dialect, &input.name);
         let skip = options.skip.unwrap_or(0);
@@ -101,7 +106,7 @@ impl Csv {
         loop {
             let size = self.input.size().unwrap_or(0) as usize;
             exec.begin("reading", size);
-            if let Some(table) = parse_chunks(&mut self.parser, &mut self.chunks, exec)? {
+            if let Some(table) = parse_chunks(&mut self.parser, &mut self.chunks, size, exec)? {
                 return Ok(table);
             }
             self.rewind()?;
@@ -110,8 +115,9 @@ impl Csv {
 
     fn batch(&mut self, exec: &Exec) -> Result<Table> {
         let chunks = self.chunks.by_ref().take(CHUNKS_IN_BATCH).collect::<Result<Vec<_>>>()?;
+        let size = chunks.iter().map(|chunk| chunk.bytes.len()).sum();
         loop {
-            if let Some(table) = parse_chunks(&mut self.parser, chunks.iter().map(Ok), &exec.silent())? {
+            if let Some(table) = parse_chunks(&mut self.parser, chunks.iter().map(Ok), size, &exec.silent())? {
                 return Ok(table);
             }
         }
@@ -140,65 +146,4 @@ fn sampled_text<'a>(chunks: &'a Chunks, input: &Input) -> Result<&'a str> {
         );
     }
     std::str::from_utf8(bytes).map_err(|error| not_text(error.valid_up_to()))
-}
-
-/// The table in `chunks`, or `None` if some columns had to be marked as text, so that it must be parsed again.
-fn parse_chunks<C: Borrow<Chunk>>(
-    parser: &mut Parser,
-    chunks: impl Iterator<Item = Result<C>> + Send,
-    exec: &Exec,
-) -> Result<Option<Table>> {
-    let columns = Mutex::new(Columns::new(&parser.is_text));
-    exec.for_each(chunks.enumerate(), |(position, chunk)| {
-        let chunk = chunk?;
-        let part = parser.parse(chunk.borrow())?;
-        exec.advance(chunk.borrow().bytes.len());
-        columns.lock().expect("no thread panics while it appends").add(position, part);
-        Ok(())
-    })?;
-    let Columns { lines, numbers, texts, surprises, .. } = columns.into_inner().expect("no thread has panicked");
-    if !surprises.is_empty() {
-        surprises.into_iter().for_each(|column| parser.is_text[column] = true);
-        return Ok(None);
-    }
-    let mut numbers = numbers.into_iter().map(Values::Numbers);
-    let mut texts = texts.into_iter().map(|text| Values::Text(text.finish()));
-    let column = |(name, &is_text)| Some(Column::new(name, if is_text { texts.next()? } else { numbers.next()? }));
-    let columns = parser.names.iter().zip(&parser.is_text).filter_map(column).collect();
-    Table::new(columns, Origin { positions: Positions::Lines(lines), ..parser.origin.clone() }).map(Some)
-}
-
-/// Joins parts in their order, as soon as they arrive.
-struct Columns {
-    lines: Vec<usize>,
-    numbers: Vec<Vec<f64>>,
-    texts: Vec<TextBuilder>,
-    surprises: Vec<usize>,
-    waiting: BTreeMap<usize, Part>,
-    joined: usize,
-}
-
-impl Columns {
-    fn new(is_text: &[bool]) -> Self {
-        let texts = vec![TextBuilder::default(); is_text.iter().filter(|&&is_text| is_text).count()];
-        let numbers = vec![Vec::new(); is_text.len() - texts.len()];
-        Self { lines: Vec::new(), numbers, texts, surprises: Vec::new(), waiting: BTreeMap::new(), joined: 0 }
-    }
-
-    fn add(&mut self, position: usize, part: Part) {
-        self.waiting.insert(position, part);
-        while let Some(part) = self.waiting.remove(&self.joined) {
-            self.joined += 1;
-            self.surprises.extend(part.surprises);
-            if !self.surprises.is_empty() {
-                continue;
-            }
-            self.lines.extend(part.lines);
-            let width = self.numbers.len();
-            for (column, numbers) in self.numbers.iter_mut().enumerate() {
-                numbers.extend(part.numbers.chunks_exact(width).map(|row| row[column]));
-            }
-            self.texts.iter_mut().zip(&part.texts).for_each(|(whole, text)| whole.append(text));
-        }
-    }
 }

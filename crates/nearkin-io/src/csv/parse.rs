@@ -1,15 +1,17 @@
 //! One chunk of rows to numbers and text.
 
+use std::borrow::Cow;
+
+use nearkin::exec::Isa;
 use nearkin::table::{DecimalMark, Origin, Positions, Text, TextBuilder, is_missing_number};
 use nearkin::{Error, Result};
 
 use super::chunks::Chunk;
+use super::decimal::EXACT_DIGITS;
 use super::scan::{Dialect, OPEN_QUOTE, Scanner};
+use super::stops::Stops;
 use crate::input::NOT_UTF8;
 use crate::limits;
-
-/// A whole number with more digits than this may not survive as a float.
-const EXACT_DIGITS: usize = 15;
 
 /// What is known about a file before its rows are parsed.
 pub(super) struct Parser {
@@ -23,6 +25,7 @@ pub(super) struct Parser {
 
 /// The cells of a chunk.
 pub(super) struct Part {
+    pub bytes: usize,
     pub lines: Vec<usize>,
     /// The columns of numbers, row after row.
     pub numbers: Vec<f64>,
@@ -37,50 +40,80 @@ impl Parser {
         origin.error(Some(0), column.and_then(|column| self.names.get(column)).map(String::as_str), cause)
     }
 
-    pub fn parse(&self, chunk: &Chunk) -> Result<Part> {
+    pub fn parse(&self, chunk: &Chunk, isa: Isa) -> Result<Part> {
         let text = std::str::from_utf8(&chunk.bytes).map_err(|error| {
             self.error(chunk.line + self.dialect.count_lines(&chunk.bytes[..error.valid_up_to()]), None, NOT_UTF8)
         })?;
         let mut scanner = Scanner::new(text, chunk.line, self.dialect);
         let mut texts = vec![TextBuilder::default(); self.is_text.iter().filter(|&&is_text| is_text).count()];
         let mut surprising = vec![false; self.names.len()];
-        let (mut lines, mut numbers) = (Vec::new(), Vec::with_capacity(text.len() / 6));
-        let quick = self.origin.decimal == Some(DecimalMark::Point) && self.missing.is_empty();
+        let (mut lines, mut numbers) = (Vec::new(), Vec::with_capacity(text.len() / 2));
+        let mark = match self.origin.decimal {
+            Some(DecimalMark::Point) => b'.',
+            Some(DecimalMark::Comma) if self.dialect.delimiter != b',' => b',',
+            // No UTF-8 has this byte, so only whole numbers are taken.
+            _ => 0xff,
+        };
+        let (quick, mut stops) = (self.missing.is_empty(), Stops::new(&chunk.bytes, self.dialect.delimiter, mark, isa));
+        // How many columns of numbers follow each other from each column on.
+        let runs: Vec<_> = self.is_text.chunk_by(bool::eq).flat_map(|run| (1..=run.len()).rev()).collect();
         while scanner.start_row() {
             if let Some(length) = self.empty_row(scanner.rest()) {
                 scanner.at += length;
                 continue;
             }
-            let (line, mut texts) = (scanner.line, texts.iter_mut());
+            let (line, mut texts, mut column) = (scanner.line, texts.iter_mut(), 0);
             lines.push(line);
-            for (column, &is_text) in self.is_text.iter().enumerate() {
+            while let Some(&is_text) = self.is_text.get(column) {
                 if column > 0 && !scanner.next_cell() {
                     return Err(self.ragged(line, column));
                 }
-                if quick
-                    && !is_text
-                    && let Some((number, length)) = leading_number(scanner.rest())
-                    && scanner.ends_after(length)
-                {
-                    scanner.at += length;
-                    numbers.push(number);
-                    continue;
-                }
-                let cell = scanner.cell().ok_or_else(|| self.error(scanner.line, Some(column), OPEN_QUOTE))?;
-                limits::check_cell(cell.len()).map_err(|cause| self.error(line, Some(column), cause))?;
-                let cell = Some(cell.trim()).filter(|cell| !self.missing.iter().any(|missing| missing == cell));
                 if is_text {
-                    texts.next().expect("each text column has a builder").push(cell.unwrap_or_default());
+                    let text = texts.next().expect("each column of text has a builder");
+                    match if quick { stops.read_text(&mut scanner) } else { None } {
+                        Some(cell) => text.push(cell),
+                        None => text.push(&self.cell(&mut scanner, line, column)?),
+                    }
+                } else if quick && let read @ 1.. = stops.read_decimals(&mut scanner, runs[column], &mut numbers) {
+                    column += read - 1;
                 } else {
-                    let number = self.plain_number(cell.unwrap_or_default());
+                    let number = self.uncommon_number(&mut scanner, line, column)?;
                     surprising[column] |= number.is_none();
                     numbers.push(number.unwrap_or(f64::NAN));
                 }
+                column += 1;
             }
             self.finish_row(&mut scanner, line)?;
         }
         let surprises = (0..surprising.len()).filter(|&column| surprising[column]).collect();
-        Ok(Part { lines, numbers, texts: texts.into_iter().map(TextBuilder::finish).collect(), surprises })
+        Ok(Part {
+            bytes: text.len(),
+            lines,
+            numbers,
+            texts: texts.into_iter().map(TextBuilder::finish).collect(),
+            surprises,
+        })
+    }
+
+    /// Any cell, or empty text if the user calls it missing.
+    #[inline(never)]
+    fn cell<'a>(&self, scanner: &mut Scanner<'a>, line: usize, column: usize) -> Result<Cow<'a, str>> {
+        let cell = scanner.cell().ok_or_else(|| self.error(scanner.line, Some(column), OPEN_QUOTE))?;
+        limits::check_cell(cell.len()).map_err(|cause| self.error(line, Some(column), cause))?;
+        Ok(if self.missing.iter().any(|missing| missing == cell.trim()) { "".into() } else { cell })
+    }
+
+    #[inline(never)]
+    fn uncommon_number(&self, scanner: &mut Scanner, line: usize, column: usize) -> Result<Option<f64>> {
+        if self.origin.decimal == Some(DecimalMark::Point)
+            && self.missing.is_empty()
+            && let Some((number, length)) = leading_number(scanner.rest())
+            && scanner.ends_after(length)
+        {
+            scanner.at += length;
+            return Ok(Some(number));
+        }
+        Ok(self.plain_number(self.cell(scanner, line, column)?.trim()))
     }
 
     /// The length of a row that holds only delimiters and spaces, or empty quotes.

@@ -15,13 +15,14 @@ pub(super) struct Dialect {
 
 pub(super) const OPEN_QUOTE: &str = "a quote opens here and is not closed where the cell should end";
 
+#[inline(always)]
 fn is_line_end(byte: u8) -> bool {
     byte == b'\n' || byte == b'\r'
 }
 
 /// A place in some text that starts with a row.
 pub(super) struct Scanner<'a> {
-    text: &'a str,
+    pub text: &'a str,
     pub at: usize,
     pub line: usize,
     dialect: Dialect,
@@ -32,13 +33,13 @@ impl<'a> Scanner<'a> {
         Self { text, at: 0, line, dialect }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.at..]
     }
 
     /// Moves past line ends to the next row, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn start_row(&mut self) -> bool {
         while let Some(&byte) = self.rest().first() {
             if !is_line_end(byte) {
@@ -51,7 +52,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Moves past a delimiter, if the row has another cell.
-    #[inline]
+    #[inline(always)]
     pub fn next_cell(&mut self) -> bool {
         let more = self.rest().first() == Some(&self.dialect.delimiter);
         self.at += usize::from(more);
@@ -59,7 +60,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Whether a cell can end `length` bytes from here.
-    #[inline]
+    #[inline(always)]
     pub fn ends_after(&self, length: usize) -> bool {
         self.rest().get(length).is_none_or(|&byte| byte == self.dialect.delimiter || is_line_end(byte))
     }

@@ -189,7 +189,7 @@ impl<'a> Cells<'a> {
 impl Levels {
     /// Numbers the distinct values in order of first appearance.
     pub fn of(cells: impl Iterator<Item = Option<Label>>) -> Self {
-        let mut known = HashMap::<_, _, std::hash::RandomState>::default();
+        let mut known = HashMap::new();
         let mut code = |value| {
             let next = known.len() as u32;
             *known.entry(value).or_insert(next)

@@ -123,14 +123,16 @@ impl<S: AsRef<str>> FromIterator<Option<S>> for Text {
 /// Builds a [`Text`] one cell at a time.
 #[derive(Clone, Debug, Default)]
 pub struct TextBuilder {
-    known: HashMap<String, u32, std::hash::RandomState>,
+    known: HashMap<String, u32>,
     codes: Vec<u32>,
 }
 
 impl TextBuilder {
     /// Adds a row. Outer spaces are dropped, accents are composed, and an empty cell is missing.
+    #[inline]
     pub fn push(&mut self, cell: &str) {
-        let code = self.code(&tidy(cell));
+        // A known value is tidy already.
+        let code = self.known.get(cell).copied().unwrap_or_else(|| self.code(&tidy(cell)));
         self.codes.push(code);
     }
 
