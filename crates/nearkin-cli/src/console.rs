@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -28,7 +29,8 @@ pub struct Console {
 
 impl Console {
     pub fn new(general: &General) -> Self {
-        let (mut exec, bar) = (Exec::default(), Arc::new(Bar { started: Instant::now(), stage: Mutex::default() }));
+        let (mut exec, bar) =
+            (Exec::default(), Arc::new(Bar { started: Instant::now(), stage: Mutex::default(), rows_done: 0.into() }));
         if let Some(threads) = general.threads {
             exec = exec.with_threads(threads.get());
         }
@@ -36,6 +38,11 @@ impl Console {
             exec = exec.with_progress(bar.clone());
         }
         Self { json: general.json, seed: general.seed, exec, quiet: general.quiet, bar }
+    }
+
+    /// Counts the rows of a finished batch, since a stream has no total to show progress against.
+    pub fn finish_batch(&self, rows: usize) {
+        self.bar.rows_done.fetch_add(rows, Ordering::Relaxed);
     }
 
     pub fn end_progress(&self) {
@@ -78,6 +85,7 @@ impl Console {
 struct Bar {
     started: Instant,
     stage: Mutex<Option<ProgressBar>>,
+    rows_done: AtomicUsize,
 }
 
 impl Bar {
@@ -93,7 +101,11 @@ impl Progress for Bar {
         let template = if total == 0 { "{spinner} {msg} {elapsed}" } else { "{msg} {bar:40} {percent}% {eta} left" };
         let bar = ProgressBar::hidden().with_style(ProgressStyle::with_template(template).expect("a fixed template"));
         bar.set_length(total);
-        self.replace(Some(bar.with_message(stage.to_owned())));
+        let message = match self.rows_done.load(Ordering::Relaxed) {
+            0 => stage.to_owned(),
+            rows => format!("{} done; {stage} the next batch", count(rows, "row")),
+        };
+        self.replace(Some(bar.with_message(message)));
     }
 
     fn advance(&self, steps: u64) {

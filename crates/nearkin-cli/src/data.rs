@@ -53,6 +53,10 @@ impl Batches {
     }
 
     pub fn for_each(mut self, console: &Console, mut visit: impl FnMut(Table) -> Result<()>) -> Result<()> {
+        let mut visit = |batch: Table| {
+            let rows = batch.rows();
+            visit(batch).map(|()| console.finish_batch(rows))
+        };
         visit(self.first)?;
         while let Some(batch) = self.second.take() {
             visit(batch)?;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use nearkin::store::Reader;
-use nearkin::{Index, Result};
+use nearkin::store::{Kind, Reader};
+use nearkin::{Index, Model, Result};
 use serde_json::{Value, json};
 
 use crate::console::{Console, row, table};
@@ -22,7 +22,10 @@ pub struct Info {
 impl Info {
     pub fn run(self, console: &Console) -> Result<()> {
         let reader = Reader::open(&self.file)?;
-        show_index(&Index::read(&reader, &console.exec)?, console)
+        match reader.kind() {
+            Kind::Model => summary::show(&Model::read(&reader, &console.exec)?, console),
+            Kind::Index => show_index(&Index::read(&reader, &console.exec)?, console),
+        }
     }
 }
 
@@ -35,6 +38,6 @@ pub fn show_index(index: &Index, console: &Console) -> Result<()> {
         other => Some(row![name.replace('_', " "), other]),
     };
     let facts = table("<", info.as_object().into_iter().flatten().filter_map(shown));
-    let columns = schema.as_ref().map(summary::columns).unwrap_or_default();
+    let columns = schema.as_ref().map(|schema| summary::columns(schema, &[])).unwrap_or_default();
     console.show(info, || format!("{facts}\n{columns}"))
 }

@@ -2,9 +2,14 @@
 
 mod console;
 mod data;
+mod eval;
+mod explain;
+mod fit;
 mod index;
 mod info;
 mod options;
+mod predict;
+mod scores;
 mod search;
 mod summary;
 
@@ -31,6 +36,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Fit(Box<fit::Fit>),
+    Predict(predict::Predict),
+    Eval(eval::Eval),
+    Explain(explain::Explain),
     Index(index::Build),
     Search(search::Find),
     Info(info::Info),
@@ -45,6 +54,10 @@ enum Command {
 impl Command {
     fn run(self, console: &Console) -> Result<()> {
         match self {
+            Self::Fit(command) => command.run(console),
+            Self::Predict(command) => command.run(console),
+            Self::Eval(command) => command.run(console),
+            Self::Explain(command) => command.run(console),
             Self::Index(command) => command.run(console),
             Self::Search(command) => command.run(console),
             Self::Info(command) => command.run(console),

@@ -41,7 +41,7 @@ pub fn choice<T: Clone + Send + Sync + 'static, const N: usize>(
 fn delimiter(text: &str) -> Result<u8, &'static str> {
     match text.as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
-        &[byte] if !byte.is_ascii_alphanumeric() && !b"\"\n\r.+-".contains(&byte) => Ok(byte),
+        &[byte] => Ok(byte),
         _ => Err("give one punctuation character, a space, or the word tab"),
     }
 }
@@ -173,4 +173,11 @@ pub fn check_output<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>)
     nearkin::ensure!(folder.is_dir(), "{}: there is no folder {}", path.display(), folder.display());
     nearkin::ensure!(!path.is_dir(), "{}: this is a folder; name a file to write", path.display());
     nearkin_io::refuse_overwrite(path, inputs)
+}
+
+pub fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|&share| share > 0.0 && share <= 1.0)
+        .ok_or("give a share above 0 and up to 1, such as 0.95")
 }

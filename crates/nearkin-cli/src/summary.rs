@@ -1,10 +1,97 @@
 //! A model's summary as text.
 
-use nearkin::table::{Field, Schema};
+use nearkin::model::{ColumnSummary, Learn, Method, Summary};
+use nearkin::table::{Field, Schema, Task, quoted};
+use nearkin::{Model, Result};
+use serde_json::json;
 
-use crate::console::{row, table};
+use crate::console::{Console, count, percent, row, table};
+use crate::scores;
 
-pub fn columns(schema: &Schema) -> String {
-    let describe = |field: &Field| row![field.name, field.role.name(), field.reason, field.overriding_flag()];
-    table("<", [row!["column", "role", "why", "to change it"]].into_iter().chain(schema.fields().iter().map(describe)))
+/// Of a wider table, only this many used and this many unused columns are listed.
+const MOST_COLUMNS: usize = 40;
+
+pub fn show(model: &Model, console: &Console) -> Result<()> {
+    let summary = model.summary();
+    console.show(json!(summary), || {
+        let importance: Vec<_> = summary.columns.iter().map(|column: &ColumnSummary| column.importance).collect();
+        [title(summary), columns(model.schema(), &importance), settings(summary), estimate(summary)].join("\n")
+    })?;
+    summary.warnings.iter().for_each(|warning| console.warn(warning));
+    Ok(())
+}
+
+fn title(summary: &Summary) -> String {
+    let task = if summary.task == Task::Classify { "Classification" } else { "Regression" };
+    format!(
+        "{task} of {} from {}{}\n",
+        quoted(&summary.target),
+        count(summary.rows, "row"),
+        scores::skipped(summary.skipped)
+    )
+}
+
+/// Each column's role. `importance` is empty, or has an entry for each column.
+pub fn columns(schema: &Schema, importance: &[Option<f64>]) -> String {
+    let fields = schema.fields();
+    let mut listed: Vec<_> = (0..fields.len()).collect();
+    let share = |position: usize| importance.get(position).copied().flatten();
+    listed.sort_by(|&a, &b| share(b).unwrap_or(0.0).total_cmp(&share(a).unwrap_or(0.0)));
+    let mut seen = [0, 0];
+    listed.retain(|&position| {
+        let seen = &mut seen[usize::from(fields[position].role.is_feature())];
+        *seen += 1;
+        *seen <= MOST_COLUMNS || fields[position].role == nearkin::table::Role::Target
+    });
+    listed.sort_unstable();
+    let describe = |&position: &usize| {
+        let field: &Field = &fields[position];
+        row![
+            field.name,
+            field.role.name(),
+            share(position).map(percent).unwrap_or_default(),
+            field.reason,
+            field.overriding_flag()
+        ]
+    };
+    let mut rows: Vec<_> = [row!["column", "role", "importance", "why", "to change it"]]
+        .into_iter()
+        .chain(listed.iter().map(describe))
+        .collect();
+    let is_learned = importance.iter().any(Option::is_some);
+    if !is_learned {
+        rows.iter_mut().for_each(|row| drop(row.remove(2)));
+    }
+    let more = match fields.len() - listed.len() {
+        0 => String::new(),
+        more => format!("and {}; --json lists them all\n", count(more, "more column")),
+    };
+    table(if is_learned { "<<><" } else { "<" }, rows) + &more
+}
+
+fn settings(summary: &Summary) -> String {
+    let rule = match (summary.local_linear, summary.task) {
+        (true, _) => "a local linear fit to the nearest neighbours",
+        _ if summary.method == Method::Centroid => "nearest centroid",
+        (false, Task::Classify) => "a vote of the nearest neighbours",
+        (false, Task::Regress) => "the mean of the nearest neighbours",
+    };
+    let matches = if summary.exact_matches { "; identical training rows decide alone" } else { "" };
+    let lines = [
+        Some(row!["method", format!("{rule}{matches}")]),
+        summary.k.map(|k| row!["k", k]),
+        summary.weights.map(|weights| row!["weights", weights]),
+        Some(row!["scale", summary.scale]),
+        Some(row!["metric", summary.p.map_or(summary.metric.clone(), |p| format!("{}, p = {p}", summary.metric))]),
+        (summary.learn != Learn::None).then(|| row!["learn", summary.learn]),
+        summary.recall.map(|recall| row!["recall", recall]),
+    ];
+    table("<", lines.into_iter().flatten())
+}
+
+fn estimate(summary: &Summary) -> String {
+    let Some(estimate) = &summary.estimate else { return "There are too few rows to validate.".to_owned() };
+    let headline = scores::headline(&estimate.scores, Some(estimate.interval), summary.plain, summary.baseline);
+    let how = nearkin::table::printable(&estimate.held_out);
+    format!("Validation: {how}\n{headline}\n{}", scores::by_class(&estimate.scores))
 }
