@@ -5,6 +5,7 @@
 
 pub mod exact;
 mod isa;
+pub mod keys;
 pub mod learning;
 pub mod memory;
 pub mod neural;

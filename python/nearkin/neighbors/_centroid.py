@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.preprocessing import normalize
+from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -18,6 +19,8 @@ from nearkin.neighbors._inputs import ROW_FORMAT, check_queries, check_sample_we
 from nearkin.neighbors._metrics import resolve_metric
 from nearkin.neighbors._parameters import check_parameters, one_of
 from nearkin.neighbors._space import Space
+
+_CACHED_VALUES = 1 << 15
 
 
 def _has_probabilities(estimator: "NearestCentroid") -> bool:
@@ -50,7 +53,7 @@ class NearestCentroid(ClassifierMixin, BaseEstimator):
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("The number of classes has to be greater than one; got 1 class")
-        if not (X.max(axis=0) != X.min(axis=0)).sum():
+        if not (X[:1] != X[-1:]).sum() and not (X.max(axis=0) != X.min(axis=0)).sum():
             raise ValueError("All features have zero variance, so the classes cannot be told apart.")
 
         X = normalize(X) if self.metric == "cosine" else X
@@ -146,9 +149,8 @@ def _dense(matrix: Any) -> Floats:
 def _sum_of_squares(X: Any, centres: Floats, codes: Positions, weights: Floats) -> Floats:
     """Each feature's weighted squared deviations from the row's own centre."""
     if not sparse.issparse(X):
-        deviations = centres[codes]
-        deviations -= X
-        return np.asarray(weights @ np.square(deviations, out=deviations))
+        blocks = gen_batches(len(codes), max(1, _CACHED_VALUES // X.shape[1]))
+        return np.asarray(sum(weights[rows] @ (X[rows] - centres[codes[rows]]) ** 2 for rows in blocks))
     entries = X.tocoo()
     centre = centres[codes[entries.row], entries.col]
     # Count every row as zero, then correct for the stored entries.

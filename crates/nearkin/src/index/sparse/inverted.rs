@@ -5,7 +5,8 @@
 
 use std::collections::HashMap;
 
-use nearkin_kernels::{Isa, vectorized};
+use nearkin_kernels::Isa;
+use nearkin_kernels::keys::{Term, add_full, add_listed};
 
 use super::matrix::{Entry, SparseMatrix};
 use crate::exec::ranges;
@@ -42,16 +43,6 @@ enum Postings {
     Listed(Vec<(u32, f32)>),
     /// A value for every point. A column as common as "the" is added several times faster so, in at most twice the room.
     Full(Vec<f32>),
-}
-
-impl Postings {
-    #[inline(always)]
-    fn add(&self, keys: &mut [f32], term: impl Fn(f32) -> f32) {
-        match self {
-            Self::Listed(postings) => postings.iter().for_each(|&(point, value)| keys[point as usize] += term(value)),
-            Self::Full(values) => keys.iter_mut().zip(values).for_each(|(key, &value)| *key += term(value)),
-        }
-    }
 }
 
 pub(super) struct Inverted {
@@ -94,17 +85,19 @@ impl Inverted {
             Key::Cosine | Key::Dot => keys.resize(self.own_terms.len(), 0.0),
             Key::Euclidean | Key::Manhattan => keys.extend_from_slice(&self.own_terms),
         }
-        vectorized!(isa, {
-            for entry in query {
-                let Some(postings) = self.columns.get(&entry.column) else { continue };
-                let q = entry.value as f32;
-                let factor = if self.key == Key::Euclidean { -2.0 * q } else { -q };
-                match self.key {
-                    Key::Manhattan => postings.add(keys, |x| (q - x).abs() - q.abs() - x.abs()),
-                    _ => postings.add(keys, |x| factor * x),
-                }
+        for entry in query {
+            let q = entry.value as f32;
+            let term = match self.key {
+                Key::Cosine | Key::Dot => Term::Product(-q),
+                Key::Euclidean => Term::Product(-2.0 * q),
+                Key::Manhattan => Term::Overlap(q),
+            };
+            match self.columns.get(&entry.column) {
+                Some(Postings::Listed(postings)) => add_listed(term, postings, keys),
+                Some(Postings::Full(values)) => add_full(isa, term, values, keys),
+                None => {}
             }
-        });
+        }
         Some(Limit {
             key: self.key,
             rounding: (query.len() + 8) as f64 * f64::from(f32::EPSILON),
@@ -113,7 +106,7 @@ impl Inverted {
             } else {
                 self.key.of_row(query)
             },
-            zero_is_disjoint: self.all_positive && all_positive(query),
+            all_positive: self.all_positive && all_positive(query),
         })
     }
 }
@@ -125,7 +118,7 @@ pub(super) struct Limit {
     rounding: f64,
     /// The query's own term or, under the dot product, the largest product that it can have.
     size: f64,
-    zero_is_disjoint: bool,
+    all_positive: bool,
 }
 
 impl Limit {
@@ -142,14 +135,13 @@ impl Limit {
         ((key + self.rounding * (terms + UNDERFLOW)) as f32).next_up()
     }
 
-    /// The distance that goes with a key, where the key proves that no column is shared and that settles it.
-    #[inline]
-    pub fn known_distance(&self, key: f32) -> Option<f64> {
+    /// Where no value is negative, the points that share no column with the query have the key 0 and are the farthest,
+    /// all at this distance.
+    pub fn disjoint_distance(&self) -> Option<f64> {
         match self.key {
-            _ if key != 0.0 || !self.zero_is_disjoint => None,
-            Key::Cosine => Some(1.0),
-            Key::Dot => Some(0.0),
-            Key::Euclidean | Key::Manhattan => None,
+            Key::Cosine if self.all_positive => Some(1.0),
+            Key::Dot if self.all_positive => Some(0.0),
+            _ => None,
         }
     }
 }

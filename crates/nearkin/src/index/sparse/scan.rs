@@ -1,6 +1,6 @@
 //! One query on sparse rows: shortlist by key, then measure.
 
-use nearkin_kernels::{Isa, vectorized};
+use nearkin_kernels::keys::{self, RUN};
 
 use super::SparseIndex;
 use super::matrix::Entry;
@@ -8,9 +8,6 @@ use super::measure::Scorer;
 use crate::collect::{Collector, Hit, Reach, tied_up_to};
 use crate::exec::ranges;
 use crate::{Exec, Result};
-
-/// Keys are skipped in runs of this many, by their smallest.
-const RUN: usize = 128;
 
 /// What one thread keeps from query to query.
 pub(super) struct Scan<'a> {
@@ -22,12 +19,23 @@ pub(super) struct Scan<'a> {
     keys: Vec<f32>,
     minima: Vec<f32>,
     best_runs: Vec<u32>,
+    with_disjoint: Vec<Hit>,
 }
 
 impl<'a> Scan<'a> {
     pub fn new(index: &'a SparseIndex, reach: Reach, exec: &'a Exec) -> Self {
         let (scorer, collector) = (Scorer::new(&index.metric, index.columns(), exec.isa()), Collector::new(reach));
-        Self { index, reach, exec, scorer, collector, keys: Vec::new(), minima: Vec::new(), best_runs: Vec::new() }
+        Self {
+            index,
+            reach,
+            exec,
+            scorer,
+            collector,
+            keys: Vec::new(),
+            minima: Vec::new(),
+            best_runs: Vec::new(),
+            with_disjoint: Vec::new(),
+        }
     }
 
     pub fn search(&mut self, query: &[Entry]) -> Result<&[Hit]> {
@@ -42,23 +50,40 @@ impl<'a> Scan<'a> {
             }
             return Ok(self.collector.finish());
         };
-        find_minima(isa, &self.keys, &mut self.minima);
-        let first_bound = self.first_bound(query);
-        let mut largest = limit.largest_key(first_bound);
+        keys::minima(isa, &self.keys, &mut self.minima);
+        let (first_bound, disjoint) = (self.first_bound(query), limit.disjoint_distance());
+        let ceiling = if disjoint.is_some() { 0f32.next_down() } else { f32::INFINITY };
+        let mut largest = limit.largest_key(first_bound).min(ceiling);
         for (run, &smallest) in self.minima.iter().enumerate() {
             if smallest > largest {
                 continue;
             }
             for (&key, point) in self.keys[run * RUN..].iter().take(RUN).zip(run * RUN..) {
                 if key <= largest {
-                    let distance = limit.known_distance(key);
-                    let distance = distance.unwrap_or_else(|| self.scorer.distance(query, points.row(point)));
-                    self.collector.offer(distance, point as u32);
+                    self.collector.offer(self.scorer.distance(query, points.row(point)), point as u32);
                 }
             }
-            largest = limit.largest_key(self.collector.bound().min(first_bound));
+            largest = largest.min(limit.largest_key(self.collector.bound()));
         }
-        Ok(self.collector.finish())
+        Ok(self.finish(disjoint))
+    }
+
+    /// A query of rare words can tie with nearly every point. Those points need neither measuring nor sorting.
+    fn finish(&mut self, disjoint: Option<f64>) -> &[Hit] {
+        let hits = self.collector.finish();
+        let wanted = match self.reach {
+            Reach::Nearest(k) => hits.get(k - 1).map_or(f64::INFINITY, |kth| tied_up_to(kth.distance)),
+            Reach::Within(radius) => radius,
+        };
+        let Some(distance) = disjoint.filter(|&distance| distance <= wanted) else { return hits };
+        let nearer = &hits[..hits.partition_point(|hit| hit.distance < distance)];
+        self.keys.fill(0.0);
+        nearer.iter().for_each(|hit| self.keys[hit.point as usize] = -1.0);
+        let others = self.keys.iter().zip(0..).filter(|&(&key, _)| key == 0.0);
+        self.with_disjoint.clear();
+        self.with_disjoint.extend_from_slice(nearer);
+        self.with_disjoint.extend(others.map(|(_, point)| Hit { distance, point }));
+        &self.with_disjoint
     }
 
     /// A distance that holds all that is wanted: the farthest of k promising points, each the best of its run.
@@ -77,29 +102,5 @@ impl<'a> Scan<'a> {
             scorer.distance(query, index.points.row(point))
         });
         tied_up_to(distances.fold(f64::NEG_INFINITY, f64::max))
-    }
-}
-
-fn find_minima(isa: Isa, keys: &[f32], minima: &mut Vec<f32>) {
-    const LANES: usize = 16;
-    let smaller = |a: f32, b: f32| if b < a { b } else { a };
-    minima.resize(keys.len().div_ceil(RUN), 0.0);
-    let (runs, rest) = keys.as_chunks::<RUN>();
-    vectorized!(isa, {
-        for (run, smallest) in runs.iter().zip(minima.iter_mut()) {
-            let mut lanes = [f32::INFINITY; LANES];
-            for group in run.as_chunks::<LANES>().0 {
-                lanes.iter_mut().zip(group).for_each(|(lane, &key)| *lane = smaller(*lane, key));
-            }
-            // Otherwise the optimiser vectorises the loop above only as wide as the last fold.
-            let mut lanes = std::hint::black_box(lanes);
-            for half in [8, 4, 2, 1] {
-                (0..half).for_each(|lane| lanes[lane] = smaller(lanes[lane], lanes[lane + half]));
-            }
-            *smallest = lanes[0];
-        }
-    });
-    if let Some(last) = minima.get_mut(runs.len()) {
-        *last = rest.iter().copied().fold(f32::INFINITY, smaller);
     }
 }

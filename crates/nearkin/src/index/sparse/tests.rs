@@ -42,7 +42,7 @@ fn the_inverted_index_loses_no_row() {
             let index = SparseIndex::new(rows.clone(), metric.clone(), &exec).unwrap();
             let naive = SparseIndex { inverted: None, ..SparseIndex::new(rows.clone(), metric, &exec).unwrap() };
             let (fast, naive) = (index.query(queries.clone()).unwrap(), naive.query(queries.clone()).unwrap());
-            for k in [1, 5, 300] {
+            for k in [1, 5, 300, 1400] {
                 let expected = naive.nearest(k, &exec).unwrap();
                 for isa in Isa::available() {
                     assert_eq!(fast.nearest(k, &exec.clone().with_isa(isa)).unwrap(), expected, "kind {seed}");
