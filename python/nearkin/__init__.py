@@ -3,9 +3,32 @@
 `nearkin.neighbors` takes the place of `sklearn.neighbors`, and `nearkin.dask` spreads it over a cluster.
 """
 
-from nearkin._core import VERSION
-from nearkin._files import load
-from nearkin._index import Index
+from importlib import import_module
 
-__all__ = ["Index", "load"]
+from nearkin._core import VERSION
+
+__all__ = ["Index", "Model", "fit", "load"]
 __version__ = VERSION
+
+# Names load on first use, so that the `nearkin` command starts without importing NumPy, or even `typing`.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from nearkin._files import load
+    from nearkin._index import Index
+    from nearkin._model import Model, fit
+else:
+    _MODULES = {
+        "Index": "_index",
+        "Model": "_model",
+        "fit": "_model",
+        "load": "_files",
+    }
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"nearkin.{_MODULES[name]}"), name)
+        return globals()[name]
+
+    def __dir__():
+        return [*__all__, "__version__"]

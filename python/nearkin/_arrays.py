@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Positions: TypeAlias = NDArray[np.int64]
 Matrix: TypeAlias = NDArray[np.uint8 | np.float32 | np.float64]
+# What a shard finds: offsets, distances, numbers of rows and targets.
+Findings: TypeAlias = tuple[NDArray[np.uint64], Floats, NDArray[np.uint32], Floats]
 
 _NATIVE = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
 
@@ -46,6 +48,11 @@ def _lossless_type(dtype: np.dtype[Any]) -> type[np.uint8 | np.float32 | np.floa
     if np.can_cast(dtype, np.uint8):
         return np.uint8
     return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+
+
+def aligned(array: NDArray[Any], dtype: Any = None) -> NDArray[Any]:
+    """An array that came over a network, or out of a pickle, can start at any byte."""
+    return np.require(array, dtype, "CA")
 
 
 def split_rows(values: NDArray[Any], offsets: Positions) -> list[NDArray[Any]]:

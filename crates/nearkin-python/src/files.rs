@@ -8,6 +8,7 @@ use pyo3::types::PyBytes;
 
 use crate::call::run;
 use crate::index::Index;
+use crate::model::Model;
 
 #[derive(FromPyObject)]
 pub enum Source<'py> {
@@ -18,6 +19,7 @@ pub enum Source<'py> {
 #[derive(IntoPyObject)]
 pub enum Loaded {
     Index(Index),
+    Model(Model),
 }
 
 #[pyfunction]
@@ -30,8 +32,10 @@ pub fn load(py: Python<'_>, source: Source) -> PyResult<Loaded> {
         Source::File(path) => run(py, None, |_| Reader::open(&path))?,
     };
     run(py, None, move |exec| {
-        reader.expect(Kind::Index)?;
-        Ok(Loaded::Index(nearkin::Index::read(&reader, exec)?.into()))
+        Ok(match reader.kind() {
+            Kind::Index => Loaded::Index(nearkin::Index::read(&reader, exec)?.into()),
+            Kind::Model => Loaded::Model(nearkin::Model::read(&reader, exec)?.into()),
+        })
     })
 }
 

@@ -5,10 +5,15 @@
 mod arrays;
 mod ballots;
 mod call;
+mod command;
+mod coordinates;
+mod data;
 mod engines;
 mod files;
 mod index;
+mod model;
 mod query;
+mod shards;
 mod squared;
 mod voters;
 
@@ -23,8 +28,12 @@ mod _core {
     #[pymodule_export]
     use crate::{
         ballots::Ballots,
+        command::command,
+        coordinates::{rows_by_schema, rows_to_index},
         engines::{SparseIndex, dense_index, sparse_index},
+        model::{Model, fit},
         query::{nearest, within},
+        shards::{find_in_shard, merge_findings, shard_means, shard_probabilities, shard_winners},
         voters::{ClassVoters, ValueVoters},
     };
 

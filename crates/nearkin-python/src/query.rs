@@ -2,7 +2,7 @@
 
 use nearkin::index::Precomputed;
 use nearkin::{Exec, Search, ensure};
-use numpy::{PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::arrays::{NearestArrays, Rows, WithinArrays};
@@ -24,6 +24,10 @@ impl Query<'_> {
             |search: &dyn Search, exec: &Exec| if squared { work(&Squared(search), exec) } else { work(search, exec) };
 
         if let Ok(index) = engine.cast::<Index>() {
+            if let Some(positions) = queries.as_ref().and_then(|queries| queries.cast::<PyArray1<u32>>().ok()) {
+                let positions = positions.to_vec()?;
+                return index.get().read(py, threads, |index, exec| work(&index.query_rows(&positions)?, exec));
+            }
             let queries: Option<Rows> = queries.as_ref().map(|queries| queries.extract()).transpose()?;
             let queries = queries.as_ref().map(Rows::view).transpose()?;
             return index.get().read(py, threads, |index, exec| work(&batch(index, queries)?, exec));

@@ -41,6 +41,8 @@ mod select;
 
 pub mod model;
 
+pub mod shards;
+
 pub use collect::Search;
 pub use error::{Error, Result};
 pub use exec::Exec;

@@ -1,5 +1,6 @@
 """The four ways in which rows are searched. Each turns a batch of queries into a `Query` for the extension."""
 
+import json
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -9,7 +10,7 @@ from sklearn.metrics import DistanceMetric
 from sklearn.utils import assert_all_finite
 
 from nearkin import _core
-from nearkin._arrays import Floats, Positions, as_matrix
+from nearkin._arrays import Floats, Positions, aligned, as_matrix
 from nearkin.neighbors._metrics import Metric, Reduction, reduce_metric
 
 
@@ -18,7 +19,7 @@ class Query(NamedTuple):
 
     # An index; or distances, as a matrix, a graph, or a function with the numbers of queries and of rows.
     source: Any
-    # For an index. None stands for its own rows, each leaving itself out.
+    # For an index: rows; or, each leaving itself out, its own rows at these uint32 positions, or None for all.
     queries: Any = None
     # For distances: whether the queries are the rows, each leaving itself out.
     of_own_rows: bool = False
@@ -48,7 +49,6 @@ def build_engine(rows: Any, metric: Metric, recall: float | None, threads: int |
 
 class DenseRows:
     def __init__(self, rows: Any, metric: Metric, recall: float | None, threads: int | None) -> None:
-        self._metric = metric
         self._reduction = reduction = reduce_metric(metric, rows)
         self._originals = rows.copy() if reduction.changes_rows else None
         matrix = None if reduction.matrix is None else as_matrix(reduction.matrix)
@@ -58,6 +58,10 @@ class DenseRows:
     @property
     def rows(self) -> Any:
         return self.index.rows() if self._originals is None else self._originals
+
+    @property
+    def nbytes(self) -> int:
+        return int(json.loads(self.index.info())["bytes"]) + (0 if self._originals is None else self._originals.nbytes)
 
     def query(self, X: Any, threads: int | None) -> Query:
         queries = None if X is None else as_matrix(self._reduction.apply(X))
@@ -130,5 +134,9 @@ def _as_floats(rows: Any) -> Any:
 
 def as_csr(rows: Any) -> tuple[Floats, Positions, Positions, int]:
     rows = rows.tocsr()
-    indices, offsets = (np.ascontiguousarray(array, dtype=np.int64) for array in (rows.indices, rows.indptr))
-    return np.ascontiguousarray(rows.data, dtype=np.float64), indices, offsets, rows.shape[1]
+    return (
+        aligned(rows.data, np.float64),
+        aligned(rows.indices, np.int64),
+        aligned(rows.indptr, np.int64),
+        rows.shape[1],
+    )

@@ -26,13 +26,15 @@ def number(expected: str, within: Callable[[Any], bool]) -> Rule:
     return Rule(f"a number {expected}", lambda value: isinstance(value, Real) and within(value))
 
 
+def listed(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, list | tuple | range | np.ndarray) else [values]
+
+
 def list_of(rule: Rule) -> Rule:
     def accepts(values: Any) -> bool:
-        return (
-            isinstance(values, list | tuple | range | np.ndarray) and len(values) > 0 and all(map(rule.accepts, values))
-        )
+        return len(listed(values)) > 0 and all(map(rule.accepts, listed(values)))
 
-    return rule | Rule("a list of such values", accepts)
+    return Rule(f"{rule.expected}, or a list of such values", accepts)
 
 
 COUNT = Rule("an integer of at least 1", lambda value: isinstance(value, Integral) and int(value) >= 1)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils.class_weight import compute_class_weight
 
 from nearkin import _core
-from nearkin._arrays import Floats, as_matrix
+from nearkin._arrays import Floats, aligned, as_matrix
 from nearkin.neighbors._metrics import Metric
 from nearkin.neighbors._space import Space, stack
 
@@ -74,7 +74,7 @@ class Fitted:
     def voters(self) -> Any:
         assert self.targets is not None
         kept = slice(None) if self._kept is None else self._kept
-        targets, votes = self.targets[kept], None if self._votes is None else self._votes[kept]
+        targets, votes = self.targets[kept], None if self._votes is None else aligned(self._votes[kept])
         query = self.space.engine.query(None, None)
         if self.settings.classes is None:
             return _core.ValueVoters(query, as_matrix(targets, "y"), votes)

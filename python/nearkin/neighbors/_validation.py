@@ -15,7 +15,7 @@ from sklearn.model_selection import check_cv
 from nearkin._arrays import Floats
 from nearkin.neighbors._classification import ClassifierBase
 from nearkin.neighbors._metrics import MetricLike
-from nearkin.neighbors._parameters import COUNT, RULES, check_parameters, list_of
+from nearkin.neighbors._parameters import COUNT, RULES, check_parameters, list_of, listed
 from nearkin.neighbors._queries import KNeighborsMixin
 from nearkin.neighbors._regression import RegressorBase
 from nearkin.neighbors._supervised import SupervisedBase, Weights, tally, weighting_name
@@ -70,7 +70,7 @@ class _CrossValidated(KNeighborsMixin, SupervisedBase):
         data = Batch(whole.rows, whole.targets, whole.weights)
         y = whole.targets.reshape(-1, *self._target_shape)
         splits = check_cv(self.cv, y, classifier=is_classifier(self)).split(data.rows, y, groups)
-        candidates = [(int(k), weights) for k, weights in product(_listed(self.n_neighbors), _listed(self.weights))]
+        candidates = [(int(k), weights) for k, weights in product(listed(self.n_neighbors), listed(self.weights))]
         scores = np.array([self._score_fold(data, train, test, candidates) for train, test in splits])
         means = scores.mean(axis=0)
         if np.isnan(means).all():
@@ -135,10 +135,6 @@ class _CrossValidated(KNeighborsMixin, SupervisedBase):
 
     def _weighting(self) -> Weights:
         return self.weights_
-
-
-def _listed(values: Any) -> Sequence[Any]:
-    return list(values) if isinstance(values, list | tuple | range | np.ndarray) else [values]
 
 
 class KNeighborsClassifierCV(_CrossValidated, ClassifierBase):

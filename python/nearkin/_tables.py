@@ -1,0 +1,136 @@
+"""A path, a data frame, a matrix or plain Python rows, as a table for the extension."""
+
+import json
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
+
+import numpy as np
+
+from nearkin._arrays import as_matrix
+from nearkin._columns import cells_of
+
+# A name, and the fields of `Cells`.
+Column: TypeAlias = tuple[str, str, Any]
+# A path; or columns, and whether they are matched by position for want of names.
+Source: TypeAlias = str | tuple[list[Column], bool]
+
+
+class Reading(TypedDict, total=False):
+    """The command line's options for reading a file. `decimal` and `dates` also apply to text in a frame."""
+
+    encoding: str
+    delimiter: str
+    decimal: Literal["point", "comma"]
+    dates: Literal["day-first", "month-first"]
+    header: bool
+    skip: int
+    missing: Sequence[str]
+    sheet: str
+
+
+class Data(NamedTuple):
+    source: Source
+    # The name and the source of labels that came separately.
+    labels: tuple[str, Source] | None
+    # As JSON.
+    reading: str
+
+
+def is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def as_data(rows: Any, reading: Mapping[str, Any], labels: Any = None, target: str = "") -> Data:
+    """With `labels`, they become the column `target`, in place of any that `rows` has."""
+    source = as_source(rows)
+    if unknown := reading.keys() - Reading.__annotations__.keys():
+        raise TypeError(f"there is no option {', '.join(map(repr, sorted(unknown)))}")
+    if not isinstance(source, str) and (unused := reading.keys() - {"decimal", "dates"}):
+        raise TypeError(f"{', '.join(sorted(unused))} can only be used when the data is a file")
+    options = {**reading, "missing": names(reading.get("missing", ()))}
+    if "dates" in options:
+        options["dates"] = str(options["dates"]).replace("-", "_")
+    if labels is None:
+        return Data(source, None, to_json(options))
+    if not isinstance(source, str):
+        source = [column for column in source[0] if column[0] != target], source[1]
+    return Data(source, (target, _labels(labels, target)), to_json(options))
+
+
+def _labels(labels: Any, name: str) -> Source:
+    if is_path(labels):
+        return os.fsdecode(labels)
+    if hasattr(labels, "columns"):
+        columns = _named_columns(labels) or []
+        if len(columns) != 1:
+            raise ValueError(f"y must be one column, but it has {len(columns)}")
+        labels = columns[0][1]
+    elif len(getattr(labels, "shape", ())) > 1 or (isinstance(labels, list) and np.ndim(labels[:1]) > 1):
+        labels = np.asarray(labels)
+        if labels.shape[1:] != (1,):
+            raise ValueError(f"y must be one column, but its shape is {labels.shape}")
+        labels = labels[:, 0]
+    return [_column(name, labels)], False
+
+
+def as_source(rows: Any) -> Source:
+    if is_path(rows):
+        return os.fsdecode(rows)
+    if (columns := _named_columns(rows)) is not None:
+        numbered = [name for name, _ in columns] == list(range(len(columns)))
+        return [_column(str(name), values) for name, values in columns], numbered
+    if not hasattr(rows, "tocsr") and not isinstance(rows, np.ma.MaskedArray):
+        array = np.asarray(rows)
+        if array.dtype.kind in "OSTU" and array.ndim in (1, 2):
+            mixed = np.atleast_2d(np.asarray(rows, dtype=object))
+            return [_column(str(number), values) for number, values in enumerate(mixed.T)], True
+        rows = array
+    return [("features", "vectors", as_matrix(rows, vector_is_row=True))], True
+
+
+def _named_columns(rows: Any) -> list[tuple[Any, Any]] | None:
+    if hasattr(rows, "__dask_graph__"):
+        raise TypeError("this call does not take a Dask collection. Use nearkin.dask, or compute it first")
+    if hasattr(rows, "collect_schema"):
+        return [(column.name, column) for column in rows.lazy().collect().get_columns()]
+    if hasattr(rows, "column_names"):
+        return list(zip(rows.column_names, rows.columns, strict=True))
+    if hasattr(rows, "items") and not hasattr(rows, "tocsr"):
+        # A frame, a dict of columns, or one row as a dict or a series.
+        columns = list(rows.items())
+        is_one_row = any(isinstance(values, str | bytes) or not isinstance(values, Iterable) for _, values in columns)
+        return [(name, [value]) for name, value in columns] if is_one_row else columns
+    if isinstance(rows, np.ndarray) and rows.dtype.names:
+        return [(name, rows[name]) for name in rows.dtype.names]
+    if isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
+        keys = dict.fromkeys(key for row in rows for key in row)
+        return [(key, [row.get(key) for row in rows]) for key in keys]
+    return None
+
+
+def _column(name: str, values: Any) -> Column:
+    try:
+        return name, *cells_of(values)
+    except (TypeError, ValueError) as error:
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(f'column "{name}": {error}') from None
+
+
+def names(given: Any) -> list[str]:
+    """One name or several, as a list of text."""
+    return [str(name) for name in given] if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
+
+
+def to_json(options: Mapping[str, Any]) -> str:
+    def plain(value: Any) -> Any:
+        if not isinstance(value, np.generic):
+            raise TypeError(f"{value!r} is not a value that an option takes")
+        return value.item()
+
+    return json.dumps({name: value for name, value in options.items() if value is not None}, default=plain)
+
+
+def warn_of(messages: Iterable[str], stacklevel: int = 3) -> None:
+    for message in messages:
+        warnings.warn(message, stacklevel=stacklevel)
