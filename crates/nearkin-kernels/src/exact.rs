@@ -42,6 +42,12 @@ pub fn measure<T: Element>(
     picked: &[u32],
     results: &mut [f64],
 ) {
+    match (form, query.len()) {
+        (Form::Euclidean, 2) => return short_distances(&query[..2], rows, picked, results),
+        (Form::Euclidean, 3) => return short_distances(&query[..3], rows, picked, results),
+        (Form::Euclidean, ..LANES) => return short_distances(query, rows, picked, results),
+        _ => {}
+    }
     let columns = query.len();
     let row = |index: u32| &rows[index as usize * columns..][..columns];
     // About 4 KB in flight hides the latency of scattered rows without flooding the cache.
@@ -72,6 +78,23 @@ pub fn measure<T: Element>(
         }),
         Form::Hamming => each!(|_, row| sum(query, row, |a, b| if a == b { 0.0 } else { 1.0 }) / columns as f64),
         Form::NegativeDot => each!(|_, row| 0.0 - sum(query, row, |a, b| a * b)),
+    }
+}
+
+/// Euclidean distances to rows of under [`LANES`] columns. The processor runs far enough ahead without a prefetch.
+#[inline(always)]
+fn short_distances<T: Element>(query: &[f64], rows: &[T], picked: &[u32], results: &mut [f64]) {
+    for (position, result) in results[..picked.len()].iter_mut().enumerate() {
+        let row = &rows[picked[position] as usize * query.len()..][..query.len()];
+        let mut total = 0.0;
+        for (column, value) in query.iter().enumerate() {
+            total += (value - row[column].into()) * (value - row[column].into());
+        }
+        *result = if (SMALLEST_SAFE_SUM..f64::INFINITY).contains(&total) {
+            total.sqrt()
+        } else {
+            root_of_scaled_powers(query, row, |gap| gap * gap, f64::sqrt)
+        };
     }
 }
 

@@ -13,6 +13,10 @@ pub(crate) enum Level {
     Avx2,
     #[cfg(target_arch = "x86_64")]
     Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
+    #[cfg(target_arch = "aarch64")]
+    NeonDot,
 }
 
 impl Isa {
@@ -30,6 +34,13 @@ impl Isa {
                 if has!("avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni") {
                     found.push(Isa(Level::Avx512));
                 }
+            }
+        }
+        #[cfg(target_arch = "aarch64")]
+        if std::arch::is_aarch64_feature_detected!("neon") {
+            found.push(Isa(Level::Neon));
+            if std::arch::is_aarch64_feature_detected!("dotprod") {
+                found.push(Isa(Level::NeonDot));
             }
         }
         found
@@ -54,6 +65,10 @@ impl Isa {
             Level::Avx2 => "avx2",
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => "avx512",
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon => "neon",
+            #[cfg(target_arch = "aarch64")]
+            Level::NeonDot => "neon-dot",
         }
     }
 
@@ -81,14 +96,26 @@ impl Isa {
         fn avx512<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
+        #[cfg(target_arch = "aarch64")]
+        #[target_feature(enable = "neon,dotprod")]
+        fn neon_dot<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
         match self.0 {
+            #[cfg(not(target_arch = "aarch64"))]
             Level::Portable => work(),
+            // Every target for this architecture is compiled with NEON.
+            #[cfg(target_arch = "aarch64")]
+            Level::Portable | Level::Neon => work(),
             // SAFETY: `available` found these features before it made this value.
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 => unsafe { avx2(work) },
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => unsafe { avx512(work) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "aarch64")]
+            Level::NeonDot => unsafe { neon_dot(work) },
         }
     }
 }

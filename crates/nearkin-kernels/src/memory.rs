@@ -24,16 +24,26 @@ pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
 /// Asks for `values` to be brought into the cache.
 #[inline(always)]
 pub fn prefetch<T>(values: &[T]) {
-    #[cfg(target_arch = "x86_64")]
-    {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        let start = values.as_ptr().cast::<i8>();
-        let skew = start as usize % 64;
-        for offset in (0..skew + size_of_val(values)).step_by(64) {
-            // SAFETY: SSE is part of x86-64, and a prefetch never faults.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_sub(skew).wrapping_add(offset)) };
-        }
+    let start = values.as_ptr().cast::<u8>();
+    let skew = start as usize % 64;
+    for offset in (0..skew + size_of_val(values)).step_by(64) {
+        prefetch_line(start.wrapping_sub(skew).wrapping_add(offset));
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = values;
+}
+
+/// Asks for the cache line at any address.
+#[inline(always)]
+#[allow(clippy::not_unsafe_ptr_arg_deref, reason = "nothing is read")]
+pub fn prefetch_line<T>(address: *const T) {
+    // SAFETY: SSE is part of x86-64, and a prefetch never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    // SAFETY: a prefetch never faults.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+    }
+    let _ = address;
 }

@@ -108,9 +108,9 @@ impl From<Matrix> for AnyGrid {
 #[derive(IntoPyObject)]
 pub struct NearestArrays(Grid<f64>, Grid<i64>);
 
-impl From<Nearest> for NearestArrays {
-    fn from(Nearest { k, distances, rows }: Nearest) -> Self {
-        Self(Grid::new(distances, k), Grid::new(widened(&rows), k))
+impl From<Nearest<i64>> for NearestArrays {
+    fn from(Nearest { k, distances, rows }: Nearest<i64>) -> Self {
+        Self(Grid::new(distances, k), Grid::new(rows, k))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{PoisonError, RwLock};
 
+use nearkin::collect::Nearest;
 use nearkin::index::{Batch, Ids};
 use nearkin::store::{Kind, Writer};
 use nearkin::{Exec, MatrixView, Metric, Search};
@@ -77,7 +78,7 @@ impl Index {
 
     fn search(&self, py: Python<'_>, queries: Option<Rows>, k: usize, threads: Threads) -> PyResult<NearestArrays> {
         let queries = queries.as_ref().map(Rows::view).transpose()?;
-        self.read(py, threads, |index, exec| Ok(batch(index, queries)?.nearest(k, exec)?.into()))
+        self.read(py, threads, |index, exec| Ok(Nearest::find(&batch(index, queries)?, k, exec)?.into()))
     }
 
     fn within(&self, py: Python<'_>, queries: Option<Rows>, radius: f64, threads: Threads) -> PyResult<WithinArrays> {

@@ -1,5 +1,6 @@
 //! A batch of an estimator's queries on any engine, as one [`Search`].
 
+use nearkin::collect::Nearest;
 use nearkin::index::Precomputed;
 use nearkin::{Exec, Search, ensure};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
@@ -81,7 +82,7 @@ enum Distances<'py> {
 
 #[pyfunction]
 pub fn nearest(query: Query, k: usize) -> PyResult<NearestArrays> {
-    query.run(|search, exec| Ok(search.nearest(k, exec)?.into()))
+    query.run(|search, exec| Ok(Nearest::find(search, k, exec)?.into()))
 }
 
 #[pyfunction]

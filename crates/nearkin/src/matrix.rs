@@ -184,10 +184,16 @@ impl<'a> MatrixView<'a> {
         with_values!(self.values, |values| convert(&values[row * self.columns..][..self.columns], into));
     }
 
+    /// Widens every row into `into`.
+    #[inline(always)]
+    pub(crate) fn read_rows(self, into: &mut [f64]) {
+        with_values!(self.values, |values| convert(values, into));
+    }
+
     /// All the values as f64.
     pub fn to_f64(self) -> Vec<f64> {
         let mut wide = zeroed(self.len());
-        with_values!(self.values, |values| convert(values, &mut wide));
+        self.read_rows(&mut wide);
         wide
     }
 

@@ -71,6 +71,8 @@ pub fn query_step(isa: Isa) -> i32 {
         Level::Avx2 => vector::Avx2::QUERY_STEP,
         #[cfg(target_arch = "x86_64")]
         Level::Avx512 => vector::Avx512::QUERY_STEP,
+        #[cfg(target_arch = "aarch64")]
+        Level::Neon | Level::NeonDot => vector::Neon::QUERY_STEP,
     }
 }
 
@@ -116,6 +118,10 @@ impl Job<'_> {
             Level::Avx2 => shaped!(Avx2, 4, 2),
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => shaped!(Avx512, 6, 4),
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon => shaped!(Neon, 4, 4),
+            #[cfg(target_arch = "aarch64")]
+            Level::NeonDot => shaped!(NeonDot, 6, 4),
         }
     }
 
@@ -170,8 +176,9 @@ impl Job<'_> {
             let mut totals = [[V::splat(0); N]; Q];
             for q in 0..Q {
                 queries[q] = queries[q].add(probes[q].query as usize * words);
+                let shortfall = V::splat(step.shortfall::<V>(std::slice::from_raw_parts(queries[q], words)) as u32);
                 for n in 0..N {
-                    totals[q][n] = step.start(V::load(column.add(n * V::LANES)));
+                    totals[q][n] = step.start(V::load(column.add(n * V::LANES))).add_i32(shortfall);
                 }
             }
             for word in 0..words {

@@ -45,6 +45,12 @@ pub(super) trait Step: Copy {
 
     unsafe fn add<V: Vector>(self, total: V, row: V, query: V) -> V;
 
+    /// What [`add`](Self::add) leaves out over all the words of this query.
+    #[inline(always)]
+    fn shortfall<V: Vector>(self, _query: &[u32]) -> i32 {
+        0
+    }
+
     #[inline(always)]
     unsafe fn finish<V: Vector>(self, total: V) -> V {
         total
@@ -78,8 +84,6 @@ macro_rules! steps {
 }
 
 steps! {
-    ByteProducts(total, row, query) => total.dot_bytes(row, query),
-        start(bias) => bias.shift_right_i32(V::QUERY_STEP.ilog2());
     ByteOverlap(total, row, query) => total.dot_bytes(row.min_u8(query), V::splat(MINUS_TWOS));
     ByteLargestGap(total, row, query) => total.max_u8(row.max_u8(query).sub_u8(row.min_u8(query))),
         finish(bytes) => {
@@ -92,6 +96,29 @@ steps! {
     Gaps(total, row, query) => total.add_f32(row.sub_f32(query).and(V::splat(MAGNITUDE)));
     LargestGap(total, row, query) => total.max_i32(row.sub_f32(query).and(V::splat(MAGNITUDE)));
     Products(total, row, query) => total.add_product_f32(row, query);
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct ByteProducts;
+
+impl Step for ByteProducts {
+    #[inline(always)]
+    unsafe fn start<V: Vector>(self, bias: V) -> V {
+        // SAFETY: the caller vouches for the instruction set.
+        unsafe { bias.shift_right_i32(V::QUERY_STEP.ilog2()) }
+    }
+
+    #[inline(always)]
+    unsafe fn add<V: Vector>(self, total: V, row: V, query: V) -> V {
+        // SAFETY: as above.
+        unsafe { total.dot_centred_bytes(row, query) }
+    }
+
+    #[inline(always)]
+    fn shortfall<V: Vector>(self, query: &[u32]) -> i32 {
+        let bytes = if V::CENTRE == 0 { &[] } else { bytemuck::cast_slice::<u32, i8>(query) };
+        V::CENTRE * bytes.iter().map(|&byte| i32::from(byte)).sum::<i32>()
+    }
 }
 
 #[derive(Clone, Copy)]

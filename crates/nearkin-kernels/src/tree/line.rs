@@ -22,6 +22,8 @@ macro_rules! with_lines {
             Level::Avx2 => on!(Avx2),
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => on!(Avx512),
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon | Level::NeonDot => on!(Neon),
         }
     }};
 }
@@ -105,7 +107,9 @@ impl<V: Vector> Line<V> {
     lane_by_lane! {
         and(other);
         xor(other);
+        min_i32(other);
         max_i32(other);
+        add_i32(other);
         add_f32(other);
         sub_f32(other);
         add_product_f32(a, b);

@@ -4,6 +4,7 @@
 //! way, so that one pass tests them all. Nodes are numbered as in a heap: the children of `n` start at `LINE * n + 1`,
 //! and the leaves follow the last full level. Distances are summed in f32, and so they only shortlist.
 
+mod found;
 mod line;
 mod order;
 mod walk;
@@ -11,12 +12,15 @@ mod walk;
 pub use line::LINE;
 use line::Line;
 pub use order::{Pairs, split};
-pub use walk::{Query, Walker, Want};
+pub use walk::{Group, Query, Walker};
 
 use crate::vector::Vector;
 
 /// The points of a leaf.
 pub const LEAF: usize = 2 * LINE;
+
+/// The most coordinates that a point can have.
+pub const MOST_COLUMNS: usize = 31;
 
 /// Where the nodes and leaves of a tree lie.
 #[derive(Clone, Copy, Debug)]
@@ -52,21 +56,25 @@ impl Shape {
     }
 }
 
-/// A borrowed tree, with coordinates in f32, or in f64 where f32 would blur neighbours together.
+/// A borrowed tree.
 #[derive(Clone, Copy)]
-pub struct Tree<'a, T> {
+pub struct Tree<'a> {
     /// Its size.
     pub shape: Shape,
     /// How gaps add up to a distance.
     pub norm: Norm,
+    /// Whether the words of the nodes and leaves hold f64, because f32 would blur neighbours together.
+    pub has_f64: bool,
     /// For each node and column, its children's lowest values and then their highest. An absent child has ∞ and −∞.
-    pub nodes: &'a [T],
+    pub nodes: &'a [u32],
     /// For each leaf and column, its points' values.
-    pub leaves: &'a [T],
+    pub leaves: &'a [u32],
     /// For each leaf, the numbers of its points.
     pub points: &'a [u32],
     /// What a gap between f64 coordinates is multiplied by, to bring it into the range of f32.
     pub scale: f64,
+    /// Distances beyond this may be wrong, so they rule nothing out.
+    pub ceiling: f32,
 }
 
 /// What is summed over the gaps between two points to make their *key*.

@@ -2,12 +2,14 @@
 //!
 //! Every slice goes on for two [`LINE`]s past the `len` keys that count, so that whole lines can be read.
 
+use std::ops::Range;
+
 use super::line::{LINE, Line, first_lanes, with_lines};
 use crate::Isa;
 use crate::vector::Vector;
 
-/// Up to this many keys are sorted by comparing each with all.
-const FEW: usize = 4 * LINE;
+/// Sorting puts each key's position into these bits, to tell equal keys apart.
+pub(super) const BLURRED_BITS: i32 = 4 * LINE as i32 - 1;
 
 /// Keys, and the item that each belongs to.
 pub struct Pairs<'a> {
@@ -19,7 +21,7 @@ pub struct Pairs<'a> {
 
 impl Pairs<'_> {
     #[inline(always)]
-    fn from(&mut self, start: usize) -> Pairs<'_> {
+    pub(super) fn from(&mut self, start: usize) -> Pairs<'_> {
         Pairs { keys: &mut self.keys[start..], items: &mut self.items[start..] }
     }
 
@@ -32,36 +34,39 @@ impl Pairs<'_> {
     }
 }
 
-/// Moves the `count` items with the smallest keys to the front of `pairs.items`, and gives the largest of those keys.
+/// Moves the `count` items with the smallest keys to the front of `pairs.items`. Gives the largest of those keys and, if
+/// items with that key lie on both sides of the cut, their positions.
+///
 /// The other three slices are two [`LINE`]s longer than the items.
-pub fn split(isa: Isa, mut pairs: Pairs, mut spare: Pairs, count: usize) -> i32 {
+pub fn split(isa: Isa, mut pairs: Pairs, mut spare: Pairs, count: usize) -> (i32, Option<Range<usize>>) {
     let len = pairs.items.len();
+    let pivot = at_rank(isa, pairs.keys, len, count - 1, spare.keys);
     with_lines!(isa, |V| {
-        let pivot = smallest::<V>(pairs.keys, len, count - 1, spare.keys);
-        let through = partition::<V>(&mut pairs, len, pivot, &mut spare);
-        if through > count {
-            partition::<V>(&mut pairs, through, pivot.saturating_sub(1), &mut spare);
+        let end = partition::<V>(&mut pairs, len, pivot, &mut spare);
+        if end == count {
+            return (pivot, None);
         }
-        pivot
+        (pivot, Some(partition::<V>(&mut pairs, end, pivot.saturating_sub(1), &mut spare)..end))
     })
 }
 
 /// The key of this `rank`, counted from 0.
+#[inline(never)]
+pub(super) fn at_rank(isa: Isa, keys: &[i32], len: usize, rank: usize, spare: &mut [i32]) -> i32 {
+    with_lines!(isa, |V| smallest::<V>(keys, len, rank, spare))
+}
+
 #[inline(always)]
-pub(super) fn smallest<V: Vector>(keys: &[i32], mut len: usize, mut rank: usize, spare: &mut [i32]) -> i32 {
+fn smallest<V: Vector>(keys: &[i32], mut len: usize, mut rank: usize, spare: &mut [i32]) -> i32 {
     let mut is_copied = false;
     loop {
         let source = if is_copied { &*spare } else { keys };
         if len <= 2 * LINE {
             return smallest_of_few::<V, 2>(source, len, rank);
         }
-        let mut sample = [0; LINE];
-        for (lane, key) in sample.iter_mut().enumerate() {
-            *key = source[lane * len / LINE];
-        }
         // Aiming a little towards the middle usually leaves the wanted key in the smaller part.
         let aim = (2 * LINE as u64 * rank as u64 / len as u64) as usize * 3 / 8 + 2;
-        let pivot = smallest_of_few::<V, 1>(&sample, LINE, aim);
+        let pivot = smallest_of_few::<V, 1>(&sample(source, len), LINE, aim);
         let (mut below, mut above) = (0, 0);
         for start in (0..len).step_by(LINE) {
             let (line, valid) = (Line::<V>::load(&source[start..]), first_lanes(len - start));
@@ -93,8 +98,8 @@ fn smallest_of_few<V: Vector, const LINES: usize>(keys: &[i32], len: usize, rank
     }
     let (none, ranks) = (Line::splat(i32::MIN), count_smaller(lines));
     let mut largest = none;
-    for (line, ranks) in lines.into_iter().zip(ranks) {
-        largest = largest.max_i32(line.replace_greater(ranks, Line::splat(rank as i32), none));
+    for (at, line) in lines.iter().enumerate() {
+        largest = largest.max_i32(line.replace_greater(ranks[at], Line::splat(rank as i32), none));
     }
     largest.to_array().into_iter().fold(i32::MIN, i32::max)
 }
@@ -108,26 +113,69 @@ fn past_the_end_last<V: Vector>(line: Line<V>, at: usize, len: usize) -> Line<V>
 #[inline(always)]
 fn count_smaller<V: Vector, const LINES: usize>(lines: [Line<V>; LINES]) -> [Line<V>; LINES] {
     let mut keys = [[0; LINE]; LINES];
-    for (keys, line) in keys.iter_mut().zip(lines) {
-        *keys = line.to_array();
+    for (at, keys) in keys.iter_mut().enumerate() {
+        *keys = lines[at].to_array();
     }
     let mut counts = [Line::splat(0); LINES];
     // A broadcast from memory is free, unlike the shuffles that the optimiser would turn it into.
-    for &key in std::hint::black_box(&keys).as_flattened() {
-        for (count, line) in counts.iter_mut().zip(lines) {
-            *count = count.count_greater(line, Line::splat(key));
+    for keys in std::hint::black_box(&keys) {
+        for (at, count) in counts.iter_mut().enumerate() {
+            *count = count_below(*count, lines[at], keys);
         }
     }
     counts
 }
 
-/// Drops the pairs whose keys are above `limit`, and gives how many are left.
+/// Adds to each lane how many of `keys` are smaller than its pivot.
+#[inline(always)]
+fn count_below<V: Vector>(count: Line<V>, pivots: Line<V>, keys: &[i32; LINE]) -> Line<V> {
+    let (mut even, mut odd) = (count, Line::splat(0));
+    for pair in keys.as_chunks::<2>().0 {
+        even = even.count_greater(pivots, Line::splat(pair[0]));
+        odd = odd.count_greater(pivots, Line::splat(pair[1]));
+    }
+    even.add_i32(odd)
+}
+
+/// The key of a `rank` below [`LINE`], or one soon after it. The keys are followed by two lines of `i32::MAX`.
+///
+/// The least key of each lane is a candidate. That takes in most of the smallest, and one pass ranks them all.
+#[inline(always)]
+pub(super) fn at_or_after_rank<V: Vector>(keys: &[i32], len: usize, rank: usize) -> i32 {
+    let (first, rest) = keys.as_chunks::<LINE>().0[..len.div_ceil(LINE).max(2)].split_at(2);
+    let mut least = Line::<V>::load(&first[0]).min_i32(Line::load(&first[1]));
+    for line in rest {
+        least = least.min_i32(Line::load(line));
+    }
+    if rank == 0 {
+        return least.to_array().into_iter().fold(i32::MAX, i32::min);
+    }
+    let (above, first) = (least.add_i32(Line::splat(1)), std::hint::black_box(first));
+    let mut through =
+        count_below(Line::splat(0), above, &first[0]).add_i32(count_below(Line::splat(0), above, &first[1]));
+    for line in rest {
+        through = count_below(through, above, line);
+    }
+    let enough = Line::splat(i32::MAX).replace_greater(through, Line::splat(rank as i32), least);
+    enough.to_array().into_iter().fold(i32::MAX, i32::min)
+}
+
+#[inline(always)]
+fn sample(keys: &[i32], len: usize) -> [i32; LINE] {
+    let mut sample = [0; LINE];
+    for (lane, key) in sample.iter_mut().enumerate() {
+        *key = keys[lane * len / LINE];
+    }
+    sample
+}
+
+/// Drops the keys above `limit`, and gives how many are left. They are followed by two lines of `i32::MAX`.
 #[inline(always)]
 pub(super) fn retain<V: Vector>(pairs: &mut Pairs, len: usize, limit: i32) -> usize {
     let mut kept = 0;
-    for start in (0..len).step_by(LINE) {
+    for start in (0..len.max(2 * LINE)).step_by(LINE) {
         let (keys, items) = (Line::<V>::load(&pairs.keys[start..]), Line::load(&pairs.items[start..]));
-        kept = pairs.push(kept, keys, items, keys.at_most(Line::splat(limit)) & first_lanes(len - start));
+        kept = pairs.push(kept, keys, items, keys.at_most(Line::splat(limit)));
     }
     kept
 }
@@ -153,59 +201,79 @@ fn partition<V: Vector>(pairs: &mut Pairs, len: usize, pivot: i32, spare: &mut P
     front
 }
 
-/// Sorts by keys that are not negative, except that keys which differ only in their lowest 6 bits come in any order.
-/// `pending` is empty before and after.
-#[inline(always)]
-pub(super) fn sort<V: Vector>(pairs: &mut Pairs, len: usize, spare: &mut Pairs, pending: &mut Vec<(usize, usize)>) {
-    let mut next = Some((0, len));
-    while let Some((start, len)) = next {
-        let part = &mut pairs.from(start);
-        match len.div_ceil(LINE) {
-            0 | 1 => sort_few::<V, 1>(part, len),
-            2 => sort_few::<V, 2>(part, len),
-            3 => sort_few::<V, 3>(part, len),
-            4 => sort_few::<V, 4>(part, len),
+/// Sorts by keys that are not negative, without regard to their [`BLURRED_BITS`].
+#[inline(never)]
+pub(super) fn sort(isa: Isa, mut pairs: Pairs, len: usize, mut spare: Pairs) {
+    // The smaller part goes first, so no more parts wait than a length has bits.
+    let (mut parts, mut waiting) = ([(0, 0); 34], 1);
+    parts[0].1 = len as u32;
+    with_lines!(isa, |V| while waiting > 0 {
+        waiting -= 1;
+        let (start, len) = parts[waiting];
+        let (part, count) = (&mut pairs.from(start as usize), len as usize);
+        match count.div_ceil(LINE) {
+            0..=2 => sort_few::<V, 2>(part, count, count),
+            3 if V::LANES > 4 => sort_few::<V, 3>(part, count, count),
+            4 if V::LANES > 8 => sort_few::<V, 4>(part, count, count),
             _ => {
-                let mut sample = [0; LINE];
-                for (lane, key) in sample.iter_mut().enumerate() {
-                    *key = part.keys[lane * len / LINE];
-                }
-                let mut pivot = smallest_of_few::<V, 1>(&sample, LINE, LINE / 2 - 1);
+                let mut pivot = smallest_of_few::<V, 1>(&sample(part.keys, count), LINE, LINE / 2 - 1);
                 // If the pivot is the largest key, its equals are in place once the smaller keys are before them.
                 for is_largest in [false, true] {
-                    let front = partition::<V>(part, len, pivot, spare);
+                    let front = partition::<V>(part, count, pivot, &mut spare) as u32;
                     if front < len {
-                        pending.extend((!is_largest).then_some((start + front, len - front)));
-                        pending.push((start, front));
+                        let (left, right) = ((start, front), (start + front, if is_largest { 0 } else { len - front }));
+                        [parts[waiting], parts[waiting + 1]] =
+                            if left.1 < right.1 { [right, left] } else { [left, right] };
+                        waiting += 2;
                         break;
                     }
                     pivot -= 1;
                 }
             }
         }
-        next = pending.pop();
+    });
+}
+
+/// Sorts at most one line as [`sort`] does, but with the largest key first.
+#[inline(never)]
+pub(super) fn sort_line_descending(isa: Isa, pairs: Pairs, len: usize) {
+    with_lines!(isa, |V| {
+        let (keys, items) = (Line::<V>::load(pairs.keys), Line::<V>::load(pairs.items).to_array());
+        let (ranks, keys) = (ranks([keys.xor(Line::splat(i32::MAX))], len), keys.to_array());
+        for (lane, rank) in ranks[0].into_iter().enumerate() {
+            (pairs.keys[..LINE][rank as usize % LINE], pairs.items[..LINE][rank as usize % LINE]) =
+                (keys[lane], items[lane] as u32);
+        }
+    });
+}
+
+/// Sorts `len` pairs as [`sort`] does, and may shuffle those up to `through`, which is `len` or all the lines.
+#[inline(always)]
+pub(super) fn sort_few<V: Vector, const LINES: usize>(pairs: &mut Pairs, len: usize, through: usize) {
+    let (mut lines, mut keys, mut items) = ([Line::<V>::splat(0); LINES], [[0; LINE]; LINES], [[0; LINE]; LINES]);
+    for (at, line) in lines.iter_mut().enumerate() {
+        *line = Line::load(&pairs.keys[at * LINE..]);
+        (keys[at], items[at]) = (line.to_array(), Line::<V>::load(&pairs.items[at * LINE..]).to_array());
+    }
+    let ranks = ranks(lines, len);
+    let (sorted_keys, sorted_items) = (&mut pairs.keys[..through], &mut pairs.items[..through]);
+    let (keys, items) = (std::hint::black_box(&keys).as_flattened(), std::hint::black_box(&items).as_flattened());
+    for (at, &rank) in std::hint::black_box(&ranks).as_flattened()[..through].iter().enumerate() {
+        (sorted_keys[rank as usize], sorted_items[rank as usize]) = (keys[at], items[at] as u32);
     }
 }
 
+/// A rank of its own for each lane. Those from `len` come last.
 #[inline(always)]
-pub(super) fn sort_few<V: Vector, const LINES: usize>(pairs: &mut Pairs, len: usize) {
-    let (mut keys, mut items, mut unique) = ([[0; LINE]; LINES], [[0; LINE]; LINES], [Line::<V>::splat(0); LINES]);
-    for at in 0..LINES {
-        let line = Line::<V>::load(&pairs.keys[at * LINE..]);
-        (keys[at], items[at]) = (line.to_array(), Line::<V>::load(&pairs.items[at * LINE..]).to_array());
-        // With its position in its lowest bits, every key has a rank of its own.
-        unique[at] =
-            past_the_end_last(line, at, len).and(Line::splat(-(FEW as i32))).xor(Line::counting_from(at * LINE));
+fn ranks<V: Vector, const LINES: usize>(mut lines: [Line<V>; LINES], len: usize) -> [[i32; LINE]; LINES] {
+    for (at, line) in lines.iter_mut().enumerate() {
+        *line = past_the_end_last(*line, at, len).and(Line::splat(!BLURRED_BITS)).xor(Line::counting_from(at * LINE));
     }
-    let mut ranks = [[0; LINE]; LINES];
-    for (ranks, line) in ranks.iter_mut().zip(count_smaller(unique)) {
-        *ranks = line.to_array();
+    let (counts, mut ranks) = (count_smaller(lines), [[0; LINE]; LINES]);
+    for (at, ranks) in ranks.iter_mut().enumerate() {
+        *ranks = counts[at].to_array();
     }
-    let (sorted_keys, sorted_items) = (&mut pairs.keys[..len], &mut pairs.items[..len]);
-    for ((&rank, &key), &item) in ranks.as_flattened()[..len].iter().zip(keys.as_flattened()).zip(items.as_flattened())
-    {
-        (sorted_keys[rank as usize], sorted_items[rank as usize]) = (key, item as u32);
-    }
+    ranks
 }
 
 #[cfg(test)]
@@ -220,7 +288,7 @@ mod tests {
                 let mut keys = vec![0; len + 2 * LINE];
                 keys.fill_with(|| {
                     state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-                    ((state >> 33) % values) as i32 * FEW as i32
+                    ((state >> 33) % values) as i32 * (BLURRED_BITS + 1)
                 });
                 let mut sorted = keys[..len].to_vec();
                 sorted.sort_unstable();
@@ -229,12 +297,11 @@ mod tests {
 
                 let ((mut moved, mut items), (mut spare_keys, mut spare_items)) = (fresh(), fresh());
                 let mut spare = Pairs { keys: &mut spare_keys, items: &mut spare_items };
-                let pairs = &mut Pairs { keys: &mut moved, items: &mut items };
-                with_lines!(isa, |V| sort::<V>(pairs, len, &mut spare, &mut Vec::new()));
+                sort(isa, Pairs { keys: &mut moved, items: &mut items }, len, spare.from(0));
                 assert_eq!(keys_of(&items[..len]), sorted);
 
                 let ((mut moved, mut items), count) = (fresh(), (state >> 40) as usize % len + 1);
-                let pivot = split(isa, Pairs { keys: &mut moved, items: &mut items[..len] }, spare, count);
+                let (pivot, _) = split(isa, Pairs { keys: &mut moved, items: &mut items[..len] }, spare, count);
                 let mut front = keys_of(&items[..count]);
                 front.sort_unstable();
                 assert_eq!((pivot, &front[..]), (sorted[count - 1], &sorted[..count]));

@@ -1,11 +1,18 @@
-//! One query's way through the tree.
+//! Queries' ways through the tree.
 //!
-//! The query's own leaf gives a first limit. The boxes beside its ancestors are then opened, nearest first, and the
-//! leaves within the limit are queued and scanned in runs, so that few branches depend on the data.
+//! A query's own leaf gives it a first limit. The boxes beside its ancestors are then opened, nearest first, and the
+//! leaves within the limit are queued and scanned in runs, so that few branches depend on the data. Each stage is done
+//! for a whole group of queries, whose waits for results then overlap.
 
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use bytemuck::cast_slice;
+
+use super::found::{Found, UNLIMITED};
 use super::line::{LINE, Line, first_lanes, with_lines};
 use super::order::{self, Pairs};
-use super::{LEAF, Norm, Tree};
+use super::{LEAF, MOST_COLUMNS, Norm, Tree};
 use crate::vector::Vector;
 use crate::{Element, Isa};
 
@@ -13,236 +20,256 @@ use crate::{Element, Isa};
 const RUN: usize = 8;
 /// Room for every child of every level of the tallest tree.
 const STACK: usize = 9 * LINE;
-/// What a key may have lost to underflow, and more.
-const SMALLEST_KEY: f32 = 1e-30;
-const UNLIMITED: i32 = f32::INFINITY.to_bits() as i32;
+/// No further query is begun once the shortlists hold this many points.
+const MOST_LISTED: usize = 1 << 12;
 
-/// Which points a walk shortlists.
-#[derive(Clone, Copy, Debug)]
-pub enum Want {
-    /// All that may be among this many nearest, or tied with them.
-    Nearest(usize),
-    /// All that may be within this distance.
-    Within(f32),
-}
-
-/// One walk. Its distances are in the units of the tree's f32 gaps.
-#[derive(Clone, Copy)]
-pub struct Query<'a, T> {
-    /// They are finite.
-    pub coordinates: &'a [T],
-    /// A leaf near them.
-    pub home: usize,
-    /// What to find.
-    pub want: Want,
+/// One query of a group. Its distances are in the units of the tree's f32 gaps.
+#[derive(Clone, Copy, Default)]
+pub struct Query {
+    /// A leaf near it.
+    pub home: u32,
+    /// The points that may be within this distance are wanted, unless the group has a k.
+    pub radius: f32,
     /// The most that rounding the coordinates has changed any distance by, beyond a share of 2⁻²³ of it.
     pub slack: f32,
-    /// Distances beyond this may be wrong, so they rule nothing out.
-    pub ceiling: f32,
+}
+
+/// Some queries, best near each other.
+#[derive(Clone, Copy)]
+pub struct Group<'a> {
+    /// At most [`LINE`] of them.
+    pub queries: &'a [Query],
+    /// Finite, and query after query.
+    pub coordinates: &'a [f64],
+    /// If present, the points that may be among this many nearest, or tied with them, are wanted.
+    pub k: Option<usize>,
     /// A bit for each point that may be found.
     pub allowed: Option<&'a [u64]>,
-}
-
-#[derive(Default)]
-struct Buffer {
-    keys: Vec<i32>,
-    items: Vec<u32>,
-}
-
-impl Buffer {
-    #[inline(always)]
-    fn pairs(&mut self) -> Pairs<'_> {
-        Pairs { keys: &mut self.keys, items: &mut self.items }
-    }
-
-    #[cold]
-    fn grow(&mut self, len: usize) {
-        self.keys.resize(len, 0);
-        self.items.resize(len, 0);
-    }
 }
 
 /// The working memory of one thread's walks.
 #[derive(Default)]
 pub struct Walker {
-    found: Buffer,
-    spare: Buffer,
-    /// Nodes to open, each under its number less one.
-    stack: Buffer,
-    /// Leaves to scan.
-    queue: Buffer,
-    pending: Vec<(usize, usize)>,
+    found: Found,
+    shortlists: Vec<Range<usize>>,
     /// How many nodes and leaves all walks so far have opened.
     pub opened: usize,
 }
 
-macro_rules! shortlist {
-    ($(#[$doc:meta])* $name:ident, $type:ty $(, $columns:literal)*) => {
-        $(#[$doc])*
-        pub fn $name(&mut self, isa: Isa, tree: &Tree<$type>, query: &Query<$type>) -> &[u32] {
-            macro_rules! walk {
-                ($norm:expr, $width:expr) => {
-                    with_lines!(isa, |V| Walk::<V, $type>::new(self, tree, query, $norm, $width).run())
-                };
-            }
-            let len = match (tree.norm, tree.shape.columns) {
-                $((Norm::Squares, $columns) => walk!(Norm::Squares, $columns),)*
-                (Norm::Squares, _) => walk!(Norm::Squares, tree.shape.columns),
-                _ => walk!(tree.norm, tree.shape.columns),
-            };
-            &self.found.items[..len]
-        }
-    };
-}
-
 impl Walker {
-    shortlist!(
-        /// The points that the query may want, very nearly in order of distance.
-        shortlist_f32, f32, 2, 3
-    );
-    shortlist!(
-        /// As [`shortlist_f32`](Self::shortlist_f32).
-        shortlist_f64, f64
-    );
+    /// The points that each query may want, very nearly in order of distance. Where those are many, only the first
+    /// queries of the group are answered.
+    pub fn shortlist(
+        &mut self,
+        isa: Isa,
+        tree: &Tree,
+        group: &Group,
+    ) -> impl ExactSizeIterator<Item = &[u32]> + Clone + use<'_> {
+        self.walk(isa, tree, group);
+        self.shortlists.iter().map(|span| self.found.points(span.clone()))
+    }
+
+    fn walk(&mut self, isa: Isa, tree: &Tree, group: &Group) {
+        macro_rules! walk {
+            ($type:ty, $norm:expr, $columns:expr) => {
+                with_lines!(isa, |V| Walk::<V, $type>::new(isa, &mut self.found, tree, group, $norm, $columns)
+                    .run(&mut self.shortlists))
+            };
+        }
+        self.shortlists.clear();
+        self.opened += match (tree.has_f64, tree.norm, tree.shape.columns) {
+            (false, Norm::Squares, 2) => walk!(f32, Norm::Squares, 2),
+            (false, Norm::Squares, 3) => walk!(f32, Norm::Squares, 3),
+            (false, Norm::Squares, _) => walk!(f32, Norm::Squares, tree.shape.columns),
+            (false, ..) => walk!(f32, tree.norm, tree.shape.columns),
+            (true, ..) => walk!(f64, tree.norm, tree.shape.columns),
+        };
+        self.found.finish(isa, tree, group, &mut self.shortlists);
+    }
 }
 
 struct Walk<'a, V, T> {
-    memory: &'a mut Walker,
-    tree: &'a Tree<'a, T>,
-    query: &'a Query<'a, T>,
-    /// Copies of the tree's norm and the query's coordinates, in which the optimiser can see constants.
-    norm: Norm,
-    coordinates: &'a [T],
-    /// No wanted point has a larger key.
-    limit: i32,
-    found: usize,
-    /// With more points found than this, the limit is worth bringing down.
-    crowded: usize,
+    isa: Isa,
+    found: &'a mut Found,
+    /// A copy, in which the optimiser can see the constant norm and columns.
+    tree: Tree<'a>,
+    group: Group<'a>,
+    nodes: &'a [T],
+    leaves: &'a [T],
+    opened: usize,
+    vector: PhantomData<V>,
+}
+
+/// What a walk has yet to look at.
+struct Agenda<'a> {
+    /// Nodes, each under its number less one.
+    stack: Pairs<'a>,
     stacked: usize,
+    /// Leaves.
+    queue: Pairs<'a>,
     queued: usize,
-    vector: std::marker::PhantomData<V>,
 }
 
 impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
     #[inline(always)]
-    fn new(memory: &'a mut Walker, tree: &'a Tree<T>, query: &'a Query<T>, norm: Norm, columns: usize) -> Self {
-        if memory.stack.keys.is_empty() {
-            memory.stack.grow(STACK);
-            memory.queue.grow(RUN + 2 * LINE);
-        }
-        let (coordinates, vector) = (&query.coordinates[..columns], std::marker::PhantomData);
-        let (limit, crowded) = (UNLIMITED, usize::MAX);
-        Self { memory, tree, query, norm, coordinates, limit, found: 0, crowded, stacked: 0, queued: 0, vector }
+    fn new(isa: Isa, found: &'a mut Found, tree: &Tree<'a>, group: &Group<'a>, norm: Norm, columns: usize) -> Self {
+        let mut tree = Tree { norm, ..*tree };
+        tree.shape.columns = columns;
+        let (nodes, leaves) = (cast_slice(tree.nodes), cast_slice(tree.leaves));
+        Self { isa, found, tree, group: *group, nodes, leaves, opened: 0, vector: PhantomData }
     }
 
+    /// Gives the number of nodes and leaves that it opened.
     #[inline(always)]
-    fn run(mut self) -> usize {
-        let (shape, home) = (self.tree.shape, self.query.home);
-        let span = match self.query.want {
-            Want::Nearest(k) => (k + k / 2).div_ceil(LEAF).next_power_of_two(),
-            Want::Within(radius) => {
-                self.limit = self.limit_for(radius);
-                1
-            }
+    #[allow(clippy::needless_range_loop, reason = "zipped iterators are not reliably inlined here")]
+    fn run(mut self, shortlists: &mut Vec<Range<usize>>) -> usize {
+        let (queries, mut limits) = (self.group.queries, [0; LINE]);
+        let mut buffer = [T::zeroed(); MOST_COLUMNS];
+        for at in 0..queries.len() {
+            limits[at] = match self.group.k {
+                Some(k) => self.first_limit(self.place(at, &mut buffer), queries[at], k),
+                None => self.tree.limit_within(queries[at].radius, queries[at].slack),
+            };
+        }
+        let mut agenda = Agenda {
+            stack: Pairs { keys: &mut [0; STACK], items: &mut [0; STACK] },
+            stacked: 0,
+            queue: Pairs { keys: &mut [0; RUN + 2 * LINE], items: &mut [0; RUN + 2 * LINE] },
+            queued: 0,
         };
-        let first = home & !(span - 1);
-        self.make_room(span.min(shape.leaves));
-        for leaf in first..shape.leaves.min(first + span) {
-            self.scan(leaf);
-        }
-        self.tighten();
-
-        let mut first_of_level = 0;
-        for level in (0..shape.height).rev() {
-            let shift = level * LINE.ilog2() as usize;
-            let scanned = first_lanes((span >> shift).max(1)) << ((first >> shift) % LINE);
-            self.open(first_of_level + (home >> shift) / LINE, !scanned);
-            first_of_level = first_of_level * LINE + 1;
-        }
-        loop {
-            while self.stacked > 0 && self.queued < RUN {
-                self.stacked -= 1;
-                let node = self.memory.stack.items[self.stacked] as usize + 1;
-                if self.memory.stack.keys[self.stacked] <= self.limit && node < shape.nodes() {
-                    self.open(node, !0);
-                }
-            }
-            self.scan_queue();
-            if self.stacked == 0 {
+        let mut start = 0;
+        for at in 0..queries.len() {
+            let end = self.collect(self.place(at, &mut buffer), queries[at], limits[at], &mut agenda, start);
+            shortlists.push(start..end);
+            start = self.found.close::<V>(end);
+            if start > MOST_LISTED {
                 break;
             }
         }
-        self.tighten();
-        let Walker { found, spare, pending, .. } = self.memory;
-        order::sort::<V>(&mut found.pairs(), self.found, &mut spare.pairs(), pending);
-        self.found
-    }
-
-    /// Stacks the nodes, or queues the leaves, among the `lanes` of this node's children that lie within the limit.
-    #[inline(always)]
-    fn open(&mut self, node: usize, lanes: u32) {
-        let (zero, block) = (Line::<V>::splat(0), self.coordinates.len() * LEAF);
-        let mut keys = zero;
-        for (sides, &from) in self.tree.nodes[node * block..][..block].chunks_exact(LEAF).zip(self.coordinates) {
-            let (below, above) = (self.gaps(sides, from), self.gaps(&sides[LINE..], from).xor(Line::splat(i32::MIN)));
-            keys = self.norm.add(keys, below.max_i32(above).max_i32(zero));
-        }
-        let mask = keys.at_most(Line::splat(self.limit)) & lanes;
-        self.memory.opened += 1;
-        if let Some(parent) = node.checked_sub(self.tree.shape.first_parent) {
-            let (first, queue) = (parent * LINE, &mut self.memory.queue.pairs());
-            let mask = mask & first_lanes(self.tree.shape.leaves - first);
-            self.queued = queue.push(self.queued, keys, Line::counting_from(first), mask);
-        } else {
-            let start = self.stacked;
-            self.stacked = self.memory.stack.pairs().push(start, keys, Line::counting_from(node * LINE), mask);
-            if self.stacked - start > 3 {
-                let Buffer { keys, items } = &mut self.memory.stack;
-                order::sort_few::<V, 1>(
-                    &mut Pairs { keys: &mut keys[start..], items: &mut items[start..] },
-                    self.stacked - start,
-                );
-                keys[start..self.stacked].reverse();
-                items[start..self.stacked].reverse();
-            }
-        }
+        self.opened
     }
 
     #[inline(always)]
-    fn scan_queue(&mut self) {
-        self.make_room(self.queued);
-        for at in 0..std::mem::take(&mut self.queued) {
-            if self.memory.queue.keys[at] <= self.limit {
-                self.scan(self.memory.queue.items[at] as usize);
-                if self.found > self.crowded {
-                    self.tighten();
+    fn place<'b>(&self, query: usize, buffer: &'b mut [T]) -> &'b [T] {
+        let columns = self.tree.shape.columns;
+        let (given, place) = (&self.group.coordinates[query * columns..][..columns], &mut buffer[..columns]);
+        for (column, value) in place.iter_mut().enumerate() {
+            *value = T::from_f64(given[column]);
+        }
+        place
+    }
+
+    /// The limit that the leaves around the query's own give.
+    #[inline(always)]
+    fn first_limit(&mut self, place: &[T], query: Query, k: usize) -> i32 {
+        let span = (k + k / 2).div_ceil(LEAF).next_power_of_two();
+        let (first, mut end) = (query.home as usize & !(span - 1), 0);
+        self.found.make_room(span.min(self.tree.shape.leaves) * LEAF);
+        for leaf in first..self.tree.shape.leaves.min(first + span) {
+            end = self.scan(place, leaf, UNLIMITED, end);
+        }
+        self.found.close::<V>(end);
+        self.tree.limit_around(self.found.kth_or_more::<V>(self.isa, 0..end, k), query.slack)
+    }
+
+    /// Lists the points within `limit` from `start`, and gives their end. The limit falls as more points are found.
+    #[inline(always)]
+    fn collect(&mut self, place: &[T], query: Query, mut limit: i32, agenda: &mut Agenda, start: usize) -> usize {
+        let (shape, home, mut first_of_level) = (self.tree.shape, query.home as usize, 0);
+        for level in (1..shape.height).rev() {
+            let child = home >> (level * LINE.ilog2() as usize);
+            self.open_upper(place, first_of_level + child / LINE, limit, !(1 << (child % LINE)), agenda);
+            first_of_level = first_of_level * LINE + 1;
+        }
+        self.open_parent(place, home / LINE, limit, agenda);
+
+        let mut end = start;
+        let mut crowded = self.group.k.map_or(usize::MAX, |k| start + 2 * k + 2 * LINE);
+        loop {
+            while agenda.stacked > 0 && agenda.queued < RUN {
+                agenda.stacked -= 1;
+                let node = agenda.stack.items[agenda.stacked] as usize + 1;
+                if agenda.stack.keys[agenda.stacked] <= limit && node < shape.nodes() {
+                    match node.checked_sub(shape.first_parent) {
+                        Some(parent) => self.open_parent(place, parent, limit, agenda),
+                        None => self.open_upper(place, node, limit, !0, agenda),
+                    }
                 }
             }
+            self.found.make_room(end + agenda.queued * LEAF);
+            for at in 0..std::mem::take(&mut agenda.queued) {
+                if agenda.queue.keys[at] > limit {
+                    continue;
+                }
+                end = self.scan(place, agenda.queue.items[at] as usize, limit, end);
+                if end > crowded
+                    && let Some(k) = self.group.k
+                {
+                    self.found.close::<V>(end);
+                    let key = self.found.kth_or_more::<V>(self.isa, start..end, k);
+                    limit = limit.min(self.tree.limit_around(key, query.slack));
+                    end = self.found.retain::<V>(start..end, limit);
+                    crowded = end + (end - start).max(LINE);
+                }
+            }
+            if agenda.stacked == 0 {
+                return end;
+            }
         }
     }
 
-    /// Adds this leaf's points that lie within the limit to those found.
+    /// Stacks the children among `lanes` that lie within the limit.
     #[inline(always)]
-    fn scan(&mut self, leaf: usize) {
-        let block = self.coordinates.len() * LEAF;
-        let mut keys = [Line::<V>::splat(0); LEAF / LINE];
-        for (values, &from) in self.tree.leaves[leaf * block..][..block].chunks_exact(LEAF).zip(self.coordinates) {
-            for (keys, values) in keys.iter_mut().zip(values.chunks_exact(LINE)) {
-                *keys = self.norm.add(*keys, self.gaps(values, from));
-            }
+    fn open_upper(&mut self, place: &[T], node: usize, limit: i32, lanes: u32, agenda: &mut Agenda) {
+        let (keys, start) = (self.box_keys(place, node), agenda.stacked);
+        let mask = keys.at_most(Line::splat(limit)) & lanes;
+        agenda.stacked = agenda.stack.push(start, keys, Line::counting_from(node * LINE), mask);
+        if agenda.stacked - start > 3 {
+            order::sort_line_descending(self.isa, agenda.stack.from(start), agenda.stacked - start);
         }
-        self.memory.opened += 1;
-        let points = &self.tree.points[leaf * LEAF..][..LEAF];
-        for (half, keys) in keys.into_iter().enumerate() {
-            let (mut mask, points) = (keys.at_most(Line::splat(self.limit)), &points[half * LINE..]);
-            if leaf + 1 == self.tree.shape.leaves {
-                mask &= first_lanes((self.tree.shape.points - leaf * LEAF).saturating_sub(half * LINE));
-            }
-            if let Some(allowed) = self.query.allowed {
-                mask = allowed_lanes(mask, points, allowed);
-            }
-            self.found = self.memory.found.pairs().push(self.found, keys, Line::load(points), mask);
+    }
+
+    /// Queues the leaves of this parent that lie within the limit.
+    #[inline(always)]
+    fn open_parent(&mut self, place: &[T], parent: usize, limit: i32, agenda: &mut Agenda) {
+        let (keys, first) = (self.box_keys(place, self.tree.shape.first_parent + parent), parent * LINE);
+        let mask = keys.at_most(Line::splat(limit)) & first_lanes(self.tree.shape.leaves - first);
+        agenda.queued = agenda.queue.push(agenda.queued, keys, Line::counting_from(first), mask);
+    }
+
+    /// The least key that a point of each child can have.
+    #[inline(always)]
+    fn box_keys(&mut self, place: &[T], node: usize) -> Line<V> {
+        let (zero, sides) =
+            (Line::<V>::splat(0), &self.nodes.as_chunks::<LEAF>().0[node * place.len()..][..place.len()]);
+        let mut keys = zero;
+        for (column, &from) in place.iter().enumerate() {
+            let below = self.gaps(&sides[column], from);
+            let above = self.gaps(&sides[column][LINE..], from).xor(Line::splat(i32::MIN));
+            keys = self.tree.norm.add(keys, below.max_i32(above).max_i32(zero));
         }
+        self.opened += 1;
+        keys
+    }
+
+    /// Lists this leaf's points that lie within the limit from `end`, and gives the new end.
+    #[inline(always)]
+    fn scan(&mut self, place: &[T], leaf: usize, limit: i32, end: usize) -> usize {
+        let values = &self.leaves.as_chunks::<LEAF>().0[leaf * place.len()..][..place.len()];
+        let (mut front, mut back) = (Line::<V>::splat(0), Line::splat(0));
+        for (column, &from) in place.iter().enumerate() {
+            front = self.tree.norm.add(front, self.gaps(&values[column], from));
+            back = self.tree.norm.add(back, self.gaps(&values[column][LINE..], from));
+        }
+        self.opened += 1;
+        let points = &self.tree.points.as_chunks::<LEAF>().0[leaf];
+        let mut masks = [front.at_most(Line::splat(limit)), back.at_most(Line::splat(limit))];
+        if leaf + 1 == self.tree.shape.leaves || self.group.allowed.is_some() {
+            masks = findable(masks, &points[..LEAF.min(self.tree.shape.points - leaf * LEAF)], self.group.allowed);
+        }
+        let mut room = self.found.room_for_leaf(end);
+        let count = room.push(0, front, Line::load(points), masks[0]);
+        end + room.push(count, back, Line::load(&points[LINE..]), masks[1])
     }
 
     /// `values − from`.
@@ -251,58 +278,25 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
         if size_of::<T>() == size_of::<f32>() {
             return Line::load(values).sub_f32(Line::splat(bytemuck::cast(from)));
         }
-        let mut gaps = [0.0; LINE];
-        for (gap, &value) in gaps.iter_mut().zip(&values[..LINE]) {
-            *gap = ((value.into() - from.into()) * self.tree.scale) as f32;
+        let (values, mut gaps) = (&values[..LINE], [0.0; LINE]);
+        for (lane, gap) in gaps.iter_mut().enumerate() {
+            *gap = ((values[lane].into() - from.into()) * self.tree.scale) as f32;
         }
         Line::load(&gaps)
     }
-
-    /// Brings the limit down to the k-th key found, and drops what lies beyond it.
-    #[inline(always)]
-    fn tighten(&mut self) {
-        let Want::Nearest(k) = self.query.want else { return };
-        if self.found >= k {
-            let Walker { found, spare, .. } = self.memory;
-            let key = order::smallest::<V>(&found.keys, self.found, k - 1, &mut spare.keys);
-            // The k-th point may be a slack farther than it seems.
-            let distance = self.norm.distance(f32::from_bits(key as u32) + SMALLEST_KEY) + self.query.slack;
-            self.limit = self.limit_for(distance);
-            self.found = order::retain::<V>(&mut self.memory.found.pairs(), self.found, self.limit);
-        }
-        self.crowded = (2 * self.found.max(k)).max(2 * LINE);
-    }
-
-    /// The largest key that a point within `distance` may have.
-    #[inline(always)]
-    fn limit_for(&self, distance: f32) -> i32 {
-        // A sum of n terms is off by at most about n roundings, in the k-th key and again in the key that is tested.
-        let rounding = 1.0 + (self.coordinates.len() + 8) as f32 * 2.0 * f32::EPSILON;
-        let distance = (distance + self.query.slack) * rounding;
-        if distance <= self.query.ceiling {
-            (self.norm.key(distance) + SMALLEST_KEY).to_bits() as i32
-        } else {
-            UNLIMITED
-        }
-    }
-
-    #[inline(always)]
-    fn make_room(&mut self, leaves: usize) {
-        let needed = self.found + leaves * LEAF + 2 * LINE;
-        if self.memory.found.keys.len() < needed {
-            self.memory.found.grow(2 * needed);
-            self.memory.spare.grow(2 * needed);
-        }
-    }
 }
 
-#[inline(always)]
-fn allowed_lanes(mut mask: u32, points: &[u32], allowed: &[u64]) -> u32 {
-    let mut left = mask;
-    while left != 0 {
-        let (lane, point) = (left.trailing_zeros(), points[left.trailing_zeros() as usize] as usize);
-        mask ^= (!(allowed[point / 64] >> (point % 64)) as u32 & 1) << lane;
-        left &= left - 1;
+/// Clears the lanes that have no point, or one that is not allowed.
+#[cold]
+fn findable(masks: [u32; 2], points: &[u32], allowed: Option<&[u64]>) -> [u32; 2] {
+    let mut mask = (masks[0] | masks[1] << LINE) & (u32::MAX >> (LEAF - points.len()));
+    if let Some(allowed) = allowed {
+        let mut left = mask;
+        while left != 0 {
+            let (lane, point) = (left.trailing_zeros(), points[left.trailing_zeros() as usize] as usize);
+            mask ^= (!(allowed[point / 64] >> (point % 64)) as u32 & 1) << lane;
+            left &= left - 1;
+        }
     }
-    mask
+    [mask & first_lanes(LINE), mask >> LINE]
 }

@@ -1,9 +1,13 @@
 //! The few primitive operations that exist once for each instruction set.
 
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+#[cfg(target_arch = "aarch64")]
+pub(crate) use neon::{Neon, NeonDot};
 pub(crate) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use x86::{Avx2, Avx512};
@@ -17,6 +21,8 @@ pub(crate) trait Vector: Copy {
     const LANES: usize;
     /// 1 if [`dot_bytes`](Self::dot_bytes) takes any signed byte, and 2 if it takes only −64 to 63.
     const QUERY_STEP: i32;
+    /// What [`dot_centred_bytes`](Self::dot_centred_bytes) subtracts from each unsigned byte first.
+    const CENTRE: i32 = 0;
 
     unsafe fn load(from: *const u32) -> Self;
     unsafe fn store(self, into: *mut u32);
@@ -26,6 +32,12 @@ pub(crate) trait Vector: Copy {
 
     /// Adds to each lane the four products of `unsigned`'s and `signed`'s bytes.
     unsafe fn dot_bytes(self, unsigned: Self, signed: Self) -> Self;
+    /// As [`dot_bytes`](Self::dot_bytes) but for the [`CENTRE`](Self::CENTRE), which makes it faster.
+    #[inline(always)]
+    unsafe fn dot_centred_bytes(self, unsigned: Self, signed: Self) -> Self {
+        // SAFETY: the caller vouches for the instruction set.
+        unsafe { self.dot_bytes(unsigned, signed) }
+    }
     /// The number of set bits in each byte.
     unsafe fn count_bits_u8(self) -> Self;
     unsafe fn min_u8(self, other: Self) -> Self;
@@ -34,6 +46,8 @@ pub(crate) trait Vector: Copy {
 
     unsafe fn and(self, other: Self) -> Self;
     unsafe fn xor(self, other: Self) -> Self;
+    /// Wraps around.
+    unsafe fn add_i32(self, other: Self) -> Self;
     unsafe fn min_i32(self, other: Self) -> Self;
     unsafe fn max_i32(self, other: Self) -> Self;
     unsafe fn shift_right_i32(self, bits: u32) -> Self;

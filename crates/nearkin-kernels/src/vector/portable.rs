@@ -77,6 +77,7 @@ impl Vector for Portable {
         sub_u8(a, b) => bytes(a, b, u8::wrapping_sub);
         and(a, b) => ints(a, b, |a, b| a & b);
         xor(a, b) => ints(a, b, |a, b| a ^ b);
+        add_i32(a, b) => ints(a, b, i32::wrapping_add);
         min_i32(a, b) => ints(a, b, i32::min);
         max_i32(a, b) => ints(a, b, i32::max);
         count_greater(count, a, b) => ints(count, ints(a, b, |a, b| i32::from(a > b)), i32::wrapping_add);

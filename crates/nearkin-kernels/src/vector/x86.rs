@@ -81,6 +81,7 @@ impl Vector for Avx2 {
         sub_u8(a, b) => _mm256_sub_epi8(a, b);
         and(a, b) => _mm256_and_si256(a, b);
         xor(a, b) => _mm256_xor_si256(a, b);
+        add_i32(a, b) => _mm256_add_epi32(a, b);
         min_i32(a, b) => _mm256_min_epi32(a, b);
         max_i32(a, b) => _mm256_max_epi32(a, b);
         count_greater(count, a, b) => _mm256_sub_epi32(count, _mm256_cmpgt_epi32(a, b));
@@ -119,6 +120,7 @@ impl Vector for Avx512 {
         sub_u8(a, b) => _mm512_sub_epi8(a, b);
         and(a, b) => _mm512_and_si512(a, b);
         xor(a, b) => _mm512_xor_si512(a, b);
+        add_i32(a, b) => _mm512_add_epi32(a, b);
         min_i32(a, b) => _mm512_min_epi32(a, b);
         max_i32(a, b) => _mm512_max_epi32(a, b);
         count_greater(count, a, b) => {

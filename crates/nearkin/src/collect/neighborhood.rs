@@ -55,11 +55,19 @@ impl<'a> Neighborhood<'a> {
     #[inline]
     pub fn for_each_row(&self, limit: usize, mut each: impl FnMut(f64, u32)) {
         let is_other = |row: &u32| Some(*row) != self.own_row;
-        if self.groups.are_distinct() {
-            let others = self.hits.iter().filter(|hit| is_other(&hit.point));
-            return others.take(limit).for_each(|hit| each(hit.distance, hit.point));
+        let (mut hits, mut left, are_distinct) = (self.hits, limit, self.groups.are_distinct());
+        // Most points have one row, and no other point at their distance.
+        while let [hit, rest @ ..] = hits
+            && left > 0
+            && let [row] = self.groups.members(&hit.point)
+            && (are_distinct || rest.first().is_none_or(|next| next.distance != hit.distance))
+        {
+            if is_other(row) {
+                each(hit.distance, *row);
+                left -= 1;
+            }
+            hits = rest;
         }
-        let mut left = limit;
         let mut emit = |distance: f64, rows: &[u32], left: &mut usize| {
             for &row in rows.iter().filter(|row| is_other(row)).take(*left) {
                 each(distance, row);
@@ -67,7 +75,7 @@ impl<'a> Neighborhood<'a> {
             }
         };
         let mut merged = Vec::new();
-        for equal in self.hits.chunk_by(|a, b| a.distance == b.distance) {
+        for equal in hits.chunk_by(|a, b| a.distance == b.distance) {
             if left == 0 {
                 break;
             }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use bytemuck::Zeroable;
 use nearkin_kernels::memory::zeroed;
 
 use super::{Groups, Hit, Neighborhood, Reach};
@@ -21,13 +22,40 @@ pub type Visitors<'a, 'v> = &'a mut (dyn FnMut(Range<usize>) -> Visitor<'v> + Se
 
 /// Exactly k rows for each query.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Nearest {
+pub struct Nearest<Position = u32> {
     /// The rows of one query.
     pub k: usize,
     /// True distances, query after query, ascending for each.
     pub distances: Vec<f64>,
     /// The position of each row. Equally distant rows are in order of position.
-    pub rows: Vec<u32>,
+    pub rows: Vec<Position>,
+}
+
+impl<Position: From<u32> + Zeroable + Send> Nearest<Position> {
+    /// [`Search::nearest`], with the positions in any wider type.
+    pub fn find(search: &(impl Search + ?Sized), k: usize, exec: &Exec) -> Result<Self> {
+        let reach = search.checked(Reach::Nearest(k))?;
+        let results = search.queries().saturating_mul(k);
+        ensure!(
+            results <= MOST_RESULTS,
+            "{results} results are more than the limit of {MOST_RESULTS}; use smaller batches"
+        );
+        let (mut distances, mut rows) = (zeroed(results), zeroed::<Position>(results));
+        let (mut distances_left, mut rows_left) = (&mut distances[..], &mut rows[..]);
+        search.find(reach, exec, &mut |block| {
+            let distances = distances_left.split_off_mut(..block.len() * k).unwrap_or_default();
+            let rows = rows_left.split_off_mut(..block.len() * k).unwrap_or_default();
+            Box::new(move |query, hits| {
+                let (start, neighborhood) = ((query - block.start) * k, search.neighborhood(query, hits));
+                let (distances, rows, mut slot) = (&mut distances[start..][..k], &mut rows[start..][..k], 0);
+                neighborhood.for_each_row(k, |distance, row| {
+                    (distances[slot], rows[slot]) = (distance, row.into());
+                    slot += 1;
+                });
+            })
+        })?;
+        Ok(Self { k, distances, rows })
+    }
 }
 
 /// Any number of rows for each query.
@@ -90,26 +118,7 @@ pub trait Search: Sync {
 
     /// The k nearest rows of each query.
     fn nearest(&self, k: usize, exec: &Exec) -> Result<Nearest> {
-        let reach = self.checked(Reach::Nearest(k))?;
-        let results = self.queries().saturating_mul(k);
-        ensure!(
-            results <= MOST_RESULTS,
-            "{results} results are more than the limit of {MOST_RESULTS}; use smaller batches"
-        );
-        let (mut distances, mut rows) = (zeroed(results), zeroed(results));
-        let (mut distances_left, mut rows_left) = (&mut distances[..], &mut rows[..]);
-        self.find(reach, exec, &mut |block| {
-            let distances = distances_left.split_off_mut(..block.len() * k).unwrap_or_default();
-            let rows = rows_left.split_off_mut(..block.len() * k).unwrap_or_default();
-            Box::new(move |query, hits| {
-                let mut slot = (query - block.start) * k;
-                self.neighborhood(query, hits).for_each_row(k, |distance, row| {
-                    (distances[slot], rows[slot]) = (distance, row);
-                    slot += 1;
-                });
-            })
-        })?;
-        Ok(Nearest { k, distances, rows })
+        Nearest::find(self, k, exec)
     }
 
     /// Every row at `radius` or less from each query.

@@ -94,6 +94,11 @@ impl Space {
         self.scales.get(point).copied().unwrap_or(1.0)
     }
 
+    /// The [`scale`](Self::scale) of every point, or nothing if they are all 1.
+    pub fn scales(&self) -> &[f64] {
+        &self.scales
+    }
+
     /// Writes the reduced coordinates of one point.
     #[inline(always)]
     pub fn read_point(&self, point: usize, reduced: &mut [f64]) {
@@ -157,6 +162,9 @@ impl Space {
 
     /// Writes the reduced coordinates of `rows`.
     pub fn reduce(&self, isa: Isa, rows: MatrixView, reduced: &mut [f64]) {
+        if !self.is_mapping() && self.metric != Metric::Cosine {
+            return vectorized!(isa, rows.read_rows(reduced));
+        }
         let reduced = reduced.chunks_exact_mut(self.dimensions()).enumerate();
         let mut given = vec![0.0; if self.is_mapping() { rows.columns() } else { 0 }];
         vectorized!(isa, {

@@ -12,15 +12,12 @@ mod tests;
 pub(super) use choice::Choice;
 use nearkin_kernels::exact::Form;
 use nearkin_kernels::memory::zeroed;
-use nearkin_kernels::tree::{LEAF, Norm, Shape};
+use nearkin_kernels::tree::{LEAF, MOST_COLUMNS, Norm, Shape};
 
 use self::pack::Packed;
 use self::split::Splits;
 use crate::metric::Space;
 use crate::{Exec, Metric, Result};
-
-/// From this many dimensions, a tree holds only the most spread columns, so as not to double the index's memory.
-const WIDE: usize = 32;
 
 pub(super) struct Tree {
     shape: Shape,
@@ -78,9 +75,10 @@ impl Tree {
     }
 }
 
+/// Of wide rows a tree holds only the most spread columns, so as not to double the index's memory.
 fn held_columns(space: &Space) -> usize {
     let dimensions = space.dimensions();
-    if dimensions < WIDE { dimensions } else { (dimensions / 4).min(16) }
+    if dimensions <= MOST_COLUMNS { dimensions } else { (dimensions / 4).min(16) }
 }
 
 /// The p of the space's Minkowski distance.

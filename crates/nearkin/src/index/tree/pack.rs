@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 use nearkin_kernels::tile::Aligned;
 use nearkin_kernels::tree::{self, LEAF, LINE, Shape};
 use nearkin_kernels::vectorized;
@@ -167,10 +167,19 @@ fn extreme<T: Element>(values: &[T], beats: impl Fn(T, T) -> bool) -> T {
 }
 
 impl Tree {
-    /// The tree as the kernels take it. `T` is f32 if the frame has a centre, and f64 otherwise.
-    pub(super) fn view<T: Element>(&self) -> tree::Tree<'_, T> {
+    /// The tree as the kernels take it.
+    pub(super) fn view(&self) -> tree::Tree<'_> {
         let Packed { frame, nodes, leaves } = &self.packed;
-        let (nodes, leaves) = (cast_slice(nodes), cast_slice(leaves));
-        tree::Tree { shape: self.shape, norm: self.norm, nodes, leaves, points: &self.points, scale: frame.scale }
+        tree::Tree {
+            shape: self.shape,
+            norm: self.norm,
+            has_f64: frame.center.is_none(),
+            nodes,
+            leaves,
+            points: &self.points,
+            scale: frame.scale,
+            // Beyond the first, the scorer's distances overflow and tie. Beyond the second, coordinates are cut off.
+            ceiling: (1e300 * frame.scale).min(1e18) as f32,
+        }
     }
 }

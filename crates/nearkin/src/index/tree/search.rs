@@ -1,16 +1,19 @@
 //! Answering a block of queries with the tree.
 
-use nearkin_kernels::memory::prefetch;
-use nearkin_kernels::tree::{Query, Walker, Want};
+use nearkin_kernels::memory::prefetch_line;
+use nearkin_kernels::tree::{Group, LINE, Query, Walker};
 
 use super::Tree;
 use crate::collect::{Collector, Hit, Reach, tied_up_to};
 use crate::exec::Isa;
-use crate::index::{Request, cost};
+use crate::index::{Request, cost, exhaustive};
+use crate::metric::Space;
 use crate::{Exec, Metric, Result};
 
-/// Shortlists wait until they hold this many points together, while their rows arrive from memory.
-const WAITING_POINTS: usize = 96;
+/// About how many points a group of queries should want, for their lists and rows to stay in the nearest cache.
+const GROUP_POINTS: usize = 256;
+/// More rows than this are fetched ahead of their measurement.
+const CACHED_ROW_BYTES: usize = 1 << 18;
 /// A tree that is smaller than this stays in the cache whatever the order of the queries.
 const CACHED_BYTES: usize = 1 << 17;
 /// The nodes, leaves and points between two looks for an interrupt.
@@ -28,11 +31,11 @@ pub(in crate::index) struct Work {
 impl Tree {
     /// How many queries one thread takes at a time. The more they are, the more of them share each part of the tree.
     pub fn block_size(&self, request: Request, queries: usize, cycles: f64, exec: &Exec) -> usize {
-        let most = (4 * self.shape.leaves).clamp(1 << 12, 1 << 17).min((1 << 19) / request.space.dimensions() + 1);
+        let most = (16 * self.shape.leaves).clamp(1 << 14, 1 << 17).min((1 << 19) / request.space.dimensions() + 1);
         // Short blocks keep the threads level and the progress moving.
         let most = most.min((2e8 / cycles).max(1.0) as usize);
         let threads = ((queries as f64 * cycles / cost::CYCLES_FOR_A_THREAD) as usize).clamp(1, exec.threads());
-        let blocks = queries.div_ceil(most).max(if threads > 1 { 4 * threads } else { 1 });
+        let blocks = queries.div_ceil(most).max(if threads > 1 { 2 * threads } else { 1 });
         queries.div_ceil(blocks.next_multiple_of(threads))
     }
 
@@ -46,40 +49,60 @@ impl Tree {
     ) -> Result<Work> {
         let (space, isa, dimensions) = (request.space, exec.isa(), request.space.dimensions());
         let query_at = |position: u32| &queries[position as usize * dimensions..][..dimensions];
-        let (rows, row_bytes) = (space.unscaled().bytes(), space.unscaled().bytes().len() / space.len());
-        let order = self.by_leaf(self.splits.homes(queries, dimensions));
-        let mut lister = Lister::new(self, request, isa);
-        let mut collector = Collector::new(request.reach);
-        let (mut points, mut waiting, mut distances) = (Vec::new(), Vec::new(), Vec::new());
-        let mut next_check = WORK_BETWEEN_CHECKS;
-        for (turn, &(position, home)) in order.iter().enumerate() {
-            if let Some(&(later, _)) = order.get(turn + 4) {
-                prefetch(query_at(later));
-            }
-            let start = points.len();
-            lister.list(query_at(position), home as usize, &mut points);
-            for &point in points[start..].iter().take(WAITING_POINTS) {
-                prefetch(&rows[point as usize * row_bytes..][..row_bytes.min(128)]);
-            }
-            waiting.push((position, start..points.len()));
-            if points.len() + waiting.len() < WAITING_POINTS && turn + 1 < order.len() {
-                continue;
-            }
-            distances.resize(points.len(), 0.0);
-            for (position, span) in &waiting {
-                space.measure(isa, query_at(*position), &points[span.clone()], &mut distances[span.clone()]);
-            }
-            for (position, span) in waiting.drain(..) {
-                visit(position as usize, collector.rank(&distances[span.clone()], &points[span]));
-            }
-            lister.measured += points.len();
-            points.clear();
-            if lister.walker.opened + lister.measured >= next_check {
-                exec.check()?;
-                next_check = lister.walker.opened + lister.measured + WORK_BETWEEN_CHECKS;
+        let mut order = self.by_leaf(self.splits.homes(queries, dimensions));
+        if matches!(space.metric(), Metric::Cosine | Metric::Mahalanobis { .. }) {
+            for (position, _) in order.extract_if(.., |query| !has_place(space, query_at(query.0))) {
+                exhaustive::search(request, query_at(position), exec, &mut |_, hits| visit(position as usize, hits))?;
             }
         }
-        Ok(Work { opened: lister.walker.opened, measured: lister.measured })
+        let others = self.placeless.iter().copied().chain(self.covered as u32..space.len() as u32);
+        let others: Vec<u32> = others.filter(|&point| request.allows(point)).collect();
+
+        let (mut lister, mut collector) = (Lister::new(self, request, isa), Collector::new(request.reach));
+        let (mut joined, mut distances) = (Vec::new(), Vec::new());
+        let (mut measured, mut next_check) = (0, WORK_BETWEEN_CHECKS);
+        let size = (GROUP_POINTS / request.k().max(1)).clamp(1, LINE);
+        for (turn, group) in order.chunks(size).enumerate() {
+            order.iter().skip((turn + 1) * size).take(size).for_each(|later| prefetch_line(&query_at(later.0)[0]));
+            lister.place(group.iter().map(|&(position, home)| (query_at(position), home)));
+            let k = match (request.reach, self.stretch) {
+                (Reach::Nearest(k), None) => Some(k),
+                (Reach::Nearest(k), Some(_)) => {
+                    // The k-th true distance among the points that seem near to the tree holds the k nearest.
+                    let mut radii = [f64::INFINITY; LINE];
+                    lister.shortlist(Some(k + k / 2 + 2), |at, points| {
+                        distances.resize(points.len(), 0.0);
+                        space.measure(isa, query_at(group[at].0), points, &mut distances);
+                        measured += points.len();
+                        if points.len() >= k {
+                            radii[at] = tied_up_to(*distances.select_nth_unstable_by(k - 1, f64::total_cmp).1);
+                        }
+                    });
+                    lister.set_radii(radii);
+                    None
+                }
+                (Reach::Within(radius), _) => {
+                    lister.set_radii([radius; LINE]);
+                    None
+                }
+            };
+            lister.shortlist(k, |at, listed| {
+                let mut points = listed;
+                if !others.is_empty() {
+                    joined = [listed, &others].concat();
+                    points = &joined;
+                }
+                distances.resize(points.len(), 0.0);
+                space.measure(isa, query_at(group[at].0), points, &mut distances);
+                measured += points.len();
+                visit(group[at].0 as usize, collector.rank(&distances, points));
+            });
+            if lister.walker.opened + measured >= next_check {
+                exec.check()?;
+                next_check = lister.walker.opened + measured + WORK_BETWEEN_CHECKS;
+            }
+        }
+        Ok(Work { opened: lister.walker.opened, measured })
     }
 
     /// Each query's position and home. Queries that follow each other then read the same parts of the tree.
@@ -100,105 +123,79 @@ impl Tree {
     }
 }
 
-/// Makes shortlists that hold every point that a query wants.
+/// A zero vector has no direction, and a linear map can overflow.
+fn has_place(space: &Space, query: &[f64]) -> bool {
+    query.iter().all(|value| value.is_finite())
+        && (*space.metric() != Metric::Cosine || query.iter().any(|&value| value != 0.0))
+}
+
+/// Makes shortlists for one group of queries at a time.
 struct Lister<'a> {
     tree: &'a Tree,
     request: Request<'a>,
     isa: Isa,
     walker: Walker,
-    /// The points that the tree does not hold.
-    others: Vec<u32>,
-    /// The scorer cannot tell distances apart below this, or above the ceiling. Both are in the tree's units.
+    /// The scorer cannot tell distances apart below this, in the tree's units.
     floor: f64,
-    ceiling: f32,
-    narrow: Vec<f32>,
-    wide: Vec<f64>,
-    distances: Vec<f64>,
-    measured: usize,
+    queries: Vec<Query>,
+    coordinates: Vec<f64>,
 }
 
 impl<'a> Lister<'a> {
     fn new(tree: &'a Tree, request: Request<'a>, isa: Isa) -> Self {
-        let others = tree.placeless.iter().copied().chain(tree.covered as u32..request.space.len() as u32);
-        let scale = tree.packed.frame.scale;
-        Self {
-            tree,
-            request,
-            isa,
-            walker: Walker::default(),
-            others: others.filter(|&point| request.allows(point)).collect(),
-            floor: request.space.reduced_bound(0.0).max(1e-300) * scale,
-            ceiling: (1e300 * scale).min(1e18) as f32,
-            narrow: Vec::new(),
-            wide: Vec::new(),
-            distances: Vec::new(),
-            measured: 0,
-        }
+        let floor = request.space.reduced_bound(0.0).max(1e-300) * tree.packed.frame.scale;
+        Self { tree, request, isa, walker: Walker::default(), floor, queries: Vec::new(), coordinates: Vec::new() }
     }
 
-    #[inline(always)]
-    fn list(&mut self, query: &[f64], home: usize, points: &mut Vec<u32>) {
-        let Request { space, reach, .. } = self.request;
-        let has_place = match space.metric() {
-            Metric::Cosine => query.iter().any(|&value| value != 0.0),
-            Metric::Mahalanobis { .. } => query.iter().all(|value| value.is_finite()),
-            _ => true,
-        };
-        if !has_place {
-            return points.extend(self.request.points());
-        }
-        let want = match (reach, self.tree.stretch) {
-            (Reach::Nearest(k), None) => Want::Nearest(k),
-            (Reach::Nearest(k), Some(_)) => {
-                let radius = self.radius_around(k, query, home, points);
-                self.within(radius)
+    /// Takes the reduced coordinates and the home of each query of a group.
+    fn place<'q>(&mut self, group: impl ExactSizeIterator<Item = (&'q [f64], u32)>) {
+        let (frame, columns) = (&self.tree.packed.frame, &self.tree.columns[..]);
+        // Rounding to f32 moves a query by at most 2⁻²⁴ of its distance from the centre, and a point near it as much.
+        let rounding = if frame.center.is_some() { 1.01 * f64::from(f32::EPSILON) } else { 0.0 };
+        self.queries.clear();
+        self.coordinates.resize(group.len() * columns.len(), 0.0);
+        for (at, (query, home)) in group.enumerate() {
+            let mut slack = self.floor;
+            for (position, value) in self.coordinates[at * columns.len()..][..columns.len()].iter_mut().enumerate() {
+                *value = frame.place(position, query[columns[position]]);
+                slack += rounding * value.abs();
             }
-            (Reach::Within(radius), _) => self.within(radius),
-        };
-        self.walk(query, home, want, points);
-        if !self.others.is_empty() {
-            points.extend_from_slice(&self.others);
+            self.queries.push(Query { home, radius: 0.0, slack: slack as f32 });
         }
     }
 
-    fn within(&self, radius: f64) -> Want {
+    /// Takes a true distance for each query.
+    fn set_radii(&mut self, radii: [f64; LINE]) {
         let Tree { stretch, packed, .. } = self.tree;
-        Want::Within((self.request.space.reduced_bound(radius) * packed.frame.scale * stretch.unwrap_or(1.0)) as f32)
-    }
-
-    /// A true distance that holds the k nearest points: the k-th among those that seem near to the tree.
-    #[inline(never)]
-    fn radius_around(&mut self, k: usize, query: &[f64], home: usize, points: &mut Vec<u32>) -> f64 {
-        let start = points.len();
-        self.walk(query, home, Want::Nearest(k + k / 2 + 2), points);
-        self.distances.resize(points.len() - start, 0.0);
-        self.request.space.measure(self.isa, query, &points[start..], &mut self.distances);
-        self.measured += self.distances.len();
-        points.truncate(start);
-        if self.distances.len() < k {
-            return f64::INFINITY;
+        for (query, radius) in self.queries.iter_mut().zip(radii) {
+            query.radius =
+                (self.request.space.reduced_bound(radius) * packed.frame.scale * stretch.unwrap_or(1.0)) as f32;
         }
-        tied_up_to(*self.distances.select_nth_unstable_by(k - 1, f64::total_cmp).1)
     }
 
+    /// Gives `each` the shortlist of every query of the group: for its k nearest, or else for its radius.
     #[inline(always)]
-    fn walk(&mut self, query: &[f64], home: usize, want: Want, points: &mut Vec<u32>) {
-        let (tree, allowed, ceiling) = (self.tree, self.request.allowed, self.ceiling);
-        let frame = &tree.packed.frame;
-        let placed = tree.columns.iter().enumerate().map(|(position, &column)| frame.place(position, query[column]));
-        points.extend_from_slice(if frame.center.is_some() {
-            self.narrow.clear();
-            self.narrow.extend(placed.map(|value| value as f32));
-            // Rounding moved the query by at most 2⁻²⁴ of its distance from the centre, and a point near it as much.
-            let offset: f32 = self.narrow.iter().map(|value| value.abs()).sum();
-            let slack = self.floor as f32 + 1.01 * f32::EPSILON * offset;
-            let query = Query { coordinates: &self.narrow, home, want, slack, ceiling, allowed };
-            self.walker.shortlist_f32(self.isa, &tree.view(), &query)
-        } else {
-            self.wide.clear();
-            self.wide.extend(placed);
-            let query = Query { coordinates: &self.wide, home, want, slack: self.floor as f32, ceiling, allowed };
-            self.walker.shortlist_f64(self.isa, &tree.view(), &query)
-        });
+    fn shortlist(&mut self, k: Option<usize>, mut each: impl FnMut(usize, &[u32])) {
+        let (view, rows) = (self.tree.view(), self.request.space.unscaled().bytes());
+        let row_bytes = rows.len() / self.request.space.len();
+        let mut done = 0;
+        while done < self.queries.len() {
+            let (queries, coordinates) = (&self.queries[done..], &self.coordinates[done * view.shape.columns..]);
+            let group = Group { queries, coordinates, k, allowed: self.request.allowed };
+            let shortlists = self.walker.shortlist(self.isa, &view, &group);
+            if rows.len() > CACHED_ROW_BYTES {
+                for points in shortlists.clone() {
+                    for &point in &points[..points.len().min(GROUP_POINTS)] {
+                        let row = rows.as_ptr().wrapping_add(point as usize * row_bytes);
+                        prefetch_line(row);
+                        prefetch_line(row.wrapping_add(row_bytes - 1));
+                    }
+                }
+            }
+            for points in shortlists {
+                each(done, points);
+                done += 1;
+            }
+        }
     }
 }

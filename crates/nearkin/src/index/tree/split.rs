@@ -4,6 +4,7 @@
 //! pointer. The cuts only have to be good: what a search finds depends on the boxes alone.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use nearkin_kernels::memory::zeroed;
 use nearkin_kernels::tree::{self, LEAF, Pairs};
@@ -102,38 +103,66 @@ impl Cutter<'_> {
 
     /// Cuts across the column that is most spread.
     fn cut<'p>(&mut self, Part { points, before_leaf }: Part<'p>) -> [Part<'p>; 2] {
-        let (space, isa, room) = (self.space, self.exec.isa(), points.len() + LEAF);
+        let (leaves, room) = (before_leaf.len().next_power_of_two() / 2, points.len() + LEAF);
         if self.keys.len() < room {
             (self.keys, self.spare) = (zeroed(room), zeroed(2 * room));
         }
-        let (column, Spread { middle, width }) = with_values!(space.unscaled().values(), |values| {
-            vectorized!(isa, write_keys(Reader::new(space, values), self.columns, points, &mut self.keys))
+        before_leaf[leaves] = with_values!(self.space.unscaled().values(), |values| {
+            self.split(Reader::new(self.space, values), points, leaves * LEAF)
         });
-        let leaves = before_leaf.len().next_power_of_two() / 2;
-        let (keys, items) = self.spare.split_at_mut(room);
-        let spare = Pairs { keys, items: bytemuck::cast_slice_mut(items) };
-        let pivot = tree::split(isa, Pairs { keys: &mut self.keys, items: points }, spare, leaves * LEAF);
-        before_leaf[leaves] =
-            Split { column, value: middle + f64::from(f32::from_bits(ordered(pivot) as u32)) * width };
         let ((left, right), (before_left, before_right)) =
             (points.split_at_mut(leaves * LEAF), before_leaf.split_at_mut(leaves));
         [Part { points: left, before_leaf: before_left }, Part { points: right, before_leaf: before_right }]
     }
-}
 
-/// Chooses a column, and writes each point's place along it.
-#[inline(always)]
-fn write_keys<T: Element>(reader: Reader<T>, columns: &[usize], points: &[u32], keys: &mut [i32]) -> (usize, Spread) {
-    let (column, spread) = if points.len() < 1024 {
-        widest::<T, 16>(reader, columns, points)
-    } else {
-        widest::<T, 128>(reader, columns, points)
-    };
-    let factor = 1.0 / spread.width;
-    for (key, &point) in keys.iter_mut().zip(points) {
-        *key = ordered((((reader.get(point, column) - spread.middle) * factor) as f32).to_bits() as i32);
+    fn split<T: Element>(&mut self, reader: Reader<T>, points: &mut [u32], count: usize) -> Split {
+        let (column, spread) = vectorized!(
+            self.exec.isa(),
+            match points.len() {
+                ..1024 => widest::<T, 16>(reader, self.columns, points),
+                _ => widest::<T, 128>(reader, self.columns, points),
+            }
+        );
+        let (mut value, tied) = self.split_along(reader, column, spread, points, count);
+        // Keys in f32 cannot tell the points of a far cluster apart, unless they are measured from one of them.
+        if let Some(tied) = tied {
+            let (middle, count, tied) = (reader.get(points[tied.start], column), count - tied.start, &mut points[tied]);
+            value = if tied.iter().all(|&point| reader.get(point, column) == middle) {
+                middle
+            } else {
+                self.split_along(reader, column, Spread { middle, ..spread }, tied, count).0
+            };
+        }
+        Split { column, value }
     }
-    (column, spread)
+
+    /// Gives the value at the cut, and the points on both sides of it that seem to have that value.
+    fn split_along<T: Element>(
+        &mut self,
+        reader: Reader<T>,
+        column: usize,
+        Spread { middle, width }: Spread,
+        points: &mut [u32],
+        count: usize,
+    ) -> (f64, Option<Range<usize>>) {
+        let (isa, factor, keys) = (self.exec.isa(), 1.0 / width, &mut self.keys[..points.len()]);
+        vectorized!(isa, {
+            // Gathering is apart from the arithmetic, so that the arithmetic vectorises.
+            let mut gathered = [0.0; 2 * LEAF];
+            for (run, points) in points.chunks(gathered.len()).enumerate() {
+                for (at, &point) in points.iter().enumerate() {
+                    gathered[at] = reader.get(point, column);
+                }
+                for (at, key) in keys[run * gathered.len()..][..points.len()].iter_mut().enumerate() {
+                    *key = ordered((((gathered[at] - middle) * factor) as f32).to_bits() as i32);
+                }
+            }
+        });
+        let (keys, items) = self.spare.split_at_mut(self.keys.len());
+        let spare = Pairs { keys, items: bytemuck::cast_slice_mut(items) };
+        let (pivot, tied) = tree::split(isa, Pairs { keys: &mut self.keys, items: points }, spare, count);
+        (middle + f64::from(f32::from_bits(ordered(pivot) as u32)) * width, tied)
+    }
 }
 
 #[inline(always)]
@@ -215,17 +244,18 @@ fn ordered(bits: i32) -> i32 {
 pub(super) struct Reader<'a, T> {
     values: &'a [T],
     dimensions: usize,
-    space: &'a Space,
+    scales: &'a [f64],
 }
 
 impl<'a, T: Element> Reader<'a, T> {
     pub fn new(space: &'a Space, values: &'a [T]) -> Self {
-        Self { values, dimensions: space.dimensions(), space }
+        Self { values, dimensions: space.dimensions(), scales: space.scales() }
     }
 
     #[inline(always)]
     pub fn get(self, point: u32, column: usize) -> f64 {
-        self.values[point as usize * self.dimensions + column].into() * self.space.scale(point as usize)
+        let value: f64 = self.values[point as usize * self.dimensions + column].into();
+        if self.scales.is_empty() { value } else { value * self.scales[point as usize] }
     }
 
     #[inline(always)]
