@@ -21,8 +21,15 @@ class Index:
     metric
         "euclidean", "manhattan", "chebyshev", "minkowski" (with `p`), "cosine", "dot", "hamming", "haversine"
         (degrees in, kilometres out) or "mahalanobis" (with `matrix`, which is otherwise estimated).
+    recall
+        Makes `search` approximate: it finds this share of the true nearest rows on average, such as 0.95. The index
+        measures its own recall, and still searches exactly where that is as fast. None is exact.
     ids
-        A distinct integer or string for each row. Without them, a row is known by its position.
+        A distinct integer or string for each row. Without them, a row's id is its position.
+    compact
+        With `recall`, keeps about a third of the rows' float32 bytes in memory, and the rows themselves in a file.
+    seed
+        With `recall`, the same seed builds the same index.
     threads
         The most threads that a call uses. None is every core.
     """
@@ -31,43 +38,80 @@ class Index:
         self,
         X: Any,
         metric: str = "euclidean",
-        *,
+        recall: float | None = None,
         ids: ArrayLike | None = None,
+        *,
         p: float | None = None,
         matrix: ArrayLike | None = None,
+        compact: bool = False,
+        seed: int = 0,
         threads: int | None = None,
     ) -> None:
+        if recall is None and compact:
+            raise ValueError("compact belongs to approximate search, so it needs a recall")
+        if not 0 <= seed < 2**64:
+            raise ValueError(f"seed is {seed}, but it must be from 0 to 2**64 - 1")
         self.threads = check_threads(threads)
         weights = None if matrix is None else as_matrix(matrix, "matrix")
-        self._wrap(_core.Index(as_matrix(X), metric, p, weights, _as_ids(ids), self.threads))
+        approximation = None if recall is None else (recall, bool(compact), seed)
+        given_ids = None if ids is None else _as_ids(ids)
+        self._core = _core.Index(as_matrix(X), (metric, p, weights), given_ids, approximation, self.threads)
 
     @classmethod
     def _around(cls, core: _core.Index) -> Self:
         index = cls.__new__(cls)
-        index.threads = None
-        index._wrap(core)
+        index.threads, index._core = None, core
         return index
 
-    def _wrap(self, core: _core.Index) -> None:
-        self._core = core
-        ids = core.ids()
-        self._ids = np.array(ids, dtype=object) if isinstance(ids, list) else ids
-
-    def search(self, Q: Any, k: int = 10) -> tuple[Floats, NDArray[Any]]:
+    def search(self, Q: Any, k: int = 10, allow: Any = None) -> tuple[Floats, NDArray[Any]]:
         """The distances and ids of each query's k nearest rows, nearest first, as two (queries, k) arrays.
 
-        A single vector is one query. With `Q=None` every stored row is a query, and leaves itself out.
+        A single vector is one query. With `Q=None` every stored row is a query, and leaves itself out. `allow` limits
+        the search to some ids, or to the rows marked in a boolean array that runs beside `ids`.
         """
-        distances, positions = self._core.search(_as_queries(Q), check_count(k, "k"), self.threads)
-        return distances, self._named(positions)
+        k = check_count(k, "k")
+        distances, ids = self._core.search(_as_queries(Q), k, self._allowed(allow), self.threads)
+        return distances.reshape(-1, k), _as_array(ids).reshape(-1, k)
 
-    def within(self, Q: Any, radius: float) -> tuple[list[Floats], list[NDArray[Any]]]:
-        """The distances and ids of the rows at `radius` or less, nearest first, as one array for each query."""
-        distances, positions, offsets = self._core.within(_as_queries(Q), radius, self.threads)
-        return split_rows(distances, offsets), split_rows(self._named(positions), offsets)
+    def within(self, Q: Any, radius: float, allow: Any = None) -> tuple[list[Floats], list[NDArray[Any]]]:
+        """The distances and ids of the rows at `radius` or less, nearest first, as one array for each query.
 
-    def _named(self, positions: Positions) -> NDArray[Any]:
-        return positions if self._ids is None else self._ids[positions]
+        It is always exact.
+        """
+        distances, ids, offsets = self._core.within(_as_queries(Q), radius, self._allowed(allow), self.threads)
+        return split_rows(distances, offsets), split_rows(_as_array(ids), offsets)
+
+    def add(self, X: Any, ids: ArrayLike | None = None) -> NDArray[Any]:
+        """Adds rows, and returns their ids. An index that was given ids needs them for new rows too."""
+        rows = as_matrix(X, "X", vector_is_row=True)
+        return _as_array(self._core.add(rows, None if ids is None else _as_ids(_listed(ids)), self.threads))
+
+    def remove(self, ids: Any) -> None:
+        """Removes the rows with these ids. No other id changes. If one is unknown, nothing is removed."""
+        self._core.remove(_as_ids(_listed(ids)), self.threads)
+
+    def calibrate(self, Q: Any) -> None:
+        """Measures the recall on these sample queries instead of held-out rows, for queries that are unlike the rows.
+
+        The index keeps up to 2,000 of them, also in its file, to measure again after it has changed.
+        """
+        self._core.calibrate(as_matrix(Q, "Q"), self.threads)
+
+    @property
+    def ids(self) -> NDArray[Any]:
+        """The ids of all the rows, in the order in which they were added."""
+        return _as_array(self._core.ids())
+
+    def _allowed(self, allow: Any) -> Positions | list[str] | None:
+        if allow is None:
+            return None
+        allow = _listed(allow)
+        if len(allow) and isinstance(next(iter(allow)), bool | np.bool_):
+            marks, ids = np.asarray(allow, dtype=bool), self.ids
+            if marks.shape != ids.shape:
+                raise ValueError(f"allow has {marks.size} booleans, but the index has {ids.size} rows")
+            allow = ids[marks]
+        return _as_ids(allow)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file that `nearkin.load` and the command line open."""
@@ -89,9 +133,18 @@ def _as_queries(Q: Any) -> Matrix | None:
     return None if Q is None else as_matrix(Q, "Q", vector_is_row=True)
 
 
-def _as_ids(ids: ArrayLike | None) -> Positions | list[str] | None:
-    if ids is None:
-        return None
+def _as_array(ids: Positions | list[str]) -> NDArray[Any]:
+    return np.array(ids, dtype=object) if isinstance(ids, list) else ids
+
+
+def _listed(ids: Any) -> Any:
+    """One id, or a set of them, as a list."""
+    if isinstance(ids, str | int | np.integer):
+        return [ids]
+    return ids if hasattr(ids, "__array__") else list(ids)
+
+
+def _as_ids(ids: ArrayLike) -> Positions | list[str]:
     # A list goes through objects, because NumPy would turn the integers among strings into strings.
     array = np.asarray(ids, dtype=None if hasattr(ids, "dtype") else object)
     if array.ndim != 1:
@@ -99,7 +152,10 @@ def _as_ids(ids: ArrayLike | None) -> Positions | list[str] | None:
     if np.can_cast(array.dtype, np.int64) and array.dtype != bool:
         return array.astype(np.int64, copy=False)
     values = array.tolist()
-    if all(isinstance(value, int | np.integer) and -(2**63) <= value < 2**63 for value in values):
+    if all(
+        isinstance(value, int | np.integer) and not isinstance(value, bool) and -(2**63) <= value < 2**63
+        for value in values
+    ):
         return np.array(values, dtype=np.int64)
     if all(isinstance(value, str) for value in values):
         return list(values)

@@ -120,3 +120,36 @@ def test_bad_input_names_its_cause(call, error, message):
 def test_the_import_needs_only_numpy():
     script = "import sys, nearkin; assert not {'sklearn', 'scipy', 'pandas', 'polars', 'dask'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_ids_survive_adding_removing_and_saving(tmp_path):
+    index = nearkin.Index([[10.0], [20.0], [30.0]])
+    index.remove(0)
+    assert index.add([[31.5]]).tolist() == [3]
+    index.save(tmp_path / "edited.nk")
+    for same in (index, nearkin.load(tmp_path / "edited.nk")):
+        assert same.search([30.0], 3)[1].tolist() == [[2, 3, 1]]
+        assert same.ids.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("allow", [["c", "b", "gone"], {"b", "c"}, np.array([False, True, True])])
+def test_allow_takes_ids_or_marks(allow):
+    index = nearkin.Index([[1.0], [2.0], [3.0]], ids=["a", "b", "c"])
+    assert index.search([0.0], 2, allow=allow)[1].tolist() == [["b", "c"]]
+    assert index.within([0.0], 2.5, allow=allow)[1][0].tolist() == ["b"]
+    with pytest.raises(ValueError, match="only 2 rows"):
+        index.search([0.0], 3, allow=allow)
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_a_recall_is_kept_on_unseen_queries(compact, tmp_path):
+    random = np.random.default_rng(0)
+    points = random.normal(size=(61_000, 14)) @ random.normal(size=(14, 128)) + random.normal(size=(61_000, 128))
+    rows, queries = points[1000:].astype(np.float32), points[:1000]
+    index = nearkin.Index(rows, "cosine", recall=0.9, compact=compact)
+    assert index.info["recall"]["engine"] == "partitions"
+    assert index.info["bytes"] <= (0.35 if compact else 1.5) * rows.nbytes
+    found, truth = index.search(queries)[1], nearkin.Index(rows, "cosine").search(queries)[1]
+    assert 0.89 <= (found[:, :, None] == truth[:, None]).sum() / found.size < 0.99
+    index.save(tmp_path / "large.nk")
+    assert np.array_equal(nearkin.load(tmp_path / "large.nk").search(queries)[1], found)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use nearkin::index::Ids;
+use nearkin::index::{Approximation, Ids};
 use nearkin::table::{Label, Schema, quoted};
 use nearkin::{Index, Matrix, Metric, Result};
 use serde_json::json;
@@ -39,6 +39,15 @@ pub struct Build {
     /// The matrix M of the mahalanobis metric [default: the inverse covariance]
     #[arg(long, value_name = "FILE")]
     matrix: Option<PathBuf>,
+    /// Search approximately, finding this share of the true nearest rows, such as 0.95
+    #[arg(long, value_name = "R")]
+    recall: Option<f64>,
+    /// Keep about a third of the rows' bytes in memory, and read the rest from the index's file
+    #[arg(long, requires = "recall")]
+    compact: bool,
+    /// Measure the recall on these queries instead of held-out rows
+    #[arg(long, value_name = "QUERIES", requires = "recall")]
+    calibrate: Option<PathBuf>,
     #[command(flatten)]
     columns: Columns,
     #[command(flatten)]
@@ -47,7 +56,10 @@ pub struct Build {
 
 impl Build {
     pub fn run(self, console: &Console) -> Result<()> {
-        check_output(&self.output, [&self.data].into_iter().chain(&self.matrix).map(PathBuf::as_path))?;
+        check_output(
+            &self.output,
+            [&self.data].into_iter().chain(&self.matrix).chain(&self.calibrate).map(PathBuf::as_path),
+        )?;
         let index = self.build(console)?;
         index.save(&self.output)?;
         info::show_index(&index, console)?;
@@ -63,6 +75,11 @@ impl Build {
         let (rows, ids, origin) = (schema.coordinates(&table)?, schema.ids(&table)?, table.origin().clone());
         drop(table);
         let mut index = self.of_rows(rows, console).map_err(|error| schema.locate_error(&origin, error))?;
+        if let Some(path) = &self.calibrate {
+            let queries = data::read(path, &self.reading.options().for_schema(&schema), console)?;
+            let calibrated = index.calibrate(schema.coordinates(&queries)?.view(), &console.exec);
+            calibrated.map_err(|error| schema.locate_error(queries.origin(), error))?;
+        }
         index.notes.insert(SCHEMA.to_owned(), json!(schema));
         match ids {
             Some(ids) if ids.iter().collect::<HashSet<_>>().len() == ids.len() => return index.with_ids(to_ids(&ids)),
@@ -79,7 +96,9 @@ impl Build {
     fn of_rows(&self, rows: Arc<Matrix>, console: &Console) -> Result<Index> {
         let matrix = self.matrix.as_deref().map(|path| data::read_matrix(path, console)).transpose()?;
         let metric = Metric::named(&self.metric, self.p, matrix.as_deref().map(Matrix::view), rows.view())?;
-        Index::new(Arc::unwrap_or_clone(rows), metric, &console.exec)
+        let index = Index::new(Arc::unwrap_or_clone(rows), metric, &console.exec)?;
+        let Some(recall) = self.recall else { return Ok(index) };
+        index.approximate(Approximation { recall, compact: self.compact, seed: console.seed }, &console.exec)
     }
 }
 

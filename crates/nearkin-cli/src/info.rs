@@ -24,7 +24,7 @@ impl Info {
         let reader = Reader::open(&self.file)?;
         match reader.kind() {
             Kind::Model => summary::show(&Model::read(&reader, &console.exec)?, console),
-            Kind::Index => show_index(&Index::read(&reader, &console.exec)?, console),
+            Kind::Index => show_index(&Index::open(&reader, &console.exec)?, console),
         }
     }
 }
@@ -32,12 +32,20 @@ impl Info {
 pub fn show_index(index: &Index, console: &Console) -> Result<()> {
     let (info, schema) = (json!(index.info()), schema_of(index)?);
     let shown = |(name, value): (&String, &Value)| match value {
-        Value::Null => None,
+        Value::Null | Value::Object(_) => None,
         Value::String(text) => Some(row![name.replace('_', " "), text]),
         Value::Number(bytes) if name == "bytes" => Some(row!["memory", indicatif::DecimalBytes(bytes.as_u64()?)]),
         other => Some(row![name.replace('_', " "), other]),
     };
-    let facts = table("<", info.as_object().into_iter().flatten().filter_map(shown));
+    let recall = index.info().recall.into_iter().flat_map(|recall| {
+        let on = if recall.on_sample_queries { "sample queries" } else { "held-out rows" };
+        let measured = recall
+            .measured
+            .into_iter()
+            .map(move |(k, found)| row![format!("recall at k = {k}"), format!("{found:.3} on {on}")]);
+        [row!["recall asked", recall.requested], row!["search", recall.engine]].into_iter().chain(measured)
+    });
+    let facts = table("<", info.as_object().into_iter().flatten().filter_map(shown).chain(recall));
     let columns = schema.as_ref().map(|schema| summary::columns(schema, &[])).unwrap_or_default();
     console.show(info, || format!("{facts}\n{columns}"))
 }

@@ -59,6 +59,7 @@ pub fn measure<T: Element>(
                 for (position, (&index, result)) in picked.iter().zip(results).enumerate() {
                     if let Some(&later) = picked.get(position + ahead) {
                         prefetch(row(later));
+                        prefetch(scales.get(later as usize..later as usize + 1).unwrap_or_default());
                     }
                     let ($index, $row) = (index as usize, row(index));
                     *result = $distance;

@@ -9,6 +9,7 @@ pub mod keys;
 pub mod learning;
 pub mod memory;
 pub mod neural;
+pub mod order;
 pub mod tile;
 pub mod tree;
 mod vector;

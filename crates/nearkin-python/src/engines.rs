@@ -1,6 +1,6 @@
 //! What the estimators search: dense or sparse rows, under scikit-learn's metrics.
 
-use nearkin::index::SparseMatrix;
+use nearkin::index::{Approximation, SparseMatrix};
 use nearkin::metric::Rare;
 use nearkin::{Exec, MatrixView, Metric};
 use numpy::PyReadonlyArray1;
@@ -69,9 +69,12 @@ pub fn dense_index(
     threads: Threads,
 ) -> PyResult<Index> {
     let (rows, matrix) = (rows.view()?, matrix.as_ref().map(Rows::view).transpose()?);
-    let _ = recall;
     run(py, threads, |exec| {
-        Ok(nearkin::Index::new(rows.to_matrix(exec)?, named(metric, p, matrix, rows)?, exec)?.into())
+        let index = nearkin::Index::new(rows.to_matrix(exec)?, named(metric, p, matrix, rows)?, exec)?;
+        Ok(match recall {
+            Some(recall) => index.approximate(Approximation::new(recall), exec)?.into(),
+            None => index.into(),
+        })
     })
 }
 

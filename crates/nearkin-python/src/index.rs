@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::sync::{PoisonError, RwLock};
 
 use nearkin::collect::Nearest;
-use nearkin::index::{Batch, Ids};
+use nearkin::index::{Approximation, Batch, Ids};
 use nearkin::store::{Kind, Writer};
 use nearkin::{Exec, MatrixView, Metric, Search};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
-use crate::arrays::{AnyGrid, Line, NearestArrays, Rows, WithinArrays};
+use crate::arrays::{AnyGrid, Line, Rows};
 use crate::call::{Threads, run};
 use crate::files::{Reduced, reduce};
 
@@ -32,6 +32,15 @@ impl Index {
         work: impl FnOnce(&nearkin::Index, &Exec) -> nearkin::Result<T> + Send,
     ) -> PyResult<T> {
         run(py, threads, |exec| work(&self.0.read().unwrap_or_else(PoisonError::into_inner), exec))
+    }
+
+    fn write<T: Send>(
+        &self,
+        py: Python<'_>,
+        threads: Threads,
+        work: impl FnOnce(&mut nearkin::Index, &Exec) -> nearkin::Result<T> + Send,
+    ) -> PyResult<T> {
+        run(py, threads, |exec| work(&mut self.0.write().unwrap_or_else(PoisonError::into_inner), exec))
     }
 }
 
@@ -56,47 +65,106 @@ enum StoredIds {
     Names(Vec<String>),
 }
 
+/// The ids of the rows at these positions.
+fn ids_at(index: &nearkin::Index, positions: impl Iterator<Item = usize>) -> StoredIds {
+    match index.ids() {
+        None => StoredIds::Integers(Line(positions.map(|position| position as i64).collect())),
+        Some(ids) => match ids.select(positions) {
+            Ids::Integers(ids) => StoredIds::Integers(Line(ids)),
+            Ids::Names(ids) => StoredIds::Names(ids),
+        },
+    }
+}
+
+/// The recall, whether the index is compact, and the seed.
+type GivenApproximation = (f64, bool, u64);
+
 #[pymethods]
 impl Index {
     #[new]
     fn new(
         py: Python<'_>,
         rows: Rows,
-        metric: &str,
-        p: Option<f64>,
-        matrix: Option<Rows>,
+        metric: (String, Option<f64>, Option<Rows>),
         ids: Option<GivenIds>,
+        approximation: Option<GivenApproximation>,
         threads: Threads,
     ) -> PyResult<Self> {
+        let (metric, p, matrix) = metric;
         let (rows, matrix, ids) = (rows.view()?, matrix.as_ref().map(Rows::view).transpose()?, ids.map(Ids::from));
         run(py, threads, |exec| {
-            let metric = Metric::named(metric, p, matrix, rows)?;
-            let index = nearkin::Index::new(rows.to_matrix(exec)?, metric, exec)?;
-            Ok(Self::from(if let Some(ids) = ids { index.with_ids(ids)? } else { index }))
+            let mut index = nearkin::Index::new(rows.to_matrix(exec)?, Metric::named(&metric, p, matrix, rows)?, exec)?;
+            if let Some(ids) = ids {
+                index = index.with_ids(ids)?;
+            }
+            if let Some((recall, compact, seed)) = approximation {
+                index = index.approximate(Approximation { recall, compact, seed }, exec)?;
+            }
+            Ok(index.into())
         })
     }
 
-    fn search(&self, py: Python<'_>, queries: Option<Rows>, k: usize, threads: Threads) -> PyResult<NearestArrays> {
-        let queries = queries.as_ref().map(Rows::view).transpose()?;
-        self.read(py, threads, |index, exec| Ok(Nearest::find(&batch(index, queries)?, k, exec)?.into()))
-    }
-
-    fn within(&self, py: Python<'_>, queries: Option<Rows>, radius: f64, threads: Threads) -> PyResult<WithinArrays> {
-        let queries = queries.as_ref().map(Rows::view).transpose()?;
-        self.read(py, threads, |index, exec| Ok(batch(index, queries)?.within(radius, exec)?.into()))
-    }
-
-    fn ids(&self, py: Python<'_>) -> PyResult<Option<StoredIds>> {
-        self.read(py, None, |index, _| {
-            Ok(index.ids().cloned().map(|ids| match ids {
-                Ids::Integers(ids) => StoredIds::Integers(Line(ids)),
-                Ids::Names(ids) => StoredIds::Names(ids),
-            }))
+    /// The distances, and the ids as one flat list.
+    fn search(
+        &self,
+        py: Python<'_>,
+        queries: Option<Rows>,
+        k: usize,
+        allow: Option<GivenIds>,
+        threads: Threads,
+    ) -> PyResult<(Line<f64>, StoredIds)> {
+        let (queries, allow) = (queries.as_ref().map(Rows::view).transpose()?, allow.map(Ids::from));
+        self.read(py, threads, |index, exec| {
+            let found: Nearest<i64> = Nearest::find(&filtered(index, queries, allow)?, k, exec)?;
+            let ids = match index.ids() {
+                None => StoredIds::Integers(Line(found.rows)),
+                Some(_) => ids_at(index, found.rows.iter().map(|&row| row as usize)),
+            };
+            Ok((Line(found.distances), ids))
         })
+    }
+
+    /// The distances, the ids, and where each query's start.
+    fn within(
+        &self,
+        py: Python<'_>,
+        queries: Option<Rows>,
+        radius: f64,
+        allow: Option<GivenIds>,
+        threads: Threads,
+    ) -> PyResult<(Line<f64>, StoredIds, Line<i64>)> {
+        let (queries, allow) = (queries.as_ref().map(Rows::view).transpose()?, allow.map(Ids::from));
+        self.read(py, threads, |index, exec| {
+            let found = filtered(index, queries, allow)?.within(radius, exec)?;
+            let offsets = Line(found.offsets.iter().map(|&offset| offset as i64).collect());
+            Ok((Line(found.distances), ids_at(index, found.rows.iter().map(|&row| row as usize)), offsets))
+        })
+    }
+
+    fn add(&self, py: Python<'_>, rows: Rows, ids: Option<GivenIds>, threads: Threads) -> PyResult<StoredIds> {
+        let (rows, ids) = (rows.view()?, ids.map(Ids::from));
+        self.write(py, threads, |index, exec| {
+            let positions = index.add(rows, ids, exec)?;
+            Ok(ids_at(index, positions))
+        })
+    }
+
+    fn remove(&self, py: Python<'_>, ids: GivenIds, threads: Threads) -> PyResult<()> {
+        let ids = Ids::from(ids);
+        self.write(py, threads, |index, exec| index.remove(&ids, exec))
+    }
+
+    fn calibrate(&self, py: Python<'_>, queries: Rows, threads: Threads) -> PyResult<()> {
+        let queries = queries.view()?;
+        self.write(py, threads, |index, exec| index.calibrate(queries, exec))
+    }
+
+    fn ids(&self, py: Python<'_>) -> PyResult<StoredIds> {
+        self.read(py, None, |index, _| Ok(ids_at(index, index.present())))
     }
 
     fn rows(&self, py: Python<'_>) -> PyResult<AnyGrid> {
-        self.read(py, None, |index, _| Ok(index.select(0..index.rows())?.into()))
+        self.read(py, None, |index, _| Ok(index.select(index.present())?.into()))
     }
 
     /// As JSON.
@@ -121,4 +189,16 @@ impl Index {
 /// Without queries, every row is one, and leaves itself out.
 pub fn batch<'a>(index: &'a nearkin::Index, queries: Option<MatrixView<'a>>) -> nearkin::Result<Batch<'a>> {
     queries.map_or_else(|| Ok(index.query_self()), |queries| index.query(queries))
+}
+
+fn filtered<'a>(
+    index: &'a nearkin::Index,
+    queries: Option<MatrixView<'a>>,
+    allow: Option<Ids>,
+) -> nearkin::Result<Batch<'a>> {
+    let batch = batch(index, queries)?;
+    Ok(match allow {
+        Some(ids) => batch.allowing(index.positions(&ids)?.into_iter().flatten()),
+        None => batch,
+    })
 }

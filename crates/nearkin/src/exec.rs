@@ -89,6 +89,11 @@ impl Exec {
         Self { progress: None, ..self.clone() }
     }
 
+    /// The same settings, for a step that must not stop halfway.
+    pub(crate) fn uninterrupted(&self) -> Self {
+        Self { interrupt: None, ..self.clone() }
+    }
+
     /// How many threads a loop started here would use.
     pub fn threads(&self) -> usize {
         if IN_PARALLEL.get() { 1 } else { self.threads }

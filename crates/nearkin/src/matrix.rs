@@ -92,6 +92,7 @@ impl Matrix {
     }
 
     /// Borrows the matrix.
+    #[inline]
     pub fn view(&self) -> MatrixView<'_> {
         MatrixView { values: with_storage!(&self.storage, |values| values[..].into()), columns: self.columns }
     }
@@ -115,6 +116,19 @@ impl Matrix {
     pub fn narrowed(self, exec: &Exec) -> Result<Self> {
         let width = self.view().narrowest_width(exec)?;
         if width == self.view().width() { Ok(self) } else { self.view().to_width(width, exec) }
+    }
+
+    /// Appends rows of as many columns, widening the type if they need it.
+    pub(crate) fn append(&mut self, rows: MatrixView, exec: &Exec) -> Result<()> {
+        if rows.width() > self.view().width() {
+            *self = self.view().to_width(rows.width(), exec)?;
+        }
+        with_storage!(&mut self.storage, |values| {
+            let start = values.len();
+            values.resize(start + rows.len(), Default::default());
+            with_values!(rows.values, |added| convert(added, &mut values[start..]));
+        });
+        Ok(())
     }
 
     /// Keeps only the rows at these ascending positions.
@@ -143,12 +157,18 @@ impl<'a> MatrixView<'a> {
         Ok(view)
     }
 
+    #[inline(always)]
+    pub(crate) fn of_checked_shape(values: Values<'a>, columns: usize) -> Self {
+        Self { values, columns }
+    }
+
     /// The values, row after row.
     pub fn values(self) -> Values<'a> {
         self.values
     }
 
     /// The values as they lie in memory.
+    #[inline]
     pub fn bytes(self) -> &'a [u8] {
         with_values!(self.values, |values| bytemuck::cast_slice(values))
     }
@@ -173,6 +193,7 @@ impl<'a> MatrixView<'a> {
     }
 
     /// Some consecutive rows.
+    #[inline]
     pub fn slice(self, rows: Range<usize>) -> Self {
         let span = rows.start * self.columns..rows.end * self.columns;
         Self { values: with_values!(self.values, |values| values[span].into()), ..self }

@@ -41,6 +41,15 @@ impl Aligned {
     }
 }
 
+impl From<&[u8]> for Aligned {
+    fn from(bytes: &[u8]) -> Self {
+        let mut words = Self::default();
+        words.resize(bytes.len() / 4);
+        bytemuck::cast_slice_mut(&mut words).copy_from_slice(bytes);
+        words
+    }
+}
+
 impl std::ops::Deref for Aligned {
     type Target = [u32];
 

@@ -5,14 +5,16 @@
 
 mod blocks;
 mod score;
+mod sink;
 
 pub use blocks::{Aligned, block_words, put_row};
 use score::Step;
 pub use score::{POWER_EXCESS, Score};
+use sink::{Every, Passing, Sink};
 
 use crate::Isa;
 use crate::isa::Level;
-use crate::vector::{self, Vector};
+use crate::vector::{self, Vector, with_vector};
 
 /// The rows of one block.
 pub const BLOCK_ROWS: usize = 64;
@@ -20,8 +22,10 @@ pub const BLOCK_ROWS: usize = 64;
 /// A query that takes part in a scan.
 #[derive(Clone, Copy, Debug)]
 pub struct Probe {
-    /// Which query, and which list its candidates go to.
+    /// Which query.
     pub query: u32,
+    /// Which list its candidates go to.
+    pub list: u32,
     /// The largest score that passes.
     pub limit: i32,
 }
@@ -33,8 +37,8 @@ pub struct Candidate(i64);
 impl Candidate {
     /// A candidate with this score and position.
     #[inline(always)]
-    pub fn new(score: i32, position: u32) -> Self {
-        Self(i64::from(score) << 32 | i64::from(position))
+    pub const fn new(score: i32, position: u32) -> Self {
+        Self((score as i64) << 32 | position as i64)
     }
 
     /// The row's score.
@@ -65,22 +69,12 @@ pub struct Rows<'a> {
 
 /// Under [`Score::ByteProducts`], a query's bytes lie in −128/step..128/step, and the row's bias is divided by the step.
 pub fn query_step(isa: Isa) -> i32 {
-    match isa.0 {
-        Level::Portable => vector::Portable::QUERY_STEP,
-        #[cfg(target_arch = "x86_64")]
-        Level::Avx2 => vector::Avx2::QUERY_STEP,
-        #[cfg(target_arch = "x86_64")]
-        Level::Avx512 => vector::Avx512::QUERY_STEP,
-        #[cfg(target_arch = "aarch64")]
-        Level::Neon | Level::NeonDot => vector::Neon::QUERY_STEP,
-    }
+    with_vector!(isa, |V| V::QUERY_STEP)
 }
 
-/// Scores `rows` for each probe, and appends those within its limit to `found[probe.query]`, in order.
+/// Scores `rows` for each probe, and appends those within its limit to `found[probe.list]`, in order.
 pub fn scan(isa: Isa, score: Score, rows: Rows, queries: &[u32], probes: &[Probe], found: &mut [Vec<Candidate>]) {
-    assert!(rows.blocks.len() >= rows.count.div_ceil(BLOCK_ROWS) * block_words(rows.words));
-    assert!(probes.iter().all(|probe| (probe.query as usize + 1) * rows.words <= queries.len()));
-    let job = Job { rows, queries, probes, found };
+    let job = Job::new(rows, queries, probes, Passing(found));
     match score {
         Score::ByteProducts => job.run(isa, score::ByteProducts),
         Score::ByteOverlap => job.run(isa, score::ByteOverlap),
@@ -95,15 +89,29 @@ pub fn scan(isa: Isa, score: Score, rows: Rows, queries: &[u32], probes: &[Probe
     }
 }
 
-/// The arguments of [`scan`], whose lengths it has checked.
-struct Job<'a> {
+/// Writes every [`Score::ByteProducts`] score: for each query, one for each lane of the blocks.
+pub fn all_products(isa: Isa, blocks: &[u32], words: usize, queries: &[u32], scores: &mut [i32]) {
+    let count = blocks.len() / block_words(words) * BLOCK_ROWS;
+    let probes: Vec<_> =
+        (0..(queries.len() / words) as u32).map(|query| Probe { query, list: query, limit: 0 }).collect();
+    Job::new(Rows { blocks, words, first: 0, count }, queries, &probes, Every(scores)).run(isa, score::ByteProducts);
+}
+
+/// The arguments of a scan, with their lengths checked.
+struct Job<'a, S> {
     rows: Rows<'a>,
     queries: &'a [u32],
     probes: &'a [Probe],
-    found: &'a mut [Vec<Candidate>],
+    sink: S,
 }
 
-impl Job<'_> {
+impl<'a, S: Sink> Job<'a, S> {
+    fn new(rows: Rows<'a>, queries: &'a [u32], probes: &'a [Probe], sink: S) -> Self {
+        assert!(rows.blocks.len() >= rows.count.div_ceil(BLOCK_ROWS) * block_words(rows.words));
+        assert!(probes.iter().all(|probe| (probe.query as usize + 1) * rows.words <= queries.len()));
+        Self { rows, queries, probes, sink }
+    }
+
     fn run(self, isa: Isa, step: impl Step) {
         // Each shape, queries by vectors, fills the registers of its instruction set.
         macro_rules! shaped {
@@ -194,43 +202,12 @@ impl Job<'_> {
                     }
                 }
             }
-            let mut any = 0;
             for q in 0..Q {
-                let mut least = V::splat(i32::MAX as u32);
                 for n in 0..N {
                     totals[q][n] = step.finish(totals[q][n]);
-                    least = least.min_i32(totals[q][n]);
                 }
-                any |= least.at_most(V::splat(probes[q].limit as u32));
             }
-            if any == 0 {
-                return;
-            }
-            let (mut scores, mut passed, mut waiting) =
-                ([[std::mem::MaybeUninit::<u32>::uninit(); BLOCK_ROWS]; Q], [0; Q], 0u32);
-            let real = u64::MAX >> (BLOCK_ROWS - (self.rows.count - start).min(BLOCK_ROWS));
-            for q in 0..Q {
-                for n in 0..N {
-                    totals[q][n].store(scores[q].as_mut_ptr().add(n * V::LANES).cast());
-                    passed[q] |= totals[q][n].at_most(V::splat(probes[q].limit as u32)) << (n * V::LANES);
-                }
-                passed[q] &= real;
-                waiting |= u32::from(passed[q] != 0) << q;
-            }
-            while waiting != 0 {
-                let q = waiting.trailing_zeros() as usize;
-                let (list, mut lanes) = (&mut self.found[probes[q].query as usize], passed[q]);
-                list.reserve(BLOCK_ROWS);
-                let mut len = list.len();
-                while lanes != 0 {
-                    let lane = lanes.trailing_zeros() as usize;
-                    let position = self.rows.first + (start + lane) as u32;
-                    list.as_mut_ptr().add(len).write(Candidate::new(scores[q][lane].assume_init() as i32, position));
-                    (len, lanes) = (len + 1, lanes & (lanes - 1));
-                }
-                list.set_len(len);
-                waiting &= waiting - 1;
-            }
+            self.sink.take(&self.rows, start, probes, totals);
         }
     }
 }

@@ -95,3 +95,25 @@ macro_rules! lane_ops {
     )*};
 }
 use lane_ops;
+
+/// Evaluates an expression compiled for `isa`, with `V` as its [`Vector`] type.
+macro_rules! with_vector {
+    ($isa:expr, |$V:ident| $body:expr) => {
+        match $isa.0 {
+            $crate::isa::Level::Portable => $crate::vector::with_vector!(@Portable, $isa, $V, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::isa::Level::Avx2 => $crate::vector::with_vector!(@Avx2, $isa, $V, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::isa::Level::Avx512 => $crate::vector::with_vector!(@Avx512, $isa, $V, $body),
+            #[cfg(target_arch = "aarch64")]
+            $crate::isa::Level::Neon => $crate::vector::with_vector!(@Neon, $isa, $V, $body),
+            #[cfg(target_arch = "aarch64")]
+            $crate::isa::Level::NeonDot => $crate::vector::with_vector!(@NeonDot, $isa, $V, $body),
+        }
+    };
+    (@$vector:ident, $isa:expr, $V:ident, $body:expr) => {{
+        type $V = $crate::vector::$vector;
+        $crate::vectorized!($isa, $body)
+    }};
+}
+pub(crate) use with_vector;

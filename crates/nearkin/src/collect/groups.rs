@@ -3,6 +3,7 @@
 use nearkin_kernels::memory::{prefetch, zeroed};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Mask;
 use crate::exec::ranges;
 use crate::{Exec, Result, ensure};
 
@@ -22,7 +23,29 @@ struct Lists {
     members: Vec<u32>,
 }
 
+impl Lists {
+    fn new(point_of_row: Vec<u32>, points: usize) -> Self {
+        let placed = || (0..).zip(&point_of_row).filter(|(_, point)| **point != Groups::NONE);
+        let mut spans = vec![(0, 0); points];
+        placed().for_each(|(_, &point)| spans[point as usize].1 += 1);
+        let mut end = 0;
+        for (start, count) in &mut spans {
+            (*start, end, *count) = (end, end + *count, 0);
+        }
+        let mut members = vec![0; end as usize];
+        for (row, &point) in placed() {
+            let (start, count) = &mut spans[point as usize];
+            members[(*start + *count) as usize] = row;
+            *count += 1;
+        }
+        Self { point_of_row, spans, members }
+    }
+}
+
 impl Groups {
+    /// The point of a position that holds no row.
+    pub const NONE: u32 = u32::MAX;
+
     /// Positions are kept in 32 bits.
     pub const MOST_ROWS: usize = u32::MAX as usize - 1024;
 
@@ -49,26 +72,54 @@ impl Groups {
         Self::from_points(point_of_row, points as usize)
     }
 
-    /// Takes the point of each row.
+    /// Takes the point of each row, or [`NONE`](Self::NONE).
     pub fn from_points(point_of_row: Vec<u32>, points: usize) -> Result<Self> {
-        ensure!(point_of_row.iter().all(|&point| (point as usize) < points), "a row belongs to no point");
-        let mut spans = vec![(0, 0); points];
-        point_of_row.iter().for_each(|&point| spans[point as usize].1 += 1);
-        ensure!(spans.iter().all(|span| span.1 > 0), "a point has no row");
-        let mut end = 0;
-        for (start, count) in &mut spans {
-            (*start, end, *count) = (end, end + *count, 0);
-        }
-        let mut members = vec![0; point_of_row.len()];
-        for (row, &point) in point_of_row.iter().enumerate() {
-            let (start, count) = &mut spans[point as usize];
-            members[(*start + *count) as usize] = row as u32;
-            *count += 1;
-        }
-        Ok(Self { rows: point_of_row.len(), lists: Some(Lists { point_of_row, spans, members }) })
+        ensure!(
+            point_of_row.iter().all(|&point| point == Self::NONE || (point as usize) < points),
+            "a row belongs to no point"
+        );
+        Ok(Self { rows: point_of_row.len(), lists: Some(Lists::new(point_of_row, points)) })
     }
 
-    /// The number of rows.
+    /// The same points, with only these rows.
+    pub(crate) fn restricted(&self, rows: &Mask) -> Self {
+        let mut point_of_row = vec![Self::NONE; self.rows];
+        rows.members().for_each(|row| point_of_row[row as usize] = self.point_of(row as usize));
+        Self { rows: self.rows, lists: Some(Lists::new(point_of_row, self.points())) }
+    }
+
+    /// Appends rows that are each a new point.
+    pub(crate) fn push_distinct(&mut self, count: usize) {
+        if let Some(Lists { point_of_row, spans, members }) = &mut self.lists {
+            for row in self.rows..self.rows + count {
+                point_of_row.push(spans.len() as u32);
+                spans.push((members.len() as u32, 1));
+                members.push(row as u32);
+            }
+        }
+        self.rows += count;
+    }
+
+    /// Takes rows from their points, and returns the points that are left with none.
+    pub(crate) fn remove(&mut self, rows: &[u32]) -> Vec<u32> {
+        let lists = self.lists.get_or_insert_with(|| Lists::new((0..self.rows as u32).collect(), self.rows));
+        let mut points: Vec<u32> =
+            rows.iter().map(|&row| std::mem::replace(&mut lists.point_of_row[row as usize], Self::NONE)).collect();
+        points.sort_unstable();
+        points.dedup();
+        points.retain(|&point| {
+            let (start, count) = &mut lists.spans[point as usize];
+            let members = &mut lists.members[*start as usize..][..*count as usize];
+            let kept: Vec<u32> =
+                members.iter().copied().filter(|&row| lists.point_of_row[row as usize] != Self::NONE).collect();
+            members[..kept.len()].copy_from_slice(&kept);
+            *count = kept.len() as u32;
+            kept.is_empty()
+        });
+        points
+    }
+
+    /// The number of positions, which includes those of removed rows.
     pub fn rows(&self) -> usize {
         self.rows
     }

@@ -4,11 +4,13 @@
 
 mod collector;
 mod groups;
+mod mask;
 mod neighborhood;
 mod search;
 
 pub use collector::Collector;
 pub use groups::Groups;
+pub(crate) use mask::Mask;
 pub use neighborhood::{Neighborhood, Split};
 pub use search::{MOST_RESULTS, Nearest, Search, Visitor, Visitors, Within};
 

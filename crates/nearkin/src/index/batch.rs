@@ -1,29 +1,57 @@
 //! A batch of queries on an index: cut into blocks, reduced, and given to an engine.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
+use super::approximate::{Subject, Sweep};
+use super::planner::Planner;
 use super::{Index, Request};
-use crate::collect::{Groups, Reach, Visitors};
+use crate::collect::{Groups, Hit, Mask, Reach, Visitors};
 use crate::exec::ranges;
 use crate::{Exec, MatrixView, Result, Search};
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) enum Queries<'a> {
     Given(MatrixView<'a>),
+    /// Every position, none of which is removed.
     AllRows,
-    Rows(&'a [u32]),
+    Rows(Cow<'a, [u32]>),
 }
 
 /// Queries on an [`Index`]. Run them with the methods of [`Search`].
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Batch<'a> {
     index: &'a Index,
     queries: Queries<'a>,
+    filter: Option<Filter>,
+}
+
+#[derive(Clone)]
+struct Filter {
+    rows: usize,
+    points: Mask,
+    /// The allowed rows of each point, unless every row is its own point.
+    groups: Option<Groups>,
 }
 
 impl<'a> Batch<'a> {
     pub(super) fn new(index: &'a Index, queries: Queries<'a>) -> Self {
-        Self { index, queries }
+        Self { index, queries, filter: None }
+    }
+
+    /// Finds only the rows at these positions. A position that holds no row is ignored.
+    pub fn allowing(self, positions: impl IntoIterator<Item = u32>) -> Self {
+        let Index { groups, space, .. } = self.index;
+        let rows = Mask::of(groups.rows(), positions.into_iter().filter(|&row| self.index.contains(row as usize)));
+        let filter = match groups.are_distinct() {
+            true => Filter { rows: rows.count(), points: rows, groups: None },
+            false => Filter {
+                rows: rows.count(),
+                points: Mask::of(space.len(), rows.members().map(|row| groups.point_of(row as usize))),
+                groups: Some(groups.restricted(&rows)),
+            },
+        };
+        Self { filter: Some(filter), ..self }
     }
 
     /// Writes the reduced coordinates of a block of queries.
@@ -37,43 +65,98 @@ impl<'a> Batch<'a> {
             space.read_point(groups.point_of(row as usize) as usize, reduced);
         }
     }
+
+    /// Searches exactly for the queries of a block that an approximate search has left.
+    fn finish_exactly(
+        &self,
+        left: &[usize],
+        request: Request,
+        planner: &Planner,
+        exec: &Exec,
+        visit: &mut dyn FnMut(usize, &[Hit]),
+    ) -> Result<()> {
+        let plan = planner.plan(request, left.len(), exec)?;
+        let (mut one, mut reduced) = (Vec::new(), Vec::new());
+        left.chunks(plan.block_size(request, left.len(), exec)).try_for_each(|queries| {
+            reduced.clear();
+            for &query in queries {
+                self.reduce(query..query + 1, exec, &mut one);
+                reduced.extend_from_slice(&one);
+            }
+            plan.search(request, &reduced, exec, &mut |position, hits| visit(queries[position], hits))
+        })
+    }
+
+    fn sweep<'r>(&'r self, request: Request<'r>, exec: &'r Exec) -> Option<Sweep<'r>> {
+        let subject = Subject { request, ..self.index.subject() };
+        self.index.approximate.as_ref()?.sweep(subject, self.filter.is_some(), self.queries(), exec)
+    }
+
+    fn allowed(&self) -> Option<&Mask> {
+        self.filter.as_ref().map(|filter| &filter.points).or(self.index.live.as_ref())
+    }
 }
 
 impl Search for Batch<'_> {
     fn queries(&self) -> usize {
-        match self.queries {
+        match &self.queries {
             Queries::Given(queries) => queries.rows(),
             Queries::AllRows => self.index.rows(),
             Queries::Rows(rows) => rows.len(),
         }
     }
 
+    #[inline]
     fn groups(&self) -> &Groups {
-        &self.index.groups
+        self.filter.as_ref().and_then(|filter| filter.groups.as_ref()).unwrap_or(&self.index.groups)
     }
 
     #[inline]
     fn own_row(&self, query: usize) -> Option<u32> {
-        match self.queries {
+        match &self.queries {
             Queries::Given(_) => None,
             Queries::AllRows => Some(query as u32),
             Queries::Rows(rows) => Some(rows[query]),
         }
     }
 
+    fn reachable(&self) -> usize {
+        self.filter.as_ref().map_or(self.index.rows(), |filter| filter.rows)
+    }
+
     fn find<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
-        if let Queries::Given(queries) = self.queries {
-            self.index.metric().check(queries, exec)?;
+        let (space, queries) = (&self.index.space, self.queries());
+        match self.queries {
+            Queries::Given(queries) => space.metric().check(queries, exec)?,
+            _ => space.verify(exec)?,
         }
-        exec.begin("searching", self.queries());
-        let request = Request { space: &self.index.space, reach, allowed: None };
-        let plan = self.index.planner.plan(request, self.queries(), exec)?;
-        let size = plan.block_size(request, self.queries(), exec);
-        let blocks = ranges(self.queries(), size).map(|block| (visitors(block.clone()), block));
+        exec.begin("searching", queries);
+        let request = Request { space, reach, allowed: self.allowed() };
+        // A compact index keeps nothing that an exact search builds.
+        let passing = self.index.is_compact().then(Planner::default);
+        let planner = passing.as_ref().unwrap_or(&self.index.planner);
+        if let Some(sweep) = self.sweep(request, exec) {
+            let blocks = ranges(queries, sweep.block_size(queries)).map(|block| (visitors(block.clone()), block));
+            return exec.for_each(blocks, |(mut visitor, block)| {
+                let reduce = |part: Range<usize>, reduced: &mut Vec<f64>| {
+                    self.reduce(block.start + part.start..block.start + part.end, exec, reduced);
+                };
+                let left =
+                    sweep.run(block.len(), &reduce, &mut |position, hits| visitor(block.start + position, hits))?;
+                if !left.is_empty() {
+                    let left: Vec<usize> = left.iter().map(|position| block.start + position).collect();
+                    self.finish_exactly(&left, request, planner, exec, &mut visitor)?;
+                }
+                exec.advance(block.len());
+                Ok(())
+            });
+        }
+        let plan = planner.plan(request, queries, exec)?;
+        let blocks =
+            ranges(queries, plan.block_size(request, queries, exec)).map(|block| (visitors(block.clone()), block));
         exec.for_each_with(blocks, Vec::new, |reduced, (mut visitor, block)| {
             self.reduce(block.clone(), exec, reduced);
-            let visit = &mut |position, hits: &_| visitor(block.start + position, hits);
-            plan.search(request, reduced, exec, visit)?;
+            plan.search(request, reduced, exec, &mut |position, hits| visitor(block.start + position, hits))?;
             exec.advance(block.len());
             Ok(())
         })

@@ -13,6 +13,12 @@ pub(super) const CYCLES_FOR_A_THREAD: f64 = 400_000.0;
 /// The same, for streaming packed words from memory.
 pub(super) const WORDS_FOR_A_THREAD: usize = 1 << 20;
 
+/// How many of a batch's queries one thread takes at a time: at most `most`, and the same for every thread that pays.
+pub(super) fn block_size(queries: usize, most: usize, cycles_each: f64, exec: &crate::Exec) -> usize {
+    let threads = ((queries as f64 * cycles_each / CYCLES_FOR_A_THREAD) as usize).clamp(1, exec.threads());
+    queries.div_ceil(queries.div_ceil(most.max(1)).next_multiple_of(threads).max(1))
+}
+
 /// Measuring one point that is next in memory.
 fn sequential_measurement(space: &Space) -> f64 {
     let per_column = match space.form() {

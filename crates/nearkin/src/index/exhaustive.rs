@@ -2,7 +2,6 @@
 
 use super::Request;
 use crate::collect::{Collector, Hit};
-use crate::exec::ranges;
 use crate::{Exec, Result};
 
 /// Answers each of the reduced `queries`.
@@ -15,10 +14,10 @@ pub(super) fn search(
     let mut collector = Collector::new(request.reach);
     for (position, query) in queries.chunks_exact(request.space.dimensions()).enumerate() {
         collector.clear();
-        for span in ranges(request.space.len(), 1 << 14) {
+        let mut points = request.points().peekable();
+        while points.peek().is_some() {
             exec.check()?;
-            let points = span.map(|point| point as u32).filter(|&point| request.allows(point));
-            request.space.offer(exec.isa(), query, points, &mut collector);
+            request.space.offer(exec.isa(), query, points.by_ref().take(1 << 14), &mut collector);
         }
         visit(position, collector.finish());
     }

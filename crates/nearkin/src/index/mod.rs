@@ -1,8 +1,10 @@
 //! Indexes: stored rows, and the engines that search them.
 
+mod approximate;
 mod batch;
 mod cascade;
 mod cost;
+mod edit;
 mod exhaustive;
 mod file;
 mod ids;
@@ -16,7 +18,10 @@ mod tree;
 
 use std::collections::BTreeMap;
 
+use approximate::Approximate;
+pub use approximate::{Approximation, RecallInfo};
 pub use batch::Batch;
+use ids::Directory;
 pub use ids::Ids;
 pub use planner::Engine;
 use planner::Planner;
@@ -25,7 +30,7 @@ use request::Request;
 use serde::Serialize;
 pub use sparse::{SparseBatch, SparseIndex, SparseMatrix};
 
-use crate::collect::Groups;
+use crate::collect::{Groups, Mask};
 use crate::metric::Space;
 use crate::{Exec, Matrix, MatrixView, Metric, Result, ensure};
 
@@ -33,8 +38,13 @@ use crate::{Exec, Matrix, MatrixView, Metric, Result, ensure};
 pub struct Index {
     space: Space,
     groups: Groups,
-    ids: Option<Ids>,
+    /// The points that still have a row, unless all do.
+    live: Option<Mask>,
+    /// How many positions hold no row.
+    removed: usize,
+    ids: Option<Directory>,
     planner: Planner,
+    approximate: Option<Approximate>,
     /// Whatever the maker of the index wants saved with it, such as column names or the encoder of its pictures.
     pub notes: BTreeMap<String, serde_json::Value>,
 }
@@ -55,6 +65,8 @@ pub struct Info {
     pub metric: &'static str,
     /// About how much memory the index holds.
     pub bytes: usize,
+    /// What was asked for and measured, if a recall was given.
+    pub recall: Option<RecallInfo>,
 }
 
 impl Index {
@@ -69,26 +81,26 @@ impl Index {
         if !groups.are_distinct() {
             rows.keep_rows(groups.first_rows());
         }
-        let index = Self::of_points(rows, groups, metric, exec)?;
+        let index = Self::of_parts(Space::new(rows, metric, exec)?, groups);
         index.planner.prepare(&index.space, exec)?;
         Ok(index)
     }
 
-    fn of_points(points: Matrix, groups: Groups, metric: Metric, exec: &Exec) -> Result<Self> {
-        Ok(Self {
-            space: Space::new(points, metric, exec)?,
-            groups,
-            ids: None,
-            planner: Planner::default(),
-            notes: BTreeMap::new(),
-        })
+    fn of_parts(space: Space, groups: Groups) -> Self {
+        let removed =
+            groups.point_of_each_row().unwrap_or_default().iter().filter(|&&point| point == Groups::NONE).count();
+        let live = (!groups.are_distinct())
+            .then(|| Mask::of(space.len(), (0..space.len() as u32).filter(|point| !groups.members(point).is_empty())))
+            .filter(|live| live.count() < space.len());
+        let (planner, notes) = Default::default();
+        Self { space, groups, live, removed, ids: None, planner, approximate: None, notes }
     }
 
     /// Gives each row an id of its own. Without ids, a row is known by its position.
     pub fn with_ids(self, ids: Ids) -> Result<Self> {
-        ensure!(ids.len() == self.rows(), "there are {} ids for {} rows", ids.len(), self.rows());
-        ids.check_unique()?;
-        Ok(Self { ids: Some(ids), ..self })
+        ensure!(ids.len() == self.groups.rows(), "there are {} ids for {} rows", ids.len(), self.groups.rows());
+        ids.check_distinct(self.present())?;
+        Ok(Self { ids: Some(Directory::new(ids)), ..self })
     }
 
     /// Overrules the planner.
@@ -99,12 +111,23 @@ impl Index {
 
     /// The id at each position, if ids were given.
     pub fn ids(&self) -> Option<&Ids> {
-        self.ids.as_ref()
+        self.ids.as_ref().map(|directory| &directory.ids)
     }
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.groups.rows()
+        self.groups.rows() - self.removed
+    }
+
+    /// Whether there is a row at this position.
+    pub fn contains(&self, position: usize) -> bool {
+        let is_live = |point| point != Groups::NONE && self.live.as_ref().is_none_or(|live| live.contains(point));
+        position < self.groups.rows() && is_live(self.groups.point_of(position))
+    }
+
+    /// The positions that hold a row, ascending.
+    pub fn present(&self) -> impl Iterator<Item = usize> {
+        (0..self.groups.rows()).filter(|&position| self.contains(position))
     }
 
     /// The number of columns.
@@ -124,6 +147,9 @@ impl Index {
 
     /// A copy of the rows at these positions, with the values that they were given with.
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Result<Matrix> {
+        let rows: Vec<usize> = rows.into_iter().collect();
+        self.check_present(rows.iter().copied())?;
+        self.space.verify(&Exec::default())?;
         Ok(self.space.points().select(rows.into_iter().map(|row| self.groups.point_of(row) as usize)))
     }
 
@@ -131,29 +157,41 @@ impl Index {
     pub fn info(&self) -> Info {
         Info {
             rows: self.rows(),
-            distinct_rows: self.groups.points(),
+            distinct_rows: self.subject().request.count(),
             columns: self.columns(),
             storage: self.space.points().type_name(),
             metric: self.metric().name(),
-            bytes: self.space.bytes() + self.planner.bytes(),
+            bytes: self.space.bytes() + self.planner.bytes() + self.approximate.as_ref().map_or(0, Approximate::bytes),
+            recall: self.approximate.as_ref().map(Approximate::info),
         }
     }
 
     /// A search for the neighbours of `queries`. Run it with the methods of [`Search`](crate::Search).
     pub fn query<'a>(&'a self, queries: MatrixView<'a>) -> Result<Batch<'a>> {
-        let (given, stored) = (queries.columns(), self.columns());
-        ensure!(given == stored, "the queries have {given} columns, but the stored rows have {stored}");
+        self.check_columns("queries", queries)?;
         Ok(Batch::new(self, batch::Queries::Given(queries)))
     }
 
     /// A search for the neighbours of every stored row, each leaving itself out.
     pub fn query_self(&self) -> Batch<'_> {
-        Batch::new(self, batch::Queries::AllRows)
+        let present = || batch::Queries::Rows(self.present().map(|row| row as u32).collect());
+        Batch::new(self, if self.removed == 0 { batch::Queries::AllRows } else { present() })
     }
 
     /// A search for the neighbours of the stored rows at these positions, each leaving itself out.
     pub fn query_rows<'a>(&'a self, rows: &'a [u32]) -> Result<Batch<'a>> {
-        ensure!(rows.iter().all(|&row| (row as usize) < self.rows()), "a position is past the {} rows", self.rows());
-        Ok(Batch::new(self, batch::Queries::Rows(rows)))
+        self.check_present(rows.iter().map(|&row| row as usize))?;
+        Ok(Batch::new(self, batch::Queries::Rows(rows.into())))
+    }
+
+    fn check_columns(&self, what: &str, rows: MatrixView) -> Result<()> {
+        let (given, stored) = (rows.columns(), self.columns());
+        ensure!(given == stored, "the {what} have {given} columns, but the stored rows have {stored}");
+        Ok(())
+    }
+
+    fn check_present(&self, mut positions: impl Iterator<Item = usize>) -> Result<()> {
+        let absent = positions.find(|&position| !self.contains(position));
+        absent.map_or(Ok(()), |position| Err(crate::Error::Invalid(format!("there is no row at position {position}"))))
     }
 }

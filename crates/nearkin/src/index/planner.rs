@@ -7,6 +7,7 @@ use super::scans::Scans;
 use super::tree::{Choice, Tree};
 use super::{Request, cost};
 use crate::collect::Hit;
+use crate::exec::Isa;
 use crate::metric::Space;
 use crate::{Exec, Result};
 
@@ -20,6 +21,8 @@ pub enum Engine {
     Bytes,
     Projected,
     Tree,
+    /// Force it before asking for a recall.
+    Partitions,
 }
 
 #[derive(Default)]
@@ -37,22 +40,26 @@ impl Planner {
     }
 
     pub fn plan(&self, request: Request, queries: usize, exec: &Exec) -> Result<Plan> {
-        let tree = match self.forced {
-            None => {
+        request.space.verify(exec)?;
+        Ok(match self.forced {
+            None | Some(Engine::Partitions) => {
                 let scan = self.scans().cycles(request, queries, exec);
-                self.tree().tree(request, scan, exec)?
+                let tree = self.tree().tree(request, scan, exec)?;
+                match tree {
+                    Some((tree, cycles)) => Plan::Tree(tree, cycles),
+                    None => Plan::Scan(self.scans().cascade(request, queries, exec)?),
+                }
             }
-            Some(Engine::Tree) => Tree::new(request.space, exec)?.map(|tree| (Arc::new(tree), 0.0)),
-            Some(_) => None,
-        };
-        if let Some((tree, cycles)) = tree {
-            return Ok(Plan::Tree(tree, cycles));
-        }
-        Ok(Plan::Scan(match self.forced {
-            None => self.scans().cascade(request, queries, exec)?,
-            Some(Engine::Exhaustive | Engine::Tree) => Cascade::default(),
-            Some(engine) => Scans::forced(request, engine, exec)?,
-        }))
+            Some(Engine::Tree) => Tree::new(request.space, exec)?
+                .map_or(Plan::Scan(Cascade::default()), |tree| Plan::Tree(Arc::new(tree), 0.0)),
+            Some(Engine::Exhaustive) => Plan::Scan(Cascade::default()),
+            Some(engine) => Plan::Scan(Scans::forced(request, engine, exec)?),
+        })
+    }
+
+    /// Extends the engines to the points that have joined the space.
+    pub fn take_in(&mut self, space: &Space, exec: &Exec) -> Result<()> {
+        self.scans().take_in(space, exec)
     }
 
     /// The memory of the engines that have been built.
@@ -87,12 +94,17 @@ impl Plan {
         // Enough queries to share the cost of fetching the points, and few enough for their lists to stay in the cache.
         let most = if cascade.levels.is_empty() { 768 } else { 288 };
         let most = ((1 << 17) / (request.k() + request.space.dimensions() / 8 + 1)).clamp(6, most);
-        let threads = (queries as f64 * cascade.cycles(request, exec.isa()) / cost::CYCLES_FOR_A_THREAD) as usize;
-        let shares_points = queries <= 24
-            && !cascade.order.is_empty()
-            && cascade.order.len() * request.space.dimensions() >= 8 * cost::WORDS_FOR_A_THREAD;
-        let threads = if shares_points { 1 } else { threads.clamp(1, exec.threads()) };
-        queries.div_ceil(queries.div_ceil(most).next_multiple_of(threads).max(1))
+        let shares_points =
+            queries <= 24 && cascade.order.len() * request.space.dimensions() >= 8 * cost::WORDS_FOR_A_THREAD;
+        cost::block_size(queries, most, if shares_points { 0.0 } else { cascade.cycles(request, exec.isa()) }, exec)
+    }
+
+    /// About how many cycles one query of a batch takes.
+    pub fn cycles(&self, request: Request, isa: Isa) -> f64 {
+        match self {
+            Self::Scan(cascade) => cascade.cycles(request, isa),
+            Self::Tree(_, cycles) => *cycles,
+        }
     }
 
     /// Answers each of the reduced `queries`.

@@ -1,6 +1,6 @@
 //! What every engine is asked.
 
-use crate::collect::Reach;
+use crate::collect::{Mask, Reach};
 use crate::metric::Space;
 
 /// Where to search, how far, and among which points.
@@ -8,24 +8,25 @@ use crate::metric::Space;
 pub(super) struct Request<'a> {
     pub space: &'a Space,
     pub reach: Reach,
-    /// One bit for each point, if only some may be found.
-    pub allowed: Option<&'a [u64]>,
+    /// The points that may be found, if not all may.
+    pub allowed: Option<&'a Mask>,
 }
 
 impl Request<'_> {
     #[inline]
     pub fn allows(&self, point: u32) -> bool {
-        self.allowed.is_none_or(|bits| bits[point as usize / 64] >> (point % 64) & 1 == 1)
+        self.allowed.is_none_or(|mask| mask.contains(point))
     }
 
     /// The points that may be found, ascending.
     pub fn points(&self) -> impl Iterator<Item = u32> {
-        (0..self.space.len() as u32).filter(|&point| self.allows(point))
+        let all = if self.allowed.is_none() { self.space.len() as u32 } else { 0 };
+        (0..all).chain(self.allowed.into_iter().flat_map(Mask::members))
     }
 
     /// How many points may be found.
     pub fn count(&self) -> usize {
-        self.allowed.map_or(self.space.len(), |bits| bits.iter().map(|word| word.count_ones() as usize).sum())
+        self.allowed.map_or(self.space.len(), Mask::count)
     }
 
     /// The k of a k-nearest search, and 0 for a radius search.

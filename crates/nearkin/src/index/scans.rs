@@ -22,6 +22,8 @@ const MEMORY_SHARE: f64 = 0.39;
 pub(super) struct Scans {
     /// The order and the float coder. Its levels are chosen for each search.
     base: Cascade,
+    /// How many points of the order were shuffled.
+    shuffled: usize,
     bytes: Option<Arc<Level>>,
     /// With the reach that its number of components was chosen for.
     projected: Option<(Arc<Level>, Reach)>,
@@ -94,6 +96,22 @@ impl Scans {
         Ok(scans.existing(request.reach))
     }
 
+    /// Packs the points that have joined the space. They are not shuffled in, so once they are many, all starts afresh.
+    pub fn take_in(&mut self, space: &Space, exec: &Exec) -> Result<()> {
+        let known = self.base.order.len();
+        if 4 * space.len() > 5 * self.shuffled {
+            *self = Self::default();
+            return Ok(());
+        }
+        Arc::make_mut(&mut self.base.order).extend(known as u32..space.len() as u32);
+        self.base.floats = Arc::default();
+        for level in self.bytes.iter_mut().chain(self.projected.iter_mut().map(|(level, _)| level)) {
+            let level = Arc::get_mut(level).expect("no search runs while an index changes");
+            level.codes.extend(space, &self.base.order, exec)?;
+        }
+        Ok(())
+    }
+
     /// The memory of the packed points.
     pub fn bytes(&self) -> usize {
         let levels = self.bytes.iter().chain(self.projected.iter().map(|(level, _)| level));
@@ -108,6 +126,7 @@ impl Scans {
     fn pack_bytes(&mut self, space: &Space, points: impl Iterator<Item = u32>, exec: &Exec) -> Result<()> {
         if self.base.order.is_empty() {
             self.base.order = Arc::new(shuffled(points));
+            self.shuffled = self.base.order.len();
         }
         let order = &self.base.order;
         self.bytes =

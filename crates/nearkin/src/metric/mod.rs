@@ -1,13 +1,17 @@
 //! What "near" means.
 
 mod linear;
+mod points;
 mod rare;
+mod reduce;
 mod space;
+mod stored;
 
 pub use linear::LinearMap;
 pub use rare::Rare;
+pub(crate) use reduce::cosine_from_squares;
 use serde::{Deserialize, Serialize};
-pub(crate) use space::{Space, cosine_from_squares};
+pub(crate) use space::Space;
 
 use crate::{Error, Exec, MatrixView, Result, ensure};
 

@@ -7,44 +7,41 @@ use nearkin_kernels::exact::{self, Form};
 use nearkin_kernels::memory::{prefetch, zeroed};
 use nearkin_kernels::{Isa, vectorized};
 
+use super::points::Points;
+use super::reduce::{COSINE_NOISE, arc_from_chord, cosine_from_squares, to_sphere, to_unit_length, unit_scales};
 use super::{EARTH_RADIUS_KM, Metric};
 use crate::collect::Collector;
 use crate::matrix::{PASS_VALUES, Values};
 use crate::{Exec, Matrix, MatrixView, Result, with_values};
 
-/// Parallel vectors differ by rounding once scaled to unit length. Below this, a cosine distance is that rounding.
-const COSINE_NOISE: f64 = 1e-30;
-
 /// Distinct points under a metric.
 pub(crate) struct Space {
-    metric: Metric,
-    points: Matrix,
+    pub(super) metric: Metric,
+    pub(super) points: Points,
     /// The reduced coordinates, where they are more than a factor a point.
-    mapped: Option<Matrix>,
+    pub(super) mapped: Option<Matrix>,
     /// Under cosine, the factor that brings each point to unit length, or 0 for a zero vector.
-    scales: Vec<f64>,
+    pub(super) scales: Vec<f64>,
     /// Under a linear map, what is subtracted first, so that a large offset costs no precision.
-    origin: Vec<f64>,
+    pub(super) origin: Vec<f64>,
 }
 
 impl Space {
     /// `points` are not empty and have passed [`Metric::check`].
     pub fn new(points: Matrix, metric: Metric, exec: &Exec) -> Result<Self> {
-        let mut space = Self { metric, points, mapped: None, scales: Vec::new(), origin: Vec::new() };
-        match space.metric {
-            Metric::Cosine => {
-                space.scales = unit_scales(space.points.view(), exec)?;
-                if space.scales.iter().any(|scale| scale.is_nan()) {
-                    space.mapped = Some(space.reduce_all(exec)?);
-                    space.scales.iter_mut().for_each(|scale| *scale = if *scale == 0.0 { 0.0 } else { 1.0 });
-                }
-            }
-            Metric::Mahalanobis { .. } => {
-                space.origin = space.points.view().slice(0..1).to_f64();
-                space.mapped = Some(space.reduce_all(exec)?);
-            }
-            Metric::Haversine | Metric::HaversineRadians => space.mapped = Some(space.reduce_all(exec)?),
-            _ => {}
+        let origin =
+            if matches!(metric, Metric::Mahalanobis { .. }) { points.view().slice(0..1).to_f64() } else { Vec::new() };
+        Self::around(origin, points, metric, exec)
+    }
+
+    pub(super) fn around(origin: Vec<f64>, points: Matrix, metric: Metric, exec: &Exec) -> Result<Self> {
+        let mut space = Self { metric, points: Points::Owned(points), mapped: None, scales: Vec::new(), origin };
+        if space.metric == Metric::Cosine {
+            space.scales = unit_scales(space.points.view(), exec)?;
+        }
+        if space.is_mapping() || space.scales.iter().any(|scale| scale.is_nan()) {
+            space.mapped = Some(space.reduce_all(exec)?);
+            space.scales.iter_mut().for_each(|scale| *scale = if *scale == 0.0 { 0.0 } else { 1.0 });
         }
         Ok(space)
     }
@@ -54,20 +51,22 @@ impl Space {
     }
 
     /// The points as they were given.
+    #[inline]
     pub fn points(&self) -> MatrixView<'_> {
         self.points.view()
     }
 
     pub fn len(&self) -> usize {
-        self.points.rows()
+        self.points().rows()
     }
 
     /// The number of reduced coordinates.
+    #[inline]
     pub fn dimensions(&self) -> usize {
         match &self.metric {
             Metric::Mahalanobis { map } => map.outputs(),
             Metric::Haversine | Metric::HaversineRadians => 3,
-            _ => self.points.columns(),
+            _ => self.points().columns(),
         }
     }
 
@@ -85,8 +84,9 @@ impl Space {
     }
 
     /// The reduced coordinates, before each point is multiplied by its [`scale`](Self::scale).
+    #[inline]
     pub fn unscaled(&self) -> MatrixView<'_> {
-        self.mapped.as_ref().unwrap_or(&self.points).view()
+        self.mapped.as_ref().map_or(self.points.view(), Matrix::view)
     }
 
     #[inline(always)]
@@ -142,8 +142,9 @@ impl Space {
 
     /// The memory of the points.
     pub fn bytes(&self) -> usize {
-        let matrices = [&self.points].into_iter().chain(&self.mapped);
-        matrices.map(|matrix| matrix.view().bytes().len()).sum::<usize>() + size_of_val(&self.scales[..])
+        self.points.bytes()
+            + self.mapped.as_ref().map_or(0, |mapped| mapped.view().bytes().len())
+            + size_of_val(&self.scales[..])
     }
 
     /// Measures `points` from a reduced query, and offers them to the collector.
@@ -158,6 +159,13 @@ impl Space {
                 return;
             }
         }
+    }
+
+    /// The reduced coordinates of `rows`.
+    pub fn reduced(&self, isa: Isa, rows: MatrixView) -> Vec<f64> {
+        let mut reduced = vec![0.0; rows.rows() * self.dimensions()];
+        self.reduce(isa, rows, &mut reduced);
+        reduced
     }
 
     /// Writes the reduced coordinates of `rows`.
@@ -186,10 +194,33 @@ impl Space {
 
     /// Writes the true distance from a reduced query to each of the `picked` points.
     pub fn measure(&self, isa: Isa, query: &[f64], picked: &[u32], distances: &mut [f64]) {
-        let rows = self.unscaled();
+        self.measure_among(isa, query, (self.unscaled(), &self.scales), picked, distances);
+    }
+
+    /// As [`measure`](Self::measure), for points that may lie in a file and not be verified yet.
+    pub fn fetch_and_measure(&self, isa: Isa, query: &[f64], picked: &[u32], distances: &mut [f64]) -> Result<()> {
+        match if self.mapped.is_none() { self.points.fetch(picked)? } else { None } {
+            None => self.measure(isa, query, picked, distances),
+            Some(rows) => {
+                let scales: Vec<f64> = picked.iter().map(|&point| self.scale(point as usize)).collect();
+                let all: Vec<u32> = (0..picked.len() as u32).collect();
+                self.measure_among(isa, query, (rows.view(), &scales), &all, distances);
+            }
+        }
+        Ok(())
+    }
+
+    fn measure_among(
+        &self,
+        isa: Isa,
+        query: &[f64],
+        (rows, scales): (MatrixView, &[f64]),
+        picked: &[u32],
+        distances: &mut [f64],
+    ) {
         let in_form = |form, distances: &mut [f64]| {
             with_values!(rows.values(), |values| {
-                exact::measure(isa, form, query, (values, &self.scales), picked, distances)
+                exact::measure(isa, form, query, (values, scales), picked, distances)
             });
         };
         match (&self.metric, self.form()) {
@@ -206,7 +237,7 @@ impl Space {
             (Metric::Cosine, _) => {
                 in_form(Form::ScaledSquares, distances);
                 for (&point, distance) in picked.iter().zip(distances) {
-                    *distance = if self.scales[point as usize] == 0.0 { 1.0 } else { cosine_from_squares(*distance) };
+                    *distance = if scales[point as usize] == 0.0 { 1.0 } else { cosine_from_squares(*distance) };
                 }
             }
             (_, form) => {
@@ -230,7 +261,7 @@ impl Space {
         reduced + reduced.abs() * 1e-10
     }
 
-    fn is_mapping(&self) -> bool {
+    pub(super) fn is_mapping(&self) -> bool {
         matches!(self.metric, Metric::Mahalanobis { .. } | Metric::Haversine | Metric::HaversineRadians)
     }
 
@@ -257,56 +288,4 @@ impl Space {
         reduced.view().check_cells(exec, f64::is_finite, "is what the metric's matrix makes of this row")?;
         Ok(reduced)
     }
-}
-
-/// 1 / length for each row: 0 for a zero vector, and NaN where that factor is out of f64's range.
-fn unit_scales(rows: MatrixView, exec: &Exec) -> Result<Vec<f64>> {
-    let (columns, step) = (rows.columns(), (PASS_VALUES / rows.columns()).max(1));
-    let mut scales = zeroed(rows.rows());
-    with_values!(rows.values(), |values| {
-        exec.for_each(values.chunks(step * columns).zip(scales.chunks_mut(step)), |(values, scales)| {
-            vectorized!(exec.isa(), {
-                for (row, scale) in values.chunks_exact(columns).zip(scales) {
-                    *scale = unit_scale(exact::length(row));
-                }
-            });
-            Ok(())
-        })?
-    });
-    Ok(scales)
-}
-
-#[inline(always)]
-fn unit_scale(length: f64) -> f64 {
-    match length {
-        0.0 => 0.0,
-        1e-300..1e300 => 1.0 / length,
-        _ => f64::NAN,
-    }
-}
-
-#[inline(always)]
-fn to_unit_length(row: &mut [f64]) {
-    let mut scale = unit_scale(exact::length(row));
-    if scale.is_nan() {
-        let largest = row.iter().fold(0.0f64, |largest, value| largest.max(value.abs()));
-        row.iter_mut().for_each(|value| *value /= largest);
-        scale = 1.0 / exact::length(row);
-    }
-    row.iter_mut().for_each(|value| *value *= scale);
-}
-
-/// The cosine distance between unit vectors that are this squared distance apart.
-pub(crate) fn cosine_from_squares(squares: f64) -> f64 {
-    if squares < 2.0 * COSINE_NOISE { 0.0 } else { (squares / 2.0).min(2.0) }
-}
-
-// The system's trigonometry differs in its last bit between platforms; `libm` does not.
-fn to_sphere(latitude: f64, longitude: f64, unit: &mut [f64]) {
-    let ((height, across), (y, x)) = (libm::sincos(latitude), libm::sincos(longitude));
-    unit.copy_from_slice(&[across * x, across * y, height]);
-}
-
-pub(crate) fn arc_from_chord(chord: f64, radius: f64) -> f64 {
-    2.0 * radius * libm::asin((chord / 2.0).min(1.0))
 }

@@ -4,12 +4,14 @@
 //! by a checksum.
 
 mod atomic;
+mod body;
 mod read;
 mod write;
 
 use std::collections::BTreeMap;
 
 pub use atomic::write_atomically;
+pub(crate) use body::Mapped;
 pub use read::Reader;
 use serde::{Deserialize, Serialize};
 pub use write::Writer;

@@ -1,45 +1,51 @@
 //! Opening a file, and verifying what is read from it.
 
 use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use nearkin_kernels::memory::zeroed;
 use serde::de::DeserializeOwned;
 
+use super::body::{Body, Mapped, Source};
 use super::{ALIGNMENT, BLOCK_BYTES, CHECKED_FROM, Header, Kind, MAGIC, Preamble, Scalar, VERSION};
 use crate::{Error, Matrix, Result};
 
 /// An open file. The header is verified on opening, and an array when it is read.
 pub struct Reader {
-    name: String,
-    bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
     header: Header,
-    checksums: Vec<u32>,
-    body_start: usize,
+    body: Arc<Body>,
 }
 
 impl Reader {
     /// Opens a saved model or index.
     pub fn open(path: &Path) -> Result<Self> {
-        let (file, name) = (File::open(path).map_err(Error::io(path))?, path.display().to_string());
-        if !file.metadata().map_err(Error::io(path))?.is_file() {
-            return Self::parse(name, Box::new(std::fs::read(path).map_err(Error::io(path))?));
-        }
-        // SAFETY: nearkin replaces files by renaming and never changes one in place, so the mapped bytes stay as they are.
-        let map = unsafe { memmap2::Mmap::map(&file) }.map_err(Error::io(path))?;
-        Self::parse(name, Box::new(map))
+        Self::from_file(File::open(path).map_err(Error::io(path))?, path)
     }
 
     /// Opens the bytes of a saved model or index.
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
-        Self::parse("saved data".into(), Box::new(bytes))
+        Self::parse("saved data".into(), Source::Memory(bytes))
     }
 
-    fn parse(name: String, owner: Box<dyn AsRef<[u8]> + Send + Sync>) -> Result<Self> {
+    pub(crate) fn from_file(mut file: File, path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        if !file.metadata().map_err(Error::io(path))?.is_file() {
+            let mut bytes = Vec::new();
+            file.read_to_end(&mut bytes).map_err(Error::io(path))?;
+            return Self::parse(name, Source::Memory(bytes));
+        }
+        // SAFETY: nearkin replaces files by renaming and never changes one in place, so the mapped bytes stay as they are.
+        let map = unsafe { memmap2::Mmap::map(&file) }.map_err(Error::io(path))?;
+        Self::parse(name, Source::Mapped(map, file))
+    }
+
+    fn parse(name: String, source: Source) -> Result<Self> {
         let refuse = |problem: &str| Error::Stored { name: name.clone(), problem: problem.into() };
         let truncated = || refuse("the file is truncated or damaged: its length is not the one that it records");
-        let bytes = (*owner).as_ref();
+        let bytes = source.bytes();
         if !bytes.starts_with(MAGIC) {
             return Err(refuse("not a nearkin model or index"));
         }
@@ -63,8 +69,9 @@ impl Reader {
         }
         let header = serde_json::from_slice(&bytes[size_of::<Preamble>()..header_end])
             .map_err(|error| refuse(&format!("the file is damaged: {error}")))?;
-        let checksums = bytemuck::pod_collect_to_vec(&bytes[header_end..checksums_end]);
-        Ok(Self { name, bytes: owner, header, checksums, body_start })
+        let checksums = bytes[header_end..checksums_end].as_chunks().0.iter();
+        let checksums = checksums.map(|&checksum| (u32::from_le_bytes(checksum), false.into())).collect();
+        Ok(Self { header, body: Arc::new(Body { name, source, start: body_start, checksums }) })
     }
 
     /// Whether this is a model or an index.
@@ -79,12 +86,12 @@ impl Reader {
             (Kind::Index, Kind::Model) => "this is an index, not a model",
             _ => return Ok(()),
         };
-        Err(Error::Stored { name: self.name.clone(), problem: problem.into() })
+        Err(self.body.refuse(problem))
     }
 
     /// The error for contents that pass their checksums and still make no sense.
     pub fn damaged(&self, detail: impl std::fmt::Display) -> Error {
-        Error::Stored { name: self.name.clone(), problem: format!("the file is damaged: {detail}") }
+        self.body.refuse(format!("the file is damaged: {detail}"))
     }
 
     /// Whether there is an entry or an array of this name.
@@ -100,17 +107,16 @@ impl Reader {
 
     /// Verifies and copies an array.
     pub fn array<T: Scalar>(&self, name: &str) -> Result<Vec<T>> {
-        let span = self.span::<T>(name)?;
-        self.verify(span.clone())?;
-        let mut values = zeroed(span.len() / size_of::<T>());
-        bytemuck::cast_slice_mut(&mut values).copy_from_slice(&self.body()[span]);
+        let bytes = self.borrow::<T>(name)?;
+        let mut values = zeroed(bytes.len() / size_of::<T>());
+        bytemuck::cast_slice_mut(&mut values).copy_from_slice(bytes);
         Ok(values)
     }
 
     /// Verifies and copies a matrix.
     pub fn matrix(&self, name: &str) -> Result<Matrix> {
         let columns = self.entry(name)?;
-        let matrix = match self.header.arrays.get(name).map(|extent| extent.type_name.as_str()) {
+        let matrix = match self.type_of(name) {
             Some("u8") => Matrix::new(self.array::<u8>(name)?, columns),
             Some("f32") => Matrix::new(self.array::<f32>(name)?, columns),
             _ => Matrix::new(self.array::<f64>(name)?, columns),
@@ -118,8 +124,42 @@ impl Reader {
         matrix.map_err(|error| self.damaged(error))
     }
 
-    fn body(&self) -> &[u8] {
-        &(*self.bytes).as_ref()[self.body_start..]
+    /// The bytes of all the arrays.
+    pub(crate) fn len(&self) -> usize {
+        self.body.bytes().len()
+    }
+
+    /// Verifies an array, and gives its bytes.
+    pub(crate) fn borrow<T: Scalar>(&self, name: &str) -> Result<&[u8]> {
+        let span = self.span::<T>(name)?;
+        self.body.verify(span.clone())?;
+        Ok(&self.body.bytes()[span])
+    }
+
+    /// An array that stays where it is, if that is in a file.
+    pub(crate) fn map<T: Scalar>(&self, name: &str) -> Result<Option<Mapped>> {
+        let span = self.span::<T>(name)?;
+        Ok(matches!(self.body.source, Source::Mapped(..)).then(|| Mapped { body: self.body.clone(), span }))
+    }
+
+    /// The same for a matrix, with the bytes of one value.
+    pub(crate) fn map_matrix(&self, name: &str) -> Result<Option<(Mapped, usize)>> {
+        let (array, width) = match self.type_of(name) {
+            Some("u8") => (self.map::<u8>(name)?, 1),
+            Some("f32") => (self.map::<f32>(name)?, 4),
+            _ => (self.map::<f64>(name)?, 8),
+        };
+        let row_bytes = self.entry::<usize>(name)?.saturating_mul(width);
+        match array {
+            Some(array) if row_bytes == 0 || array.span.len() % row_bytes != 0 => {
+                Err(self.damaged(format!("{name} is ragged")))
+            }
+            _ => Ok(array.map(|array| (array, width))),
+        }
+    }
+
+    fn type_of(&self, name: &str) -> Option<&str> {
+        self.header.arrays.get(name).map(|extent| extent.type_name.as_str())
     }
 
     fn span<T: Scalar>(&self, name: &str) -> Result<Range<usize>> {
@@ -128,18 +168,7 @@ impl Reader {
             .get(name)
             .filter(|extent| extent.type_name == T::NAME && extent.bytes.is_multiple_of(size_of::<T>()))
             .map(|extent| extent.offset..extent.offset.saturating_add(extent.bytes))
-            .filter(|span| span.end <= self.body().len() && span.start.is_multiple_of(ALIGNMENT))
+            .filter(|span| span.end <= self.len() && span.start.is_multiple_of(ALIGNMENT))
             .ok_or_else(|| self.damaged(format!("it has no {} array {name}", T::NAME)))
-    }
-
-    fn verify(&self, span: Range<usize>) -> Result<()> {
-        let body = self.body();
-        for block in span.start / BLOCK_BYTES..span.end.div_ceil(BLOCK_BYTES) {
-            let bytes = &body[block * BLOCK_BYTES..body.len().min((block + 1) * BLOCK_BYTES)];
-            if crc32fast::hash(bytes) != self.checksums[block] {
-                return Err(self.damaged(format!("block {block} does not match its checksum")));
-            }
-        }
-        Ok(())
     }
 }

@@ -49,6 +49,16 @@ impl<'a> Writer<'a> {
         with_values!(matrix.values(), |values| self.array(name, values));
     }
 
+    /// Copies in all that another writer has gathered.
+    pub(crate) fn absorb(&mut self, other: Writer) {
+        self.header.entries.extend(other.header.entries);
+        for (name, extent) in other.header.arrays {
+            self.header.arrays.insert(name, Extent { offset: self.body_bytes + extent.offset, ..extent });
+        }
+        self.body.extend(other.body.into_iter().map(|part| Cow::Owned(part.into_owned())));
+        self.body_bytes += other.body_bytes;
+    }
+
     /// Writes the file. On any failure, whatever was at `path` stays whole.
     pub fn save(&self, path: &Path) -> Result<()> {
         super::write_atomically(path, |file| self.write(file).map_err(Error::io(path)))
@@ -62,7 +72,7 @@ impl<'a> Writer<'a> {
         bytes
     }
 
-    fn write(&self, file: &mut dyn Write) -> std::io::Result<()> {
+    pub(crate) fn write(&self, file: &mut dyn Write) -> std::io::Result<()> {
         file.write_all(&self.front())?;
         self.body.iter().try_for_each(|part| file.write_all(part))
     }

@@ -1,6 +1,8 @@
 //! Every engine, metric and instruction set against one naive oracle, and the inputs that other tools get wrong.
 
+mod approximate;
 mod data;
+mod editing;
 mod oracle;
 mod pitfalls;
 

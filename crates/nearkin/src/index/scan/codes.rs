@@ -8,6 +8,7 @@ use rand::seq::SliceRandom;
 
 use super::bytes::{ByteCoder, MOST_COLUMNS, Norm};
 use super::frame::Frame;
+use super::grid::Grid;
 use super::mismatches::MismatchCoder;
 use super::products::ProductCoder;
 use super::{Coder, Scan};
@@ -26,8 +27,10 @@ pub(in crate::index) fn byte_coder(space: &Space, order: &[u32]) -> Option<Box<d
     Some(match space.form().filter(|_| space.dimensions() <= MOST_COLUMNS)? {
         Form::Hamming => Box::new(MismatchCoder::new(space, order)),
         Form::NegativeDot => Box::new(ProductCoder::new(space, order)),
-        form if space.is_bytes() => Box::new(ByteCoder::for_bytes(Norm::of(form)?, Frame::of(space, order))),
-        form => Box::new(ByteCoder::new(Norm::of(form)?, Frame::of(space, order))),
+        form if space.is_bytes() => {
+            Box::new(ByteCoder { norm: Norm::of(form)?, grid: Grid::for_bytes(Frame::of(space, order)) })
+        }
+        form => Box::new(ByteCoder { norm: Norm::of(form)?, grid: Grid::around(Frame::of(space, order)) }),
     })
 }
 

@@ -4,11 +4,13 @@ use crate::metric::Space;
 
 /// How many points a frame is judged from.
 pub(super) const SAMPLE: usize = 256;
+/// The share of the points that an exact scan leaves unclipped.
+pub(super) const HELD: f64 = 0.98;
 
 /// A cube that holds nearly all the points. Clipping to it brings no two rows further apart, so a distance between
 /// clipped rows is still a lower bound, and an outlier costs the other rows no precision.
 #[derive(Clone)]
-pub(super) struct Frame {
+pub(in crate::index) struct Frame {
     pub centre: Vec<f64>,
     /// Half the cube's side: positive, finite, and safe to divide by.
     pub radius: f64,
@@ -17,10 +19,11 @@ pub(super) struct Frame {
 impl Frame {
     /// The frame of the first points of a shuffled `order`.
     pub fn of(space: &Space, order: &[u32]) -> Self {
-        Self::around(&space.gather(&order[..order.len().min(SAMPLE)]), space.dimensions())
+        Self::around(&space.gather(&order[..order.len().min(SAMPLE)]), space.dimensions(), HELD)
     }
 
-    pub fn around(sample: &[f64], dimensions: usize) -> Self {
+    /// The frame that holds a `share` of the sample's rows whole.
+    pub fn around(sample: &[f64], dimensions: usize, share: f64) -> Self {
         let count = sample.len() / dimensions;
         let mut column = Vec::with_capacity(count);
         let middle = |index: usize| {
@@ -32,7 +35,7 @@ impl Frame {
         let reach =
             |row: &[f64]| row.iter().zip(&centre).fold(0.0f64, |far, (value, centre)| far.max((value - centre).abs()));
         let mut reaches: Vec<f64> = sample.chunks(dimensions).map(reach).collect();
-        let radius = [0.98, 1.0].into_iter().map(|share| quantile(&mut reaches, share)).find(|&radius| radius > 0.0);
+        let radius = [share, 1.0].into_iter().map(|share| quantile(&mut reaches, share)).find(|&radius| radius > 0.0);
         Self { centre, radius: radius.unwrap_or(1.0).clamp(1e-300, 1e300) }
     }
 

@@ -7,6 +7,7 @@ mod bytes;
 mod codes;
 mod floats;
 mod frame;
+mod grid;
 mod mismatches;
 mod products;
 mod projection;
@@ -15,10 +16,14 @@ mod shortlist;
 
 use std::ops::Range;
 
+pub(super) use bytes::{ByteCoder, Norm, as_euclidean_query};
 pub(super) use codes::{Codes, byte_coder, shuffled};
 pub(super) use floats::FloatCoder;
+pub(super) use frame::Frame;
+pub(super) use grid::Grid;
 use nearkin_kernels::Isa;
 use nearkin_kernels::tile::{self, Aligned, BLOCK_ROWS, Probe, Rows, Score, block_words};
+pub(super) use products::ProductCoder;
 pub(super) use projection::Components;
 use rounds::Round;
 use shortlist::Shortlist;
@@ -33,11 +38,11 @@ use crate::{Exec, Result};
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Margin {
     /// The part of the score that is the same for every point.
-    offset: f64,
+    pub offset: f64,
     /// How far coding moved the query.
     error: f64,
     /// The query's length, where rounding grows with it.
-    length: f64,
+    pub length: f64,
     /// The factor that the query was scaled by, where each has its own.
     scale: f64,
 }
@@ -144,7 +149,7 @@ impl Scan<'_> {
                 for (query, (list, found)) in lists.iter_mut().zip(&mut found).enumerate() {
                     list.relieve(found);
                     if list.is_open() {
-                        probes.push(Probe { query: query as u32, limit: list.limit() });
+                        probes.push(Probe { query: query as u32, list: query as u32, limit: list.limit() });
                     }
                 }
                 if probes.is_empty() {

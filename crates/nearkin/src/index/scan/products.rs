@@ -4,34 +4,28 @@ use nearkin_kernels::exact::{length, sum};
 use nearkin_kernels::tile::{Score, query_step};
 use nearkin_kernels::{Element, Isa, vectorized};
 
+use super::grid::Grid;
 use super::{Coder, Margin, pack};
 use crate::metric::Space;
 
-/// The code of a column's centre.
-const MIDDLE: f64 = 127.5;
-
-/// Clipping would change a dot product either way, so the grid spans every point.
-pub(super) struct ProductCoder {
-    centre: Vec<f64>,
-    scale: f64,
-    /// No point is further than this from the centre, on the grid.
+/// Clipping would change a dot product either way, so the grid spans every point, and any excess counts as error.
+pub(in crate::index) struct ProductCoder {
+    grid: Grid,
+    /// No point is further than this from the grid's origin, in steps.
     extent: f64,
 }
 
 impl ProductCoder {
     pub fn new(space: &Space, points: &[u32]) -> Self {
-        let dimensions = space.dimensions();
-        let (mut low, mut high) = (vec![f64::MAX; dimensions], vec![f64::MIN; dimensions]);
+        let (grid, mut squares) = (Grid::spanning(space, points), 0.0f64);
         space.for_each_point(points, |row| {
-            for ((low, high), &value) in low.iter_mut().zip(&mut high).zip(row) {
-                (*low, *high) = (low.min(value), high.max(value));
-            }
+            squares = squares.max(sum(row, &grid.origin, |a, b| ((a - b) * grid.scale).powi(2)))
         });
-        let centre: Vec<f64> = low.iter().zip(&high).map(|(low, high)| (low + high) / 2.0).collect();
-        let widest = low.iter().zip(&high).fold(1e-100f64, |widest, (low, high)| widest.max(high - low));
-        let (scale, mut squares) = (255.0 / widest, 0.0f64);
-        space.for_each_point(points, |row| squares = squares.max(sum(row, &centre, |a, b| ((a - b) * scale).powi(2))));
-        Self { centre, scale, extent: squares.sqrt() }
+        Self::on(grid, squares.sqrt())
+    }
+
+    pub fn on(grid: Grid, extent: f64) -> Self {
+        Self { grid, extent }
     }
 }
 
@@ -41,7 +35,7 @@ impl Coder for ProductCoder {
     }
 
     fn words(&self) -> usize {
-        self.centre.len().div_ceil(4)
+        self.grid.words()
     }
 
     fn encode_points(&self, isa: Isa, space: &Space, points: &[u32], blocks: &mut [u32]) -> f64 {
@@ -55,13 +49,13 @@ impl Coder for ProductCoder {
                 #[inline(always)]
                 |row, words| {
                     let codes: &mut [u8] = &mut bytemuck::cast_slice_mut(words)[..row.len()];
-                    for ((value, centre), code) in row.iter_mut().zip(&self.centre).zip(&mut *codes) {
-                        *value = (*value - centre) * self.scale + MIDDLE;
+                    for ((value, centre), code) in row.iter_mut().zip(&self.grid.origin).zip(&mut *codes) {
+                        *value = (*value - centre) * self.grid.scale + self.grid.shift;
                         *code = u8::from_f64(*value);
                     }
                     // A point that was added later may lie beyond the extent. Its excess counts as error too.
-                    let excess = sum(row, row, |a, _| (a - MIDDLE) * (a - MIDDLE)).sqrt() - self.extent;
-                    furthest = furthest.max(sum(row, codes, |a, b| (a - b) * (a - b)).sqrt().max(excess));
+                    let excess = sum(row, row, |a, _| (a - self.grid.shift).powi(2)).sqrt() - self.extent;
+                    furthest = furthest.max(sum(row, codes, |a, b| (a - b) * (a - b)).sqrt() + excess.max(0.0));
                     0
                 },
             )
@@ -77,17 +71,17 @@ impl Coder for ProductCoder {
             let rounded: Vec<f64> = negated.iter().map(|value| value.round_ties_even()).collect();
             let codes: &mut [i8] = bytemuck::cast_slice_mut(words);
             codes.iter_mut().zip(&rounded).for_each(|(code, &value)| *code = value as i8);
-            let to_centre = self.scale * sum(&negated, &self.centre, |a, b| a * b);
+            let to_centre = self.grid.scale * sum(&negated, &self.grid.origin, |a, b| a * b);
             // The scorer's own rounding grows with the size of the products, not with their sum.
-            let rounding = 1e-11 * self.scale * sum(&negated, &self.centre, |a, b| (a * b).abs());
+            let rounding = 1e-11 * self.grid.scale * sum(&negated, &self.grid.origin, |a, b| (a * b).abs());
             Margin {
-                offset: MIDDLE * rounded.iter().sum::<f64>() - to_centre + rounding,
+                offset: self.grid.shift * rounded.iter().sum::<f64>() - to_centre + rounding,
                 error: sum(&negated, &rounded, |a, b| (a - b) * (a - b)).sqrt(),
                 length: length(&rounded),
-                scale: stretch * self.scale,
+                scale: stretch * self.grid.scale,
             }
         };
-        queries.chunks_exact(self.centre.len()).zip(words.chunks_exact_mut(self.words())).map(encode).collect()
+        queries.chunks_exact(self.grid.origin.len()).zip(words.chunks_exact_mut(self.words())).map(encode).collect()
     }
 
     fn limit(&self, query: &Margin, point_error: f64, bound: f64) -> i32 {

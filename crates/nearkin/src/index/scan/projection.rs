@@ -10,6 +10,7 @@ use nearkin_linalg::{Operand, multiply_f32, multiply_f64, symmetric_eigen};
 
 use super::bytes::{ByteCoder, Norm};
 use super::frame::{self, Frame};
+use super::grid::Grid;
 use super::{Coder, Margin, tile_cycles};
 use crate::exec::ranges;
 use crate::metric::Space;
@@ -136,10 +137,8 @@ impl Components {
             frame: self.frame,
         };
         let sample = projection.apply(&self.sample[..self.sample.len().min(frame::SAMPLE * columns)]);
-        Box::new(ProjectedCoder {
-            grid: ByteCoder::new(Norm::Euclidean, Frame::around(&sample, count + 1)),
-            projection,
-        })
+        let grid = Grid::around(Frame::around(&sample, count + 1, frame::HELD));
+        Box::new(ProjectedCoder { grid: ByteCoder { norm: Norm::Euclidean, grid }, projection })
     }
 
     /// The typical length of what is left after `count` components.

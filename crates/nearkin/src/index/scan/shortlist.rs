@@ -3,6 +3,7 @@
 //! A candidate waits for as long as it can, since the limit only falls and most are ruled out before their turn.
 
 use nearkin_kernels::Isa;
+use nearkin_kernels::order::{limit_for_best, retain};
 use nearkin_kernels::tile::Candidate;
 
 use super::{Margin, Scan};
@@ -114,15 +115,19 @@ impl<'a> Shortlist<'a> {
 
     fn drop_forbidden(&self, found: &mut Vec<Candidate>) {
         if self.request.allowed.is_some() {
-            found.retain(|candidate| self.request.allows(self.scan.order[candidate.position() as usize]));
+            retain(found, |candidate| self.request.allows(self.scan.order[candidate.position() as usize]));
         }
     }
 
-    /// Moves the `count` best candidates from `found` to the collector.
+    /// Moves the `count` best candidates, or a few more, from `found` to the collector.
     fn measure_best(&mut self, found: &mut Vec<Candidate>, count: usize) {
-        let rest = found.len().saturating_sub(count);
-        if rest > 0 {
-            found.select_nth_unstable_by(rest, |a, b| b.cmp(a));
+        let count = count.min(found.len());
+        let limit = limit_for_best(self.isa, found, count, count / 4);
+        let mut rest = found.len();
+        for position in (0..found.len()).rev() {
+            let is_best = found[position].score() <= limit;
+            found.swap(position, rest - 1);
+            rest -= usize::from(is_best);
         }
         let points = found[rest..].iter().map(|candidate| self.scan.order[candidate.position() as usize]);
         self.request.space.offer(self.isa, self.query, points, &mut self.collector);
@@ -135,13 +140,7 @@ impl<'a> Shortlist<'a> {
         let point_error = self.scan.packed.map_or(0.0, |(_, error)| error);
         let limit =
             if bound < f64::INFINITY { self.scan.coder.limit(&self.margin, point_error, bound) } else { i32::MAX };
-        // Without a branch, which would be mispredicted half the time.
-        let mut kept = 0;
-        for position in 0..found.len() {
-            found[kept] = found[position];
-            kept += usize::from(found[kept].score() <= limit);
-        }
-        found.truncate(kept);
+        retain(found, |candidate| candidate.score() <= limit);
         self.limit = limit;
     }
 }

@@ -31,6 +31,8 @@ pub(in crate::index) struct Choice {
     state: State,
     /// The cycles that scans have taken.
     spent: f64,
+    /// The cycles that have been lost to points added since the build.
+    overdue: f64,
     /// The cycles of one unfiltered query, at the reach that was probed last.
     probed: Option<(Reach, f64)>,
 }
@@ -75,6 +77,13 @@ impl Choice {
                 self.state = State::Hopeless;
             }
         }
+        if let State::Built(tree) = &self.state {
+            let added = (space.len() - tree.covered) as f64 * cost::measurement(space);
+            self.overdue += batch * (added / scan).min(1.0);
+            if self.overdue > build_cycles(space, space.len()) {
+                self.build(space, exec)?;
+            }
+        }
         let State::Built(tree) = &self.state else { return Ok(None) };
         let tree = tree.clone();
         let known = match self.probed {
@@ -102,7 +111,7 @@ impl Choice {
 
     fn build(&mut self, space: &Space, exec: &Exec) -> Result<()> {
         self.state = Tree::new(space, exec)?.map_or(State::Hopeless, |tree| State::Built(Arc::new(tree)));
-        self.probed = None;
+        (self.probed, self.overdue) = (None, 0.0);
         Ok(())
     }
 

@@ -181,7 +181,8 @@ impl<'a> Lister<'a> {
         let mut done = 0;
         while done < self.queries.len() {
             let (queries, coordinates) = (&self.queries[done..], &self.coordinates[done * view.shape.columns..]);
-            let group = Group { queries, coordinates, k, allowed: self.request.allowed };
+            let group =
+                Group { queries, coordinates, k, allowed: self.request.allowed.map(crate::collect::Mask::bits) };
             let shortlists = self.walker.shortlist(self.isa, &view, &group);
             if rows.len() > CACHED_ROW_BYTES {
                 for points in shortlists.clone() {

@@ -69,11 +69,9 @@ fn the_tree_finds_what_measuring_every_point_does() {
             let space = space_of(values, columns, metric.clone());
             let (exec, queries) = (Exec::default().with_isa(isa), reduced(&space, &queries));
             let Some(tree) = Tree::new(&space, &exec).unwrap() else { continue };
-            let mut bits: Vec<u64> =
-                (0..rows.div_ceil(64)).map(|_| random.random::<u64>() & random.random::<u64>()).collect();
-            bits[(rows - 1) / 64] &= u64::MAX >> (63 - (rows - 1) % 64);
+            let some = crate::collect::Mask::of(rows, (0..rows as u32).filter(|_| random.random_ratio(1, 4)));
             let context = format!("{name}, {rows} x {columns}, {metric:?}");
-            for (k, allowed) in [(1, None), (10, None), (10, Some(&bits[..])), (200, None), (rows, None)] {
+            for (k, allowed) in [(1, None), (10, None), (10, Some(&some)), (200, None), (rows, None)] {
                 let request = Request { space: &space, reach: Reach::Nearest(k.min(rows)), allowed };
                 if let Some(last) = compare(&tree, request, &queries, &exec, &context).1[0].last() {
                     compare(

@@ -1,0 +1,51 @@
+//! A set of points or rows.
+
+/// One bit for each position, and the number that are set.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Mask {
+    bits: Vec<u64>,
+    count: usize,
+}
+
+impl Mask {
+    /// The set of `members`, which are below `len`.
+    pub fn of(len: usize, members: impl IntoIterator<Item = u32>) -> Self {
+        let mut mask = Self { bits: vec![0; len.div_ceil(64)], count: 0 };
+        members.into_iter().for_each(|member| mask.insert(member));
+        mask
+    }
+
+    pub fn insert(&mut self, member: u32) {
+        self.count += usize::from(!self.contains(member));
+        self.bits.resize(self.bits.len().max(member as usize / 64 + 1), 0);
+        self.bits[member as usize / 64] |= 1 << (member % 64);
+    }
+
+    pub fn remove(&mut self, member: u32) {
+        if self.contains(member) {
+            self.count -= 1;
+            self.bits[member as usize / 64] &= !(1 << (member % 64));
+        }
+    }
+
+    #[inline]
+    pub fn contains(&self, member: u32) -> bool {
+        self.bits.get(member as usize / 64).is_some_and(|word| word >> (member % 64) & 1 == 1)
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn bits(&self) -> &[u64] {
+        &self.bits
+    }
+
+    /// The members, ascending.
+    pub fn members(&self) -> impl Iterator<Item = u32> {
+        self.bits.iter().zip((0..).step_by(64)).flat_map(|(&word, start)| {
+            let rests = std::iter::successors(Some(word), |word| Some(word & word.wrapping_sub(1)));
+            rests.take_while(|&word| word != 0).map(move |word| start + word.trailing_zeros())
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! Adding, removing and filtering give what a fresh index of the same rows would.
+
+use nearkin::index::{Approximation, Engine, Ids};
+use nearkin::store::{Kind, Reader, Writer};
+use nearkin::{Exec, Index, Matrix, MatrixView, Metric, Search};
+
+use crate::data::{self, Shape};
+
+fn bytes(index: &Index) -> Vec<u8> {
+    let mut writer = Writer::new(Kind::Index);
+    index.write(&mut writer).unwrap();
+    writer.to_bytes()
+}
+
+fn names(names: &[&str]) -> Ids {
+    Ids::Names(names.iter().map(|name| name.to_string()).collect())
+}
+
+#[test]
+fn an_edited_index_answers_as_a_fresh_one() {
+    let exec = Exec::default();
+    for (shape, columns) in [(Shape::Bytes, 3), (Shape::Bytes, 24), (Shape::Duplicates, 6), (Shape::Bell32, 24)] {
+        let (first, queries) = (data::rows(shape, 3000, columns, 1), data::rows(shape, 60, columns, 2));
+        for metric in [Metric::Euclidean, Metric::Cosine, Metric::Dot, Metric::Manhattan] {
+            let mut index = Index::new(first.clone(), metric.clone(), &exec).unwrap();
+            let (mut values, mut present) = (first.view().to_f64(), (0..3000).collect::<Vec<u32>>());
+            for (step, added) in
+                [(7, shape), (5, Shape::Outliers), (2, shape), (2, Shape::Bell), (3, shape)].into_iter().enumerate()
+            {
+                let (every, added) = (added.0, data::rows(added.1, 40, columns, step as u64 + 3));
+                let removed: Vec<i64> = present.iter().step_by(every).map(|&row| row.into()).collect();
+                index.remove(&Ids::Integers(removed.clone()), &exec).unwrap();
+                present.retain(|&row| removed.binary_search(&row.into()).is_err());
+                present.extend(index.add(added.view(), None, &exec).unwrap().map(|row| row as u32));
+                values.extend(added.view().to_f64());
+                if step == 3 {
+                    index = Index::read(&Reader::from_bytes(bytes(&index)).unwrap(), &exec).unwrap();
+                }
+                for stride in [1, 2, 40] {
+                    let allowed: Vec<u32> = present.iter().copied().step_by(stride).collect();
+                    let rows =
+                        MatrixView::new(&values[..], columns).unwrap().select(allowed.iter().map(|&row| row as usize));
+                    let fresh = Index::new(rows, metric.clone(), &exec).unwrap();
+                    let mut expected = fresh.query(queries.view()).unwrap().nearest(7, &exec).unwrap();
+                    expected.rows.iter_mut().for_each(|row| *row = allowed[*row as usize]);
+                    let batch = index.query(queries.view()).unwrap();
+                    let batch = if stride == 1 { batch } else { batch.allowing(allowed) };
+                    assert!(
+                        batch.nearest(7, &exec).unwrap() == expected,
+                        "{shape:?} {metric:?} step {step} stride {stride}"
+                    );
+                }
+                assert_eq!((index.rows(), index.query_self().queries()), (present.len(), present.len()));
+            }
+        }
+    }
+}
+
+#[test]
+fn removing_a_row_shifts_no_id() {
+    let exec = Exec::default();
+    for engine in [None, Some(Engine::Partitions)] {
+        let mut index = Index::new(
+            Matrix::new((1..=30).map(|row| f64::from(10 * row)).collect::<Vec<_>>(), 1).unwrap(),
+            Metric::Euclidean,
+            &exec,
+        )
+        .unwrap();
+        index.force(engine);
+        index = index.approximate(Approximation::new(0.5), &exec).unwrap();
+        index.remove(&Ids::Integers(vec![0]), &exec).unwrap();
+        let found = index.query(MatrixView::new(&[30.0, 10.0][..], 1).unwrap()).unwrap().nearest(1, &exec).unwrap();
+        assert_eq!(found.rows, [2, 1]);
+    }
+}
+
+#[test]
+fn a_bad_edit_changes_nothing() {
+    let (exec, rows) = (Exec::default(), Matrix::new(vec![1.0, 2.0], 1).unwrap());
+    let mut index = Index::new(rows.clone(), Metric::Euclidean, &exec).unwrap().with_ids(names(&["a", "b"])).unwrap();
+    let before = bytes(&index);
+    for ids in
+        [None, Some(names(&["c", "a"])), Some(names(&["c", "c"])), Some(names(&["c"])), Some(Ids::Integers(vec![8, 9]))]
+    {
+        assert!(index.add(rows.view(), ids, &exec).is_err());
+    }
+    assert!(index.add(MatrixView::new(&[f64::NAN][..], 1).unwrap(), Some(names(&["c"])), &exec).is_err());
+    assert_eq!(index.remove(&names(&["a", "z"]), &exec).unwrap_err().to_string(), "no row has the id \"z\"");
+    assert_eq!(bytes(&index), before);
+}
+
+#[test]
+fn an_emptied_index_fills_again_and_reuses_ids() {
+    let (exec, rows) = (Exec::default(), Matrix::new(vec![1.0, 2.0], 1).unwrap());
+    let mut index = Index::new(rows.clone(), Metric::Euclidean, &exec).unwrap().with_ids(names(&["a", "b"])).unwrap();
+    index.remove(&names(&["a", "b"]), &exec).unwrap();
+    index = Index::read(&Reader::from_bytes(bytes(&index)).unwrap(), &exec).unwrap();
+    assert!(index.query(rows.view()).unwrap().nearest(1, &exec).is_err());
+    index.add(rows.view(), Some(names(&["b", "a"])), &exec).unwrap();
+    assert_eq!(index.query(rows.view()).unwrap().nearest(2, &exec).unwrap().rows, [2, 3, 3, 2]);
+    assert_eq!(index.positions(&names(&["a"])).unwrap(), [Some(3)]);
+}
+
+#[test]
+fn a_saved_file_holds_nothing_of_a_removed_row() {
+    let (exec, secret) = (Exec::default(), 0.123_456_789_f64);
+    for metric in data::metrics(&data::rows(Shape::Bell, 4, 1, 1)) {
+        let index = Index::new(Matrix::new(vec![secret, 1.0, 2.0, 3.0], 1).unwrap(), metric, &exec).unwrap();
+        let mut index = index.with_ids(names(&["private", "b", "c", "d"])).unwrap();
+        index.remove(&names(&["private"]), &exec).unwrap();
+        let holds = |wanted: &[u8]| bytes(&index).windows(wanted.len()).any(|window| window == wanted);
+        assert!(!holds(&secret.to_le_bytes()) && !holds(b"private"));
+    }
+}
