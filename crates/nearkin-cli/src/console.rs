@@ -23,21 +23,28 @@ pub struct Console {
     pub json: bool,
     pub seed: u64,
     pub exec: Exec,
+    pub image_model: Option<String>,
     quiet: bool,
     bar: Arc<Bar>,
 }
 
 impl Console {
     pub fn new(general: &General) -> Self {
-        let (mut exec, bar) =
-            (Exec::default(), Arc::new(Bar { started: Instant::now(), stage: Mutex::default(), rows_done: 0.into() }));
+        let (mut exec, bar) = (Exec::default(), Bar::new());
         if let Some(threads) = general.threads {
             exec = exec.with_threads(threads.get());
         }
         if !general.quiet && std::io::stderr().is_terminal() {
             exec = exec.with_progress(bar.clone());
         }
-        Self { json: general.json, seed: general.seed, exec, quiet: general.quiet, bar }
+        Self {
+            json: general.json,
+            seed: general.seed,
+            exec,
+            image_model: general.image_model.clone(),
+            quiet: general.quiet,
+            bar,
+        }
     }
 
     /// Counts the rows of a finished batch, since a stream has no total to show progress against.
@@ -88,7 +95,19 @@ struct Bar {
     rows_done: AtomicUsize,
 }
 
+/// Does `work` with a progress bar on standard error, if that is a terminal.
+pub fn with_progress_bar<T>(exec: &Exec, work: impl FnOnce(&Exec) -> T) -> T {
+    let bar = Bar::new();
+    let outcome = work(&exec.clone().with_progress(bar.clone()));
+    bar.replace(None);
+    outcome
+}
+
 impl Bar {
+    fn new() -> Arc<Self> {
+        Arc::new(Self { started: Instant::now(), stage: Mutex::default(), rows_done: 0.into() })
+    }
+
     fn replace(&self, bar: Option<ProgressBar>) {
         if let Some(last) = self.stage.lock().ok().and_then(|mut stage| std::mem::replace(&mut *stage, bar)) {
             last.finish_and_clear();

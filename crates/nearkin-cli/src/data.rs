@@ -3,10 +3,13 @@
 use std::path::Path;
 
 use nearkin::table::{Label, Origin, Table};
-use nearkin::{Result, ensure};
+use nearkin::{Model, Result, ensure};
+use nearkin_image::Recipe;
 use nearkin_io::{Kind, ReadOptions, Reader};
 
 use crate::console::Console;
+use crate::options::Reading;
+use crate::pictures;
 
 /// The whole of a table.
 pub fn read(path: &Path, options: &ReadOptions, console: &Console) -> Result<Table> {
@@ -30,6 +33,21 @@ pub fn read_labelled(
     table.with_column(column)
 }
 
+/// The whole of a labelled table or folder, read as `model`'s own was.
+pub fn read_for(
+    model: &Model,
+    path: &Path,
+    labels: Option<&Path>,
+    reading: &Reading,
+    console: &Console,
+) -> Result<Table> {
+    if pictures::are_at(path) {
+        return pictures::read(&Recipe::of(model)?, path, true, console);
+    }
+    let labels = labels.map(|labels| (labels, model.summary().target.as_str()));
+    read_labelled(path, labels, &reading.options().for_schema(model.schema()), console)
+}
+
 /// A table in batches, whose memory does not grow with the file.
 pub struct Batches {
     /// The next batch, so that a caller can see the columns before it writes a header.
@@ -39,6 +57,18 @@ pub struct Batches {
 }
 
 impl Batches {
+    /// The rows or pictures that `model` is to predict.
+    pub fn for_model(model: &Model, path: &Path, reading: &Reading, console: &Console) -> Result<Self> {
+        if pictures::are_at(path) {
+            return Ok(Self {
+                first: pictures::read(&Recipe::of(model)?, path, false, console)?,
+                second: None,
+                rest: None,
+            });
+        }
+        Self::open(path, &reading.options().for_schema(model.schema()), console)
+    }
+
     pub fn open(path: &Path, options: &ReadOptions, console: &Console) -> Result<Self> {
         let mut reader = Reader::open(path, options)?;
         reader.notes().iter().for_each(|note| console.note(note));

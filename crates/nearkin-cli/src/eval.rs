@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use nearkin::{Model, Result};
+use nearkin::{FitOptions, Model, Result};
 use serde_json::json;
 
 use crate::console::{Console, count};
+use crate::episodes::FewShot;
 use crate::options::Reading;
 use crate::{data, scores};
 
@@ -14,25 +15,39 @@ use crate::{data, scores};
 #[derive(Args)]
 #[command(after_help = "Examples:
   nearkin eval penguins.nk test.csv
-  nearkin eval digits.nk pixels.npy --labels digits.npy --json")]
+  nearkin eval digits.nk pixels.npy --labels digits.npy --json
+  nearkin eval birds/ --ways 5 --shots 1")]
 pub struct Eval {
     /// A saved model
     model: PathBuf,
-    /// A table with the model's columns and target, a .npy matrix, or - for standard input
-    data: PathBuf,
+    /// A table with the model's columns and target, a .npy matrix, a folder of classes, or - for standard input
+    #[arg(required_unless_present = "ways")]
+    data: Option<PathBuf>,
     /// A file with one label for each row of DATA
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
+    #[command(flatten)]
+    few_shot: FewShot,
     #[command(flatten)]
     reading: Reading,
 }
 
 impl Eval {
     pub fn run(self, console: &Console) -> Result<()> {
+        let labels = self.labels.as_deref();
+        let Some(path) = &self.data else {
+            return self.few_shot.run_on_file(&self.model, labels, &self.reading, console);
+        };
         let model = Model::load(&self.model, &console.exec)?;
-        let labels = self.labels.as_deref().map(|path| (path, model.summary().target.as_str()));
-        let table =
-            data::read_labelled(&self.data, labels, &self.reading.options().for_schema(model.schema()), console)?;
+        let table = data::read_for(&model, path, labels, &self.reading, console)?;
+        if self.few_shot.ways.is_some() {
+            let columns = model.schema().features().map(|field| field.name.clone()).collect();
+            return self.few_shot.run(
+                &table,
+                FitOptions { columns, ..FitOptions::new(&model.summary().target) },
+                console,
+            );
+        }
         let evaluation = model.evaluate(&table, &console.exec)?;
         console.show(json!(evaluation), || {
             let headline = scores::headline(&evaluation.scores, None, None, Some(evaluation.baseline));

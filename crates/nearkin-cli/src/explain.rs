@@ -21,7 +21,7 @@ const SHOWN_NEIGHBORS: usize = 25;
 pub struct Explain {
     /// A saved model
     model: PathBuf,
-    /// A table with the model's columns, a .npy matrix, or - for standard input
+    /// A table with the model's columns, a .npy matrix, a picture or a folder of them, or - for standard input
     data: PathBuf,
     /// The position of the row, counted from 0
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -36,7 +36,7 @@ pub struct Explain {
 impl Explain {
     pub fn run(self, console: &Console) -> Result<()> {
         let model = Model::load(&self.model, &console.exec)?;
-        let batches = Batches::open(&self.data, &self.reading.options().for_schema(model.schema()), console)?;
+        let batches = Batches::for_model(&model, &self.data, &self.reading, console)?;
         let (mut rows, mut found) = (0, Vec::new());
         batches.for_each(console, |table| {
             if let Some(row) = self.row.checked_sub(rows).filter(|&row| row < table.rows()) {

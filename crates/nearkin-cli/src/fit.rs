@@ -8,33 +8,36 @@ use clap::Args;
 use nearkin::model::{Learn, Method, Scale, Weights};
 use nearkin::table::{Roles, Table, Task};
 use nearkin::{FitOptions, Metric, Model, Result};
+use nearkin_image::Recipe;
 
 use crate::console::{Console, count};
 use crate::options::{Columns, Reading, check_output, choice, share};
-use crate::{data, summary};
+use crate::{data, pictures, summary};
 
 /// The name of the target when it comes from `--labels`.
-const LABEL: &str = "label";
+pub const LABEL: &str = "label";
 
 /// Choose settings by validation, print a summary and save a model
 #[derive(Args)]
 #[command(after_help = "Examples:
   nearkin fit penguins.csv --target species
+  nearkin fit examples/ -o birds.nk
   nearkin fit pixels.npy --labels digits.npy --plain -k 1 --scale none -o digits.nk")]
 pub struct Fit {
     /// Where to save the model [default: the name of DATA with .nk, in the current folder]
     #[arg(short, long, value_name = "MODEL")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    training: Training,
+    pub training: Training,
 }
 
 impl Fit {
     pub fn run(self, console: &Console) -> Result<()> {
         let output = self.output.unwrap_or_else(|| default_output(&self.training.data));
         check_output(&output, self.training.inputs())?;
-        let (table, options) = self.training.read(console)?;
-        let model = Model::fit(&table, &options, &console.exec)?;
+        let (table, options, recipe) = self.training.read(console)?;
+        let mut model = Model::fit(&table, &options, &console.exec)?;
+        recipe.iter().for_each(|recipe| recipe.record(&mut model));
         model.save(&output)?;
         summary::show(&model, console)?;
         let rows = count(model.summary().rows, "training row");
@@ -43,7 +46,7 @@ impl Fit {
     }
 }
 
-fn default_output(data: &Path) -> PathBuf {
+pub fn default_output(data: &Path) -> PathBuf {
     let unpacked =
         if data.extension().is_some_and(|extension| extension == "gz") { &data.with_extension("") } else { data };
     let mut name = unpacked.file_stem().filter(|&stem| stem != "-").unwrap_or("model".as_ref()).to_owned();
@@ -54,10 +57,10 @@ fn default_output(data: &Path) -> PathBuf {
 /// The labelled rows, and what the user says about fitting them.
 #[derive(Args)]
 pub struct Training {
-    /// A table, a .npy matrix, or - for standard input
+    /// A table, a .npy matrix, a folder of pictures with a sub-folder for each class, or - for standard input
     pub data: PathBuf,
     /// The column to predict
-    #[arg(short, long, value_name = "COL", required_unless_present = "labels")]
+    #[arg(short, long, value_name = "COL")]
     target: Option<String>,
     /// A file with one label for each row of DATA
     #[arg(long, value_name = "FILE")]
@@ -65,6 +68,9 @@ pub struct Training {
     /// Whether the target holds classes or quantities [default: inferred]
     #[arg(long, value_parser = choice(["classify", "regress"], [Task::Classify, Task::Regress]))]
     task: Option<Task>,
+    /// Whether the pictures are line drawings, whose strokes are then compared too [default: as they look]
+    #[arg(long, value_name = "YES|NO", value_parser = choice(["yes", "no"], [true, false]), hide_possible_values = true)]
+    drawings: Option<bool>,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -135,8 +141,38 @@ impl Training {
         [&self.data].into_iter().chain(others.into_iter().flatten()).map(PathBuf::as_path)
     }
 
-    /// Reads the files.
-    pub fn read(&self, console: &Console) -> Result<(Table, FitOptions)> {
+    /// A folder of pictures has its classes in its sub-folders.
+    pub fn has_target(&self) -> bool {
+        self.target.is_some() || self.labels.is_some() || pictures::are_at(&self.data)
+    }
+
+    fn read_pictures(&self, console: &Console) -> Result<(Table, FitOptions, Option<Recipe>)> {
+        nearkin::ensure!(
+            self.labels.is_none(),
+            "pictures take their classes from their sub-folders, not from --labels"
+        );
+        let examples = pictures::examples(&self.data, self.drawings, console)?;
+        let held_out =
+            self.holding_out.validation.as_deref().map(|path| pictures::read(&examples.recipe, path, true, console));
+        let options = FitOptions {
+            matrix: self
+                .settings
+                .matrix
+                .as_deref()
+                .map(|path| data::read_matrix(path, console))
+                .transpose()?
+                .map(Arc::unwrap_or_clone),
+            validation: held_out.transpose()?,
+            ..examples.options(self.options(LABEL, Roles::default(), console))
+        };
+        Ok((examples.table, options, Some(examples.recipe)))
+    }
+
+    /// Reads the files. Pictures also give the recipe that made their rows.
+    pub fn read(&self, console: &Console) -> Result<(Table, FitOptions, Option<Recipe>)> {
+        if pictures::are_at(&self.data) {
+            return self.read_pictures(console);
+        }
         let target = self.target.as_deref().unwrap_or(LABEL);
         let reading =
             self.reading.options().for_roles(&self.options(target, self.columns.roles(|_| false), console).roles());
@@ -151,7 +187,7 @@ impl Training {
             validation: validation.as_deref().map(|path| read(path, validation_labels.as_deref())).transpose()?,
             ..self.options(target, self.columns.roles(|name| table.column(name).is_ok()), console)
         };
-        Ok((table, options))
+        Ok((table, options, None))
     }
 
     fn options(&self, target: &str, roles: Roles, console: &Console) -> FitOptions {

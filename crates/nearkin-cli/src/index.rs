@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::console::Console;
 use crate::options::{Columns, Reading, check_output};
-use crate::{data, info};
+use crate::{data, info, pictures};
 
 /// The note of an index that says how to read a table of queries.
 pub const SCHEMA: &str = "schema";
@@ -23,16 +23,17 @@ pub const NAMES: &str = "names";
 #[derive(Args)]
 #[command(after_help = "Examples:
   nearkin index vectors.npy --metric cosine -o vectors.nk
+  nearkin index photos/ -o photos.nk
   nearkin index places.csv --metric haversine --columns latitude,longitude --id name -o places.nk")]
 pub struct Build {
-    /// A table, a .npy or .fvecs matrix, or - for standard input
+    /// A table, a .npy or .fvecs matrix, a folder of pictures, or - for standard input
     data: PathBuf,
     /// Where to save the index
     #[arg(short, long, value_name = "INDEX")]
     output: PathBuf,
-    /// The distance. Columns are never scaled
-    #[arg(long, default_value = "euclidean", value_parser = Metric::NAMES, ignore_case = true)]
-    metric: String,
+    /// The distance. Columns are never scaled [default: euclidean, and cosine for pictures]
+    #[arg(long, value_parser = Metric::NAMES, ignore_case = true)]
+    metric: Option<String>,
     /// The exponent of the minkowski metric
     #[arg(long)]
     p: Option<f64>,
@@ -60,6 +61,12 @@ impl Build {
             &self.output,
             [&self.data].into_iter().chain(&self.matrix).chain(&self.calibrate).map(PathBuf::as_path),
         )?;
+        if pictures::are_at(&self.data) {
+            let is_cosine = self.metric.as_deref().is_none_or(|metric| metric.eq_ignore_ascii_case("cosine"));
+            nearkin::ensure!(is_cosine, "pictures are always compared by the cosine distance; leave out --metric");
+            nearkin::ensure!(self.calibrate.is_none(), "--calibrate takes vectors, not pictures");
+            return pictures::index(&self.data, &self.output, console, |index| self.approximate(index, console));
+        }
         let index = self.build(console)?;
         index.save(&self.output)?;
         info::show_index(&index, console)?;
@@ -67,11 +74,15 @@ impl Build {
         Ok(())
     }
 
+    fn metric(&self) -> &str {
+        self.metric.as_deref().unwrap_or("euclidean")
+    }
+
     fn build(&self, console: &Console) -> Result<Index> {
         let options = self.reading.options().for_roles(&self.columns.roles(|_| false));
         let table = data::read(&self.data, &options, console)?;
         let roles = self.columns.roles(|name| table.column(name).is_ok());
-        let schema = Schema::for_index(&table, &roles, self.metric.eq_ignore_ascii_case("hamming"))?;
+        let schema = Schema::for_index(&table, &roles, self.metric().eq_ignore_ascii_case("hamming"))?;
         let (rows, ids, origin) = (schema.coordinates(&table)?, schema.ids(&table)?, table.origin().clone());
         drop(table);
         let mut index = self.of_rows(rows, console).map_err(|error| schema.locate_error(&origin, error))?;
@@ -95,8 +106,11 @@ impl Build {
 
     fn of_rows(&self, rows: Arc<Matrix>, console: &Console) -> Result<Index> {
         let matrix = self.matrix.as_deref().map(|path| data::read_matrix(path, console)).transpose()?;
-        let metric = Metric::named(&self.metric, self.p, matrix.as_deref().map(Matrix::view), rows.view())?;
-        let index = Index::new(Arc::unwrap_or_clone(rows), metric, &console.exec)?;
+        let metric = Metric::named(self.metric(), self.p, matrix.as_deref().map(Matrix::view), rows.view())?;
+        self.approximate(Index::new(Arc::unwrap_or_clone(rows), metric, &console.exec)?, console)
+    }
+
+    fn approximate(&self, index: Index, console: &Console) -> Result<Index> {
         let Some(recall) = self.recall else { return Ok(index) };
         index.approximate(Approximation { recall, compact: self.compact, seed: console.seed }, &console.exec)
     }

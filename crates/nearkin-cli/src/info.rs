@@ -23,14 +23,24 @@ impl Info {
     pub fn run(self, console: &Console) -> Result<()> {
         let reader = Reader::open(&self.file)?;
         match reader.kind() {
-            Kind::Model => summary::show(&Model::read(&reader, &console.exec)?, console),
+            Kind::Model => {
+                let model = Model::read(&reader, &console.exec)?;
+                summary::show(&model, console)?;
+                if let Ok(recipe) = nearkin_image::Recipe::of(&model) {
+                    console.note(format!("its rows are pictures, encoded by {}", recipe.encoder.model));
+                }
+                Ok(())
+            }
             Kind::Index => show_index(&Index::open(&reader, &console.exec)?, console),
         }
     }
 }
 
 pub fn show_index(index: &Index, console: &Console) -> Result<()> {
-    let (info, schema) = (json!(index.info()), schema_of(index)?);
+    let (mut info, schema) = (json!(index.info()), schema_of(index)?);
+    if let Some(album) = nearkin_image::Album::of(index) {
+        (info["encoder"], info["folder"]) = (json!(album.encoder.model), json!(album.folder));
+    }
     let shown = |(name, value): (&String, &Value)| match value {
         Value::Null | Value::Object(_) => None,
         Value::String(text) => Some(row![name.replace('_', " "), text]),

@@ -1,14 +1,18 @@
 //! The `nearkin` command: arguments and printing. Each subcommand has a file.
 
+mod add;
 mod console;
 mod data;
+mod episodes;
 mod eval;
 mod explain;
 mod fit;
 mod index;
 mod info;
 mod options;
+mod pictures;
 mod predict;
+mod report;
 mod scores;
 mod search;
 mod summary;
@@ -16,10 +20,12 @@ mod summary;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 
+use clap::error::ErrorKind::MissingRequiredArgument;
 use clap::{CommandFactory, Parser, Subcommand};
 use nearkin::{Error, Result};
 
 use console::Console;
+pub use console::with_progress_bar;
 
 /// Nearest-neighbour learning and search: exact by default, right without tuning, and fast.
 #[derive(Parser)]
@@ -40,6 +46,8 @@ enum Command {
     Predict(predict::Predict),
     Eval(eval::Eval),
     Explain(explain::Explain),
+    Add(add::Add),
+    Report(Box<report::Report>),
     Index(index::Build),
     Search(search::Find),
     Info(info::Info),
@@ -51,6 +59,19 @@ enum Command {
     },
 }
 
+impl Cli {
+    /// Whether a target is needed depends on what DATA is, which the parser cannot know.
+    fn checked(self) -> Result<Self, clap::Error> {
+        let training = match &self.command {
+            Command::Fit(command) => &command.training,
+            Command::Report(command) => &command.training,
+            _ => return Ok(self),
+        };
+        let message = "say what to predict, with --target <COL> or --labels <FILE>";
+        if training.has_target() { Ok(self) } else { Err(Self::command().error(MissingRequiredArgument, message)) }
+    }
+}
+
 impl Command {
     fn run(self, console: &Console) -> Result<()> {
         match self {
@@ -58,6 +79,8 @@ impl Command {
             Self::Predict(command) => command.run(console),
             Self::Eval(command) => command.run(console),
             Self::Explain(command) => command.run(console),
+            Self::Add(command) => command.run(console),
+            Self::Report(command) => command.run(console),
             Self::Index(command) => command.run(console),
             Self::Search(command) => command.run(console),
             Self::Info(command) => command.run(console),
@@ -73,7 +96,7 @@ impl Command {
 /// Runs the command on `args`, of which the first is the program's name. Returns the exit code: 0 on success, 2 on
 /// wrong usage and 1 on any other failure.
 pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
-    let Cli { command, general } = match Cli::try_parse_from(args) {
+    let Cli { command, general } = match Cli::try_parse_from(args).and_then(Cli::checked) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();

@@ -23,6 +23,9 @@ pub struct General {
     /// The seed of anything random
     #[arg(long, global = true, value_name = "N", default_value_t = 0)]
     pub seed: u64,
+    /// The encoder of pictures: a folder or a Hugging Face name [default: the file's own, or facebook/dinov2-small]
+    #[arg(long = "model", global = true, value_name = "FOLDER")]
+    pub image_model: Option<String>,
     /// Show no progress and no notes. Warnings are still shown
     #[arg(short, long, global = true)]
     pub quiet: bool,
@@ -146,6 +149,13 @@ pub struct Output {
 }
 
 impl Output {
+    /// The file, if it is a web page.
+    pub fn page(&self) -> Option<&Path> {
+        let is_page =
+            |ending: &std::ffi::OsStr| ending.eq_ignore_ascii_case("html") || ending.eq_ignore_ascii_case("htm");
+        self.output.as_deref().filter(|path| path.extension().is_some_and(is_page))
+    }
+
     /// Fails, before any work is done, if the output cannot be written or would replace an input.
     pub fn check<'a>(&self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
         self.output.as_deref().filter(|&path| path != Path::new("-")).map_or(Ok(()), |path| check_output(path, inputs))

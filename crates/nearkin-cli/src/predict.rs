@@ -25,7 +25,7 @@ const HELD_RESULTS: usize = 1 << 22;
 pub struct Predict {
     /// A saved model
     model: PathBuf,
-    /// A table with the model's columns, a .npy matrix, or - for standard input
+    /// A table with the model's columns, a .npy matrix, a picture or a folder of them, or - for standard input
     data: PathBuf,
     /// Add the probability of each class, as `proba_<class>`
     #[arg(long)]
@@ -46,7 +46,7 @@ impl Predict {
     pub fn run(self, console: &Console) -> Result<()> {
         self.output.check([self.model.as_path(), &self.data])?;
         let model = Model::load(&self.model, &console.exec)?;
-        let batches = Batches::open(&self.data, &self.reading.options().for_schema(model.schema()), console)?;
+        let batches = Batches::for_model(&model, &self.data, &self.reading, console)?;
         let id = model.schema().id().zip(model.schema().ids(&batches.first)?);
         let id = id.map(|(field, ids)| (field.name.clone(), batches.kind_of_ids(&ids)));
         let options = PredictOptions { proba: self.proba, coverage: self.coverage };

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
+use nearkin::collect::Reach;
 use nearkin::exec::ranges;
 use nearkin::index::Ids;
 use nearkin::table::{Label, Roles, Schema};
@@ -14,6 +15,7 @@ use crate::console::Console;
 use crate::data::Batches;
 use crate::index::{NAMES, schema_of};
 use crate::options::{Output, Reading};
+use crate::pictures;
 
 /// How many results to hold before they are written.
 const HELD_RESULTS: usize = 1 << 22;
@@ -21,11 +23,13 @@ const USUAL_K: usize = 10;
 
 /// Find the nearest rows or images
 #[derive(Args)]
-#[command(after_help = "Example:\n  nearkin search vectors.nk queries.npy -k 5 -o nearest.csv")]
+#[command(after_help = "Examples:
+  nearkin search vectors.nk queries.npy -k 5 -o nearest.csv
+  nearkin search photos.nk cat.jpg -o matches.html")]
 pub struct Find {
     /// A saved index
     index: PathBuf,
-    /// A table with the index's columns, a matrix, or - for standard input
+    /// A table with the index's columns, a matrix, a picture or a folder of them, or - for standard input
     queries: PathBuf,
     /// The number of neighbours of each query [default: 10, or every row if there are fewer]
     #[arg(short, value_name = "N")]
@@ -46,6 +50,11 @@ impl Find {
     pub fn run(self, console: &Console) -> Result<()> {
         self.output.check([self.index.as_path(), &self.queries])?;
         let index = Index::load(&self.index, &console.exec)?;
+        if pictures::are_at(&self.queries) {
+            let reach = self.radius.map_or(Reach::Nearest(self.k(&index)), Reach::Within);
+            return pictures::search(&index, &self.queries, reach, &self.output, console);
+        }
+        nearkin::ensure!(self.output.page().is_none(), "only a search by picture makes a web page; write a .csv file");
         let (known, mut options) = (schema_of(&index)?, self.reading.options());
         options = known.iter().fold(options, |options, schema| options.for_schema(schema));
         options.text.extend(self.id.clone());
@@ -78,6 +87,10 @@ impl Find {
         })
     }
 
+    fn k(&self, index: &Index) -> usize {
+        self.k.map_or(USUAL_K.min(index.rows()), usize::from)
+    }
+
     /// Hands each query's rows and distances to `found`, in order.
     fn search(
         &self,
@@ -86,7 +99,7 @@ impl Find {
         console: &Console,
         mut found: impl FnMut(usize, &[u32], &[f64]) -> Result<()>,
     ) -> Result<()> {
-        let k = self.k.map_or(USUAL_K.min(index.rows()), usize::from);
+        let k = self.k(index);
         let most = if self.radius.is_some() { index.rows() } else { k };
         for block in ranges(queries.rows(), (HELD_RESULTS / most).max(256 * usize::from(self.radius.is_some()))) {
             let batch = index.query(queries.slice(block.clone()))?;
@@ -108,7 +121,7 @@ impl Find {
     }
 }
 
-fn write_results<'a>(
+pub fn write_results<'a>(
     out: &mut RowWriter,
     query: Cell,
     ids: impl Iterator<Item = Cell<'a>>,

@@ -62,6 +62,16 @@ impl Album {
         Self::deserialize(index.notes.get(Self::NOTE)?).ok()
     }
 
+    /// The record of an index and the name of each of its pictures. Fails for any other index.
+    pub fn with_names(index: &Index) -> Result<(Self, &[String])> {
+        match (Self::of(index), index.ids()) {
+            (Some(album), Some(Ids::Names(names))) => Ok((album, names)),
+            _ => {
+                Err(Error::Invalid("the queries are pictures, but the index was not made from a folder of them".into()))
+            }
+        }
+    }
+
     /// Where the picture of this name was when it was indexed.
     pub fn path(&self, name: &str) -> PathBuf {
         Path::new(&self.folder).join(name)
@@ -78,7 +88,7 @@ impl Album {
         exec: &Exec,
         finish: impl FnOnce(Index) -> Result<Index>,
     ) -> Result<(Index, Update)> {
-        let Listing { paths, names, mut skipped } = Listing::of(folder, exec)?;
+        let Listing { paths, names, mut skipped, .. } = Listing::of(folder, exec)?;
         let (encoder, Earlier { files, mut vectors }) = resume(output, model, exec)?;
         let (journal, recovered) = Journal::open(output, &encoder)?;
         vectors.extend(recovered);
@@ -111,7 +121,7 @@ impl Album {
         seen.retain(|file| vectors.contains_key(&file.content));
         if seen.is_empty() {
             journal.discard();
-            return Err(nothing_readable(folder, &skipped));
+            return Err(nothing_readable(&skipped));
         }
 
         let kept = seen.iter().filter(|file| files.contains_key(&names[file.position])).count();

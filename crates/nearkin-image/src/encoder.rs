@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use image::RgbImage;
 use nearkin::{Error, Exec, Matrix, Result, ensure};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
@@ -130,22 +131,29 @@ impl Encoder {
 
     /// Embeds picture files, several at a time. A file that cannot be read is skipped.
     pub fn embed(&self, paths: &[PathBuf], exec: &Exec) -> Result<Embedded> {
-        let mut results = vec![Ok(Vec::new()); paths.len()];
+        let mut skipped = Vec::new();
+        let (positions, vectors) =
+            self.describe(paths, &mut skipped, exec, |path, space| self.embed_file(path, space))?;
+        Ok(Embedded { vectors: Matrix::new(vectors.concat(), self.columns())?, positions, skipped })
+    }
+
+    /// Runs `work` on every file in parallel. Returns the positions and results of those that it did not skip.
+    pub(crate) fn describe<T: Send>(
+        &self,
+        paths: &[PathBuf],
+        skipped: &mut Vec<Skipped>,
+        exec: &Exec,
+        work: impl Fn(&Path, &mut Workspace) -> Result<T, Skipped> + Sync,
+    ) -> Result<(Vec<usize>, Vec<T>)> {
+        let mut results: Vec<_> = paths.iter().map(|_| None).collect();
         self.for_each(paths.iter().zip(&mut results), exec, |space, (path, result)| {
-            *result = self.embed_file(path, space);
+            *result = Some(work(path, space));
             Ok(())
         })?;
-        let (mut values, mut positions, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
-        for (position, result) in results.into_iter().enumerate() {
-            match result {
-                Ok(vector) => {
-                    values.extend(vector);
-                    positions.push(position);
-                }
-                Err(file) => skipped.push(file),
-            }
-        }
-        Ok(Embedded { vectors: Matrix::new(values, self.columns())?, positions, skipped })
+        let results = results.into_iter().flatten().enumerate();
+        Ok(results
+            .filter_map(|(position, result)| Some((position, result.map_err(|file| skipped.push(file)).ok()?)))
+            .unzip())
     }
 
     /// Runs `work` on every picture in parallel, and reports the progress.
@@ -161,10 +169,28 @@ impl Encoder {
         })
     }
 
+    /// The framing that the model was published with.
+    pub(crate) fn standard_framing(&self) -> Framing {
+        Framing::Centre { shorter_side: self.shorter_side, side: self.side }
+    }
+
+    /// The standard framing, the largest central square, and the whole picture.
+    pub(crate) fn query_framings(&self) -> [Framing; 3] {
+        let side = self.side;
+        [self.standard_framing(), Framing::Centre { shorter_side: side, side }, Framing::Stretched { side }]
+    }
+
+    pub(crate) fn frames<const N: usize>(&self, path: &Path, framings: [Framing; N]) -> Result<[RgbImage; N], Skipped> {
+        self.reader.read(path, framings).map_err(|reason| Skipped::new(path, reason))
+    }
+
+    pub(crate) fn embed_pixels(&self, square: &RgbImage, space: &mut Workspace) -> Vec<f32> {
+        self.network.embed(square, space)
+    }
+
     pub(crate) fn embed_file(&self, path: &Path, space: &mut Workspace) -> Result<Vec<f32>, Skipped> {
-        let framing = Framing::Centre { shorter_side: self.shorter_side, side: self.side };
-        let pixels = self.reader.read(path, framing).map_err(|reason| Skipped::new(path, reason))?;
-        Ok(self.network.embed(&pixels, space))
+        let [square] = self.frames(path, [self.standard_framing()])?;
+        Ok(self.embed_pixels(&square, space))
     }
 }
 

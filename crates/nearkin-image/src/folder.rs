@@ -16,6 +16,8 @@ pub struct Listing {
     pub paths: Vec<PathBuf>,
     /// Each file's path inside the folder, with `/` between its parts on every system.
     pub names: Vec<String>,
+    /// The class of each file, after [`with_classes`](Self::with_classes).
+    pub classes: Option<Vec<String>>,
     /// What could not be looked into.
     pub skipped: Vec<Skipped>,
 }
@@ -24,7 +26,7 @@ impl Listing {
     /// The pictures under a folder at any depth, in order of name; or, given a file, that file.
     pub fn of(path: &Path, exec: &Exec) -> Result<Self> {
         if !path.metadata().map_err(Error::io(path))?.is_dir() {
-            return Ok(Self { paths: vec![path.into()], names: vec![path.display().to_string()], skipped: Vec::new() });
+            return Ok(Self::of_files(vec![path.into()]));
         }
         let mut listing = Self::default();
         let walk = WalkDir::new(path).min_depth(1).follow_links(true).sort_by_file_name();
@@ -43,26 +45,43 @@ impl Listing {
                 }
             }
         }
+        let is_bare = listing.paths.is_empty() && listing.skipped.is_empty();
+        ensure!(!is_bare, "{} holds no JPEG, PNG, WebP, GIF, BMP or TIFF picture", path.display());
         if listing.paths.is_empty() {
-            return Err(nothing_readable(path, &listing.skipped));
+            return Err(nothing_readable(&listing.skipped));
         }
         Ok(listing)
     }
 
-    /// The class of each picture: the sub-folder that holds it, as a path inside the folder.
-    pub fn classes(&self) -> Result<Vec<Option<&str>>> {
-        let classes: Vec<_> = self.names.iter().map(|name| Some(name.rsplit_once('/')?.0)).collect();
-        ensure!(classes.iter().any(Option::is_some), "the pictures have no classes: give each class a sub-folder");
-        Ok(classes)
+    /// Files that go by their paths.
+    pub fn of_files(paths: Vec<PathBuf>) -> Self {
+        Self { names: paths.iter().map(|path| path.display().to_string()).collect(), paths, ..Self::default() }
+    }
+
+    /// Gives each picture the sub-folder that holds it as its class, and skips those in none.
+    pub fn with_classes(self) -> Result<Self> {
+        let (mut classes, mut sorted) = (Vec::new(), Self { skipped: self.skipped, ..Self::default() });
+        for (path, name) in self.paths.into_iter().zip(self.names) {
+            // A file that was named by its path is in no sub-folder.
+            let Some((class, _)) = name.rsplit_once('/').filter(|_| path != Path::new(&name)) else {
+                sorted.skipped.push(Skipped::new(&path, "it is in no class's sub-folder"));
+                continue;
+            };
+            classes.push(class.to_owned());
+            sorted.paths.push(path);
+            sorted.names.push(name);
+        }
+        ensure!(!classes.is_empty(), "the pictures have no classes: give a folder with a sub-folder for each class");
+        Ok(Self { classes: Some(classes), ..sorted })
     }
 }
 
-/// The error for a folder or file that gave no vector at all.
-pub(crate) fn nothing_readable(path: &Path, skipped: &[Skipped]) -> Error {
+/// The error for files that gave no vector at all.
+pub(crate) fn nothing_readable(skipped: &[Skipped]) -> Error {
     Error::Invalid(match skipped {
-        [] => format!("{} holds no JPEG, PNG, WebP, GIF, BMP or TIFF picture", path.display()),
+        [] => "there are no pictures".to_owned(),
         [only] => format!("{}: {}", only.path, only.reason),
-        [first, rest @ ..] => format!("{} holds no readable picture: {first}, and {} more", path.display(), rest.len()),
+        [first, ..] => format!("none of the {} files could be read; {}: {}", skipped.len(), first.path, first.reason),
     })
 }
 

@@ -13,14 +13,19 @@
 mod album;
 mod dinov2;
 mod encoder;
+mod examples;
 mod folder;
 mod hub;
 mod journal;
 mod layers;
+mod outline;
 mod picture;
+mod search;
 mod weights;
 
 pub use album::{Album, Update};
 pub use encoder::{DEFAULT_MODEL, Embedded, Encoder, EncoderId, Skipped};
+pub use examples::{Examples, Recipe};
 pub use folder::Listing;
 pub use picture::{is_picture, thumbnails};
+pub use search::Matches;

@@ -64,6 +64,8 @@ fn describe(error: &ImageError) -> String {
 pub(crate) enum Framing {
     /// Scale the shorter side to `shorter_side`, then cut a square of `side` from the middle.
     Centre { shorter_side: u32, side: u32 },
+    /// All of it, stretched to a square of `side`.
+    Stretched { side: u32 },
     /// All of it, shrunk where needed to fit a square of `side`.
     Whole { side: u32 },
 }
@@ -75,12 +77,17 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    pub(crate) fn read(&self, path: &Path, framing: Framing) -> Result<RgbImage, Unreadable> {
+    pub(crate) fn read<const N: usize>(
+        &self,
+        path: &Path,
+        framings: [Framing; N],
+    ) -> Result<[RgbImage; N], Unreadable> {
         // A fault in a decoder must not cost a run over thousands of other files.
-        catch_unwind(AssertUnwindSafe(|| self.decode(path, framing))).unwrap_or(Err(Unreadable::Damaged))
+        let frames = catch_unwind(AssertUnwindSafe(|| self.decode(path, &framings))).unwrap_or(Ok(Vec::new()))?;
+        frames.try_into().map_err(|_| Unreadable::Damaged)
     }
 
-    fn decode(&self, path: &Path, framing: Framing) -> Result<RgbImage, Unreadable> {
+    fn decode(&self, path: &Path, framings: &[Framing]) -> Result<Vec<RgbImage>, Unreadable> {
         let mut decoder = open(path)?;
         let (width, height) = decoder.dimensions();
         if u64::from(width) * u64::from(height) > MAX_PIXELS || decoder.total_bytes() > MAX_BYTES {
@@ -95,9 +102,12 @@ impl Reader {
         let decoded = DynamicImage::from_decoder(decoder)?;
         let opaque = if decoded.has_alpha() { flatten(decoded.into_rgba8()) } else { decoded.into_rgb8() };
         // Turning the small picture is far cheaper than turning the photograph.
-        let mut framed = DynamicImage::from(frame(&opaque, framing, orientation).ok_or(Unreadable::Damaged)?);
-        framed.apply_orientation(orientation);
-        Ok(framed.into_rgb8())
+        let upright = |&framing| {
+            let mut framed = DynamicImage::from(frame(&opaque, framing, orientation).ok_or(Unreadable::Damaged)?);
+            framed.apply_orientation(orientation);
+            Ok(framed.into_rgb8())
+        };
+        framings.iter().map(upright).collect()
     }
 }
 
@@ -107,7 +117,7 @@ pub fn thumbnails(paths: &[PathBuf], side: u32, exec: &Exec) -> Result<Vec<Optio
     exec.begin("making thumbnails", paths.len());
     exec.map(paths, |path| {
         exec.advance(1);
-        let Ok(picture) = reader.read(path, Framing::Whole { side }) else { return Ok(None) };
+        let Ok([picture]) = reader.read(path, [Framing::Whole { side }]) else { return Ok(None) };
         let mut jpeg = Vec::new();
         Ok(JpegEncoder::new_with_quality(&mut jpeg, 82).encode_image(&picture).ok().map(|()| jpeg))
     })
@@ -166,6 +176,7 @@ fn frame(picture: &RgbImage, framing: Framing, orientation: Orientation) -> Opti
     let stored = [picture.width(), picture.height()].map(u64::from);
     let (shorter, longer) = (stored[0].min(stored[1]), stored[0].max(stored[1]));
     let [across, down] = [0, 1].map(|axis| match framing {
+        Framing::Stretched { side } => Span::whole(stored[axis] as u32, side),
         Framing::Whole { side } => {
             Span::whole(stored[axis] as u32, (stored[axis] * longer.min(side.into()) / longer).max(1) as u32)
         }

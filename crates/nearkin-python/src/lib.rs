@@ -10,6 +10,7 @@ mod coordinates;
 mod data;
 mod engines;
 mod files;
+mod images;
 mod index;
 mod model;
 mod query;
@@ -32,6 +33,7 @@ mod _core {
         coordinates::{rows_by_schema, rows_to_index},
         engines::{SparseIndex, dense_index, sparse_index},
         model::{Model, fit},
+        images::{embed_images, index_images, search_images},
         query::{nearest, within},
         shards::{find_in_shard, merge_findings, shard_means, shard_probabilities, shard_winners},
         voters::{ClassVoters, ValueVoters},

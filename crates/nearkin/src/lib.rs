@@ -43,6 +43,8 @@ pub mod model;
 
 pub mod shards;
 
+pub mod diagnose;
+
 pub use collect::Search;
 pub use error::{Error, Result};
 pub use exec::Exec;

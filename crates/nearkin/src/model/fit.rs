@@ -9,7 +9,7 @@ use super::{RowNames, column_names, gather, leaks, locate};
 use crate::encode::{Cells, Encoder, Kind, Scale};
 use crate::learn::Learn;
 use crate::select::{
-    Decision, Design, Fold, Mapping, Menu, Method, Predictor, Problem, Selection, Splitter, Trial, copies,
+    Decision, Design, Fold, Mapping, Menu, Method, Outcome, Predictor, Problem, Selection, Splitter, Trial, copies,
 };
 use crate::table::{Labelled, Role, Schema, Table, Targets, Task, quoted};
 use crate::{Exec, Metric, Result, ensure};
@@ -18,14 +18,32 @@ use crate::{Exec, Metric, Result, ensure};
 const LARGEST_TARGET: f64 = 1e70;
 const CURVE_SAMPLE: usize = 300;
 
+/// A model, and what it was fitted and scored on. Given validation rows are numbered after the training rows.
+pub(crate) struct Study<'a> {
+    pub model: &'a Model,
+    pub problem: &'a Problem<'a>,
+    pub mapping: &'a Mapping,
+    pub predictor: &'a Predictor,
+    pub folds: &'a [Fold],
+    /// The outcomes of all the folds.
+    pub held_out: &'a [Outcome],
+    /// Every training row.
+    pub rows: &'a [u32],
+}
+
 impl Model {
     /// Fits a model that predicts `options.target` from the other columns of `table`.
     pub fn fit(table: &Table, options: &FitOptions, exec: &Exec) -> Result<Self> {
-        Ok(Self::fit_with_folds(table, options, exec)?.0)
+        Ok(Self::fit_then(table, options, exec, |_| Ok(()))?.0)
     }
 
-    /// Also gives the folds behind the estimate. Given validation rows are numbered after the training rows.
-    pub(crate) fn fit_with_folds(table: &Table, options: &FitOptions, exec: &Exec) -> Result<(Self, Vec<Fold>)> {
+    /// Also lets `examine` look at the fit while its working data is at hand.
+    pub(crate) fn fit_then<T>(
+        table: &Table,
+        options: &FitOptions,
+        exec: &Exec,
+        examine: impl FnOnce(&Study) -> Result<T>,
+    ) -> Result<(Self, T)> {
         let schema = Schema::infer(table, &options.roles())?;
         let (labelled, kinds) = (schema.labelled(table)?, Kind::of(&schema));
         let (training, _) = gather(&schema, &labelled.table, exec)?;
@@ -68,7 +86,17 @@ impl Model {
         let targets = labelled.targets;
         let model =
             Self { schema, cells, targets, names, mapping, decision, predictor, calibration, novelty, summary, notes };
-        Ok((model, selection.folds))
+        let (mapping, predictor, folds) = (&model.mapping, &model.predictor, &selection.folds[..]);
+        let found = examine(&Study {
+            model: &model,
+            problem: &problem,
+            mapping,
+            predictor,
+            folds,
+            held_out: &held_out,
+            rows: &train,
+        })?;
+        Ok((model, found))
     }
 }
 

@@ -33,6 +33,7 @@ use std::collections::BTreeMap;
 pub use apply::Predictions;
 use conformal::Calibration;
 pub use explain::{ExplainedCell, Explanation, Neighbor};
+pub(crate) use fit::Study;
 use novelty::Novelty;
 pub use options::{FitOptions, PredictOptions};
 pub use scores::{ClassScore, Confusion, ConfusionMatrix, Score, Scores};
@@ -178,7 +179,7 @@ impl Model {
     }
 }
 
-fn gather(schema: &Schema, table: &Table, exec: &Exec) -> Result<(Cells, Unseen)> {
+pub(crate) fn gather(schema: &Schema, table: &Table, exec: &Exec) -> Result<(Cells, Unseen)> {
     let features = schema.extract(table)?;
     let cells = Cells::gather(&features, exec).map_err(|error| locate(error, table, &column_names(schema), 0))?;
     Ok((cells, features.unseen))
@@ -191,7 +192,7 @@ fn locate(error: Error, table: &Table, names: &[String], first: usize) -> Error 
 }
 
 /// The name of each column of [`Cells`].
-fn column_names(schema: &Schema) -> Vec<String> {
+pub(crate) fn column_names(schema: &Schema) -> Vec<String> {
     let names = |field: &Field| match field.role {
         Role::Vector { width } => (0..width).map(|position| format!("{}[{position}]", field.name)).collect(),
         _ => vec![field.name.clone()],

@@ -66,6 +66,11 @@ impl FitOptions {
         Self { target: target.into(), ..Self::default() }
     }
 
+    /// These options with nearest centroid on centred rows of unit length, which needs only one row of each class.
+    pub fn few_shot(self) -> Self {
+        Self { plain: true, method: Some(Method::Centroid), scale: self.scale.or(Some(Scale::Unit)), ..self }
+    }
+
     /// What these options say about the columns.
     pub fn roles(&self) -> Roles {
         let is_asked_for =

@@ -52,7 +52,6 @@ pub(crate) struct Choice<'a> {
 /// One run of the procedure that was scored on rows that it never saw.
 pub(crate) struct Fold {
     pub split: Split,
-    #[allow(dead_code, reason = "for the diagnostics")]
     pub mapping: Mapping,
     /// One for each held-out row.
     pub outcomes: Vec<Outcome>,

@@ -1,0 +1,65 @@
+//! Search by picture.
+
+use nearkin::collect::Reach;
+use nearkin::{Exec, Index, Matrix, Result, Search};
+
+use crate::folder::nothing_readable;
+use crate::{Album, Encoder, Listing, Skipped};
+
+/// The indexed pictures that are nearest to one query.
+pub struct Matches {
+    /// The query's position in its [`Listing`].
+    pub query: usize,
+    /// Each picture's distance and row, nearest first.
+    pub nearest: Vec<(f64, u32)>,
+}
+
+impl Album {
+    /// Finds the pictures within `reach` of each readable query. `model` says where the index's encoder is now.
+    ///
+    /// A query may be a crop of a stored picture, of which the index saw only the middle. So it is framed in three ways,
+    /// and a picture's distance is the least of the three.
+    pub fn search(
+        &self,
+        index: &Index,
+        queries: &Listing,
+        reach: Reach,
+        model: Option<&str>,
+        exec: &Exec,
+    ) -> Result<(Vec<Matches>, Vec<Skipped>)> {
+        let encoder = Encoder::reopen(&self.encoder, model, exec)?;
+        let none = Matrix::new(Vec::<f32>::new(), encoder.columns())?;
+        index.query(none.view())?.checked(reach)?;
+        let (framings, mut skipped) = (encoder.query_framings(), queries.skipped.clone());
+        let (positions, vectors) = encoder.describe(&queries.paths, &mut skipped, exec, |path, space| {
+            Ok(encoder.frames(path, framings)?.map(|pixels| encoder.embed_pixels(&pixels, space)).concat())
+        })?;
+        if positions.is_empty() {
+            return Err(nothing_readable(&skipped));
+        }
+        let vectors = Matrix::new(vectors.concat(), encoder.columns())?;
+        let batch = index.query(vectors.view())?;
+        let (offsets, distances, rows, most) = match reach {
+            Reach::Nearest(k) => {
+                let found = batch.nearest(k, exec)?;
+                ((0..=vectors.rows()).map(|vector| vector * k).collect(), found.distances, found.rows, k)
+            }
+            Reach::Within(radius) => {
+                let found = batch.within(radius, exec)?;
+                (found.offsets, found.distances, found.rows, usize::MAX)
+            }
+        };
+        let matches = positions.into_iter().enumerate().map(|(number, query)| {
+            let found = offsets[number * framings.len()]..offsets[(number + 1) * framings.len()];
+            Matches { query, nearest: least(found.map(|hit| (distances[hit], rows[hit])).collect(), most) }
+        });
+        Ok((matches.collect(), skipped))
+    }
+}
+
+/// The `most` nearest rows, each at its least distance.
+fn least(mut hits: Vec<(f64, u32)>, most: usize) -> Vec<(f64, u32)> {
+    hits.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+    let mut seen = std::collections::HashSet::new();
+    hits.into_iter().filter(|hit| seen.insert(hit.1)).take(most).collect()
+}

@@ -1,0 +1,12 @@
+//! Self-contained HTML pages. They run no script and fetch nothing, and the templates escape all text.
+
+mod chart;
+mod page;
+mod report;
+mod sheet;
+mod summary;
+mod words;
+
+pub use report::report;
+pub use sheet::{Picture, Strip, contact_sheet};
+pub use summary::summary;

@@ -1,0 +1,65 @@
+//! The error against k.
+
+use maud::{Markup, html};
+use nearkin::diagnose::Diagnosis;
+use nearkin::model::{CurvePoint, Weights};
+
+use crate::chart::{BLUE, Chart, GREEN, ORANGE, Pen, Scale, Unit, span};
+use crate::words::{Errors, rule};
+
+const TRAINING: Pen = Pen::dashed(ORANGE);
+const VALIDATION: Pen = Pen::solid(BLUE);
+const OWN_RULE: Pen = Pen::solid(GREEN);
+
+pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
+    let summary = &diagnosis.summary;
+    let votes_equally = summary.weights == Some(Weights::Uniform) && !summary.local_linear;
+    // The curve that chose k is the one to show, where it is of the same rule.
+    let (curve, own): (&[CurvePoint], &[CurvePoint]) = match &summary.curve[..] {
+        chooser @ [_, _, ..] if votes_equally => (chooser, &[]),
+        chooser @ [_, _, ..] => (&diagnosis.error_curve, chooser),
+        _ => (&diagnosis.error_curve, &[]),
+    };
+    let [first, .., last] = curve else { return html! {} };
+    let best = curve.iter().min_by(|a, b| a.validation_error.total_cmp(&b.validation_error)).unwrap_or(first);
+    let all = || curve.iter().chain(own);
+    let ks = span(all().map(|point| point.k).chain(summary.k).map(|k| k as f64));
+    let heights = all().map(|point| point.validation_error).chain(curve.iter().map(|point| point.training_error));
+    let mut chart = Chart::new(Scale::new(ks, Unit::Count), Scale::above_zero(heights, super::limits::unit(errors)));
+    chart.line(curve.iter().map(|point| [point.k as f64, point.training_error]), TRAINING);
+    chart.line(curve.iter().map(|point| [point.k as f64, point.validation_error]), VALIDATION);
+    chart.line(own.iter().map(|point| [point.k as f64, point.validation_error]), OWN_RULE);
+    if let Some(k) = summary.k {
+        chart.rule(k as f64, &format!("chosen k = {k}"));
+    }
+    let legend =
+        [(TRAINING, "Training rows"), (VALIDATION, "Validation rows"), (OWN_RULE, "Validation, the model's own rule")];
+    let is_worse = |point: &CurvePoint| point.validation_error > 1.1 * best.validation_error;
+    html! {
+        h2 { "How many neighbours?" }
+        div.pair {
+            div {
+                p {
+                    "A small k follows every accident of the training rows, and a large k blurs real differences. Training rows "
+                    "flatter a small k, since each finds itself, so only the validation error counts."
+                }
+                p {
+                    b { "With equal votes, the validation error is lowest at k = " (best.k) ": " (errors.show(best.validation_error)) "." }
+                    @if is_worse(first) { " One neighbour alone overfits, at " (errors.show(first.validation_error)) "." }
+                    @if is_worse(last) { " By k = " (last.k) " the vote underfits, at " (errors.show(last.validation_error)) "." }
+                    @if !is_worse(first) && !is_worse(last) { " The curve is nearly flat, so k hardly matters here." }
+                }
+                @if summary.k != Some(best.k) {
+                    p {
+                        "The model uses " (rule(summary)) "."
+                        @if !own.is_empty() { " That rule has a curve of its own, in green." }
+                        @if errors.classify && summary.curve.len() > 1 {
+                            " The choice also weighs how sure each prediction is, which is steadier than counting mistakes."
+                        }
+                    }
+                }
+            }
+            (chart.figure(errors.title(), "Number of neighbours, k", &legend[..if own.is_empty() { 2 } else { 3 }]))
+        }
+    }
+}
