@@ -52,7 +52,7 @@ def is_same(first: Path, second: Path) -> bool:
 
 
 def omniglot_runs(scratch: Path) -> Iterator[tuple[Path, Path, dict[str, str]]]:
-    """For each one-shot run, a folder with a sub-folder for each class, a folder of queries, and the queries' classes."""
+    """For each one-shot run: a folder of classes, a folder of queries, and the class of each query."""
     zipfile.ZipFile(Path(os.environ["NEARKIN_TEST_DATA"]) / "omniglot/all_runs.zip").extractall(scratch)
     for run in sorted(scratch.glob("run*")):
         for example in list((run / "training").glob("*.png")):

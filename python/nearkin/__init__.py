@@ -7,21 +7,38 @@ from importlib import import_module
 
 from nearkin._core import VERSION
 
-__all__ = ["Index", "Model", "fit", "load"]
+__all__ = [
+    "Index",
+    "Model",
+    "diagnose",
+    "embed_images",
+    "few_shot_accuracy",
+    "fit",
+    "index_images",
+    "load",
+    "search_images",
+]
 __version__ = VERSION
 
 # Names load on first use, so that the `nearkin` command starts without importing NumPy, or even `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from nearkin._diagnose import diagnose, few_shot_accuracy
     from nearkin._files import load
+    from nearkin._images import embed_images, index_images, search_images
     from nearkin._index import Index
     from nearkin._model import Model, fit
 else:
     _MODULES = {
         "Index": "_index",
         "Model": "_model",
+        "diagnose": "_diagnose",
+        "embed_images": "_images",
+        "few_shot_accuracy": "_diagnose",
         "fit": "_model",
+        "index_images": "_images",
         "load": "_files",
+        "search_images": "_images",
     }
 
     def __getattr__(name):

@@ -1,7 +1,6 @@
 """Pictures as vectors, and search by picture."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from typing import TypeAlias
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from nearkin import _core
 from nearkin._arrays import check_count, check_threads
 from nearkin._index import Index
+from nearkin._tables import as_paths, warn_of
 
 Path: TypeAlias = str | os.PathLike[str]
 
@@ -24,14 +24,16 @@ def embed_images(
     file that cannot be read gives a warning and a row of NaN, so that rows and files stay in step. `model` is a name on
     the Hugging Face hub or a folder; the default, facebook/dinov2-small, is downloaded on first use.
     """
-    rows, skipped = _core.embed_images(as_pictures(paths), as_model(model), check_threads(threads))
+    rows, skipped = _core.embed_images(as_paths(paths), as_model(model), check_threads(threads))
     warn_of(skipped)
     return rows
 
 
 def index_images(folder: Path, output: Path, *, model: Path | None = None, threads: int | None = None) -> Index:
     """Indexes the pictures under `folder` and saves the index. Doing it again embeds only new and changed files."""
-    core, skipped = _core.index_images(os.fsdecode(folder), os.fsdecode(output), as_model(model), check_threads(threads))
+    core, skipped = _core.index_images(
+        os.fsdecode(folder), os.fsdecode(output), as_model(model), check_threads(threads)
+    )
     warn_of(skipped)
     return Index._around(core)
 
@@ -40,19 +42,12 @@ def search_images(
     index: Index, paths: Path | Iterable[Path], k: int = 10, *, model: Path | None = None
 ) -> dict[str, list[tuple[str, float]]]:
     """For each readable query, the names and distances of the k nearest pictures of the index, nearest first."""
-    found, skipped = _core.search_images(index._core, as_pictures(paths), check_count(k, "k"), as_model(model), index.threads)
+    found, skipped = _core.search_images(
+        index._core, as_paths(paths), check_count(k, "k"), as_model(model), index.threads
+    )
     warn_of(skipped)
     return dict(found)
 
 
-def as_pictures(paths: Path | Iterable[Path]) -> str | list[str]:
-    return os.fsdecode(paths) if isinstance(paths, str | os.PathLike) else [os.fsdecode(path) for path in paths]
-
-
 def as_model(model: Path | None) -> str | None:
     return None if model is None else os.fsdecode(model)
-
-
-def warn_of(skipped: list[str]) -> None:
-    for message in skipped:
-        warnings.warn(message, stacklevel=3)

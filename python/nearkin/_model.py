@@ -3,7 +3,7 @@
 import json
 import os
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -11,10 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from nearkin import _core
 from nearkin._arrays import Floats, as_matrix, check_count, check_threads
-from nearkin._tables import Data, Reading, as_data, is_path, names, to_json, warn_of
+from nearkin._tables import Data, Reading, Request, are_pictures, as_data, is_path, names, to_json, warn_of
 
 # The note that holds the labels whose spaces or accents the reader has tidied, as the user spelled them.
 _SPELLINGS = "label-spellings"
+_SINGLE_COLUMNS = ("target", "id", "group", "time")
+_COLUMN_LISTS = ("columns", "drop", "keep", "categorical")
+_SETTINGS = ("task", "plain", "method", "k", "weights", "scale", "metric", "p", "matrix", "learn", "recall", "seed")
+_OPTIONS = (*_SINGLE_COLUMNS, *_COLUMN_LISTS, *_SETTINGS, "validation")
 
 
 def fit(
@@ -48,36 +52,41 @@ def fit(
     """Fits a model, choosing by validation every setting that is left out.
 
     `X` is a path, a pandas or polars frame, a matrix, or rows as lists or dicts. Name its `target` column, or give the
-    labels as `y`. `validation` is data of the same kind, or a pair `(X, y)`. The other options are those of
-    `nearkin fit`.
+    labels as `y`. A folder of pictures with a sub-folder for each class needs neither. `validation` is data of the same
+    kind, or a pair `(X, y)`. The other options are those of `nearkin fit`.
     """
-    if (y is None) == (target is None):
+    arguments = locals()
+    request = as_request(X, y, {option: arguments[option] for option in _OPTIONS} | dict(reading))
+    core, warnings = _core.fit(request, check_threads(threads))
+    warn_of(warnings)
+    _note_spellings(core, request.data, json.loads(request.options)["target"])
+    return Model(core, threads)
+
+
+def as_request(X: Any, y: Any, given: Mapping[str, Any], needs_labels: bool = True) -> Request:
+    """The arguments of `fit` for the extension. `given` holds any of its options but `threads`."""
+    options = {option: given[option] for option in _OPTIONS if given.get(option) is not None}
+    reading = {option: value for option, value in given.items() if option not in _OPTIONS}
+    matrix, validation = options.pop("matrix", None), options.pop("validation", None)
+    if needs_labels and (y is None) != ("target" in options) and not are_pictures(X):
         raise TypeError("give either the name of the target column as target=, or the labels as y")
     if isinstance(y, str) and not os.path.exists(y):
         raise TypeError(f"y is the labels or a file of them. To name a column, use target={y!r}")
-    name = _target_name(X, y) if target is None else str(target)
-    if p == np.inf and metric in (None, "minkowski"):
-        metric, p = "chebyshev", None
-    if p is not None and not np.isfinite(p):
-        raise ValueError(f"p is {p}, but it must be a number of at least 1")
-    single = {"id": id, "group": group, "time": time}
-    listed = {"columns": columns, "drop": drop, "keep": keep, "categorical": categorical}
-    options = {
-        **{option: None if column is None else str(column) for option, column in single.items()},
-        **{option: None if given is None else names(given) for option, given in listed.items()},
-        **{"target": name, "task": task, "plain": plain, "method": method, "weights": weights, "scale": scale},
-        **{"metric": metric, "p": p, "learn": learn, "recall": recall, "seed": seed},
-        "k": None if k is None else check_count(k, "k"),
-    }
-    data, held_out = as_data(X, reading, y, name), None
+    if "target" not in options:
+        options["target"] = _target_name(X, y)
+    if options.get("p") == np.inf and options.get("metric", "minkowski") == "minkowski":
+        options |= {"metric": "chebyshev", "p": None}
+    elif not np.isfinite(options.get("p", 1)):
+        raise ValueError(f"p is {options['p']}, but it must be a number of at least 1")
+    options |= {option: str(options[option]) for option in _SINGLE_COLUMNS if option in options}
+    options |= {option: names(options[option]) for option in _COLUMN_LISTS if option in options}
+    if "k" in options:
+        options["k"] = check_count(options["k"], "k")
+    data, held_out = as_data(X, reading, y, options["target"]), None
     if validation is not None:
         rows, labels = validation if isinstance(validation, tuple) else (validation, None)
-        held_out = as_data(rows, reading if is_path(rows) == is_path(X) else {}, labels, name)
-    weighting = None if matrix is None else as_matrix(matrix, "matrix")
-    core, warnings = _core.fit(data, to_json(options), weighting, held_out, check_threads(threads))
-    warn_of(warnings)
-    _note_spellings(core, data, name)
-    return Model(core, threads)
+        held_out = as_data(rows, reading if is_path(rows) == is_path(X) else {}, labels, options["target"])
+    return Request(data, to_json(options), None if matrix is None else as_matrix(matrix, "matrix"), held_out)
 
 
 def _target_name(X: Any, y: Any) -> str:
@@ -93,7 +102,7 @@ def _target_name(X: Any, y: Any) -> str:
 
 def _note_spellings(core: _core.Model, data: Data, target: str) -> None:
     source = data.source if data.labels is None else data.labels[1]
-    for name, kind, values in () if isinstance(source, str) else source[0]:
+    for name, kind, values in source[0] if isinstance(source, tuple) else ():
         if kind == "text" and name.strip().casefold() == target.strip().casefold():
             first = {unicodedata.normalize("NFC", label.strip()): label for label in reversed(values[1])}
             if changed := {tidy: label for tidy, label in first.items() if tidy != label}:
@@ -192,6 +201,9 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file that `nearkin.load` and the command line open. It holds the training rows."""
         self._core.save(path)
+
+    def _repr_html_(self) -> str:
+        return self._core.summary_html()
 
     def __repr__(self) -> str:
         summary = self.summary

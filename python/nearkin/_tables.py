@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 
-from nearkin._arrays import as_matrix
+from nearkin import _core
+from nearkin._arrays import Matrix, as_matrix
 from nearkin._columns import cells_of
 
 # A name, and the fields of `Cells`.
@@ -28,24 +29,62 @@ class Reading(TypedDict, total=False):
     skip: int
     missing: Sequence[str]
     sheet: str
+    # For pictures: the encoder's folder or name on the hub, and whether they are line drawings.
+    model: str | os.PathLike[str]
+    drawings: bool
+
+
+class Pictures(TypedDict):
+    paths: str | list[str]
+    model: str | None
+    drawings: bool | None
 
 
 class Data(NamedTuple):
-    source: Source
+    source: Source | Pictures
     # The name and the source of labels that came separately.
     labels: tuple[str, Source] | None
     # As JSON.
     reading: str
 
 
+class Request(NamedTuple):
+    data: Data
+    # As JSON.
+    options: str
+    matrix: Matrix | None
+    validation: Data | None
+
+
 def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
+def as_paths(paths: Any) -> str | list[str]:
+    return os.fsdecode(paths) if is_path(paths) else [os.fsdecode(path) for path in paths]
+
+
+def are_pictures(rows: Any) -> bool:
+    """Whether this is a folder, a picture file or a list of picture files."""
+    is_list = isinstance(rows, list | tuple) and len(rows) > 0 and all(map(is_path, rows))
+    return (is_list or is_path(rows)) and _core.are_pictures(as_paths(rows))
+
+
+def _picture_data(paths: Any, reading: Mapping[str, Any], labels: Any) -> Data:
+    if labels is not None:
+        raise TypeError("pictures take their classes from their sub-folders. For other labels, use embed_images first")
+    if unused := reading.keys() - {"model", "drawings"}:
+        raise TypeError(f"there is no option {', '.join(map(repr, sorted(unused)))} for pictures")
+    model = reading.get("model") and os.fsdecode(reading["model"])
+    return Data(Pictures(paths=as_paths(paths), model=model, drawings=reading.get("drawings")), None, "{}")
+
+
 def as_data(rows: Any, reading: Mapping[str, Any], labels: Any = None, target: str = "") -> Data:
     """With `labels`, they become the column `target`, in place of any that `rows` has."""
+    if are_pictures(rows):
+        return _picture_data(rows, reading, labels)
     source = as_source(rows)
-    if unknown := reading.keys() - Reading.__annotations__.keys():
+    if unknown := reading.keys() - (Reading.__annotations__.keys() - {"model", "drawings"}):
         raise TypeError(f"there is no option {', '.join(map(repr, sorted(unknown)))}")
     if not isinstance(source, str) and (unused := reading.keys() - {"decimal", "dates"}):
         raise TypeError(f"{', '.join(sorted(unused))} can only be used when the data is a file")

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use nearkin::table::{Column, DateOrder, DecimalMark, Origin, Table, Values};
-use nearkin::{Error, Exec, ensure};
+use nearkin::{Error, Exec, Model, ensure};
+use nearkin_image::Recipe;
 use nearkin_io::ReadOptions;
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
@@ -15,6 +16,7 @@ use serde::Deserialize;
 
 use crate::arrays::Rows;
 use crate::call::{exception, run};
+use crate::images::PictureSource;
 
 /// `nearkin._tables.Data`, which describes the fields.
 #[derive(FromPyObject)]
@@ -22,6 +24,7 @@ pub struct Data(Source, Option<(String, Source)>, Json<Reading>);
 
 enum Source {
     File(PathBuf),
+    Pictures(PictureSource),
     Memory { columns: Vec<Column>, unnamed: bool },
 }
 
@@ -31,6 +34,9 @@ impl<'py> FromPyObject<'_, 'py> for Source {
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         if object.is_instance_of::<pyo3::types::PyString>() {
             return object.extract().map(Self::File);
+        }
+        if object.is_instance_of::<pyo3::types::PyDict>() {
+            return object.extract().map(Self::Pictures);
         }
         let (columns, unnamed): (Vec<(String, PyBackedStr, Bound<PyAny>)>, bool) = object.extract()?;
         let columns = columns.into_iter().map(|(name, kind, cells)| Ok(Column::new(name, values(&kind, &cells)?)));
@@ -117,6 +123,18 @@ impl Reading {
 }
 
 impl Data {
+    pub fn pictures(&self) -> Option<&PictureSource> {
+        if let Source::Pictures(pictures) = &self.0 { Some(pictures) } else { None }
+    }
+
+    /// As [`read`](Self::read), in the way that `model`'s own rows were. Pictures get classes if they are `labelled`.
+    pub fn read_for(self, model: &Model, labelled: bool, exec: &Exec) -> nearkin::Result<(Table, Vec<String>)> {
+        match self.pictures() {
+            Some(pictures) => pictures.read(&Recipe::of(model)?, labelled, exec),
+            None => self.read(|reading| reading.for_schema(model.schema()), exec),
+        }
+    }
+
     /// The table with its labels, and what the reader skipped or assumed. `prepare` says what columns to expect.
     pub fn read(
         self,
@@ -127,6 +145,9 @@ impl Data {
         let options = prepare(reading.options()?);
         let (table, notes) = match source {
             Source::File(path) => nearkin_io::read(&path, &options, exec)?,
+            Source::Pictures(_) => {
+                return Err(Error::Invalid("for pictures, use index_images and search_images".into()));
+            }
             Source::Memory { columns, unnamed } => {
                 let origin = Origin { unnamed, decimal: options.decimal, dates: options.dates, ..Origin::default() };
                 (Table::new(columns, origin)?, Vec::new())
@@ -138,6 +159,7 @@ impl Data {
                 let column = nearkin_io::read_labels(&path, &name, table.rows(), &options, exec)?;
                 table.with_column(column)?
             }
+            Some((_, Source::Pictures(_))) => return Err(Error::Invalid("labels cannot be pictures".into())),
             Some((_, Source::Memory { columns, .. })) => columns.into_iter().try_fold(table, Table::with_column)?,
         };
         Ok((table, notes))

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use nearkin::collect::Reach;
+use nearkin::table::Table;
+use nearkin::{Error, Exec};
 use nearkin_cli::with_progress_bar;
-use nearkin_image::{Album, DEFAULT_MODEL, Encoder, Listing, Skipped};
+use nearkin_image::{Album, DEFAULT_MODEL, Encoder, Examples, Listing, Recipe, Skipped};
 use pyo3::prelude::*;
 
 use crate::arrays::Grid;
@@ -19,11 +21,47 @@ pub enum Pictures {
 }
 
 impl Pictures {
-    pub fn list(self, exec: &nearkin::Exec) -> nearkin::Result<Listing> {
+    fn list(&self, exec: &Exec) -> nearkin::Result<Listing> {
         match self {
-            Self::One(path) => Listing::of(&path, exec),
-            Self::Several(paths) => Ok(Listing::of_files(paths)),
+            Self::One(path) => Listing::of(path, exec),
+            Self::Several(paths) => Ok(Listing::of_files(paths.clone())),
         }
+    }
+}
+
+/// `nearkin._tables.Pictures`
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct PictureSource {
+    paths: Pictures,
+    model: Option<String>,
+    drawings: Option<bool>,
+}
+
+impl PictureSource {
+    pub fn examples(&self, exec: &Exec) -> nearkin::Result<Examples> {
+        let Pictures::One(folder) = &self.paths else {
+            return Err(Error::Invalid("give a folder with a sub-folder for each class, or use embed_images".into()));
+        };
+        with_progress_bar(exec, |exec| Examples::of_folder(folder, self.model.as_deref(), self.drawings, exec))
+    }
+
+    pub fn read(&self, recipe: &Recipe, labelled: bool, exec: &Exec) -> nearkin::Result<(Table, Vec<String>)> {
+        let listing = if labelled { self.paths.list(exec)?.with_classes()? } else { self.paths.list(exec)? };
+        let examples = with_progress_bar(exec, |exec| recipe.read(listing, self.model.as_deref(), exec))?;
+        match (&self.paths, examples.skipped.first()) {
+            // Skipping one of a list would pair every later answer with the wrong file.
+            (Pictures::Several(_), Some(file)) => Err(Error::Invalid(format!("{}: {}", file.path, file.reason))),
+            _ => Ok((examples.table, warnings(&examples.skipped))),
+        }
+    }
+}
+
+#[pyfunction]
+pub fn are_pictures(pictures: Pictures) -> bool {
+    match pictures {
+        Pictures::One(path) => path.is_dir() || nearkin_image::is_picture(&path),
+        Pictures::Several(paths) => paths.iter().all(|path| nearkin_image::is_picture(path)),
     }
 }
 

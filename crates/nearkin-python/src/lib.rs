@@ -8,6 +8,7 @@ mod call;
 mod command;
 mod coordinates;
 mod data;
+mod diagnose;
 mod engines;
 mod files;
 mod images;
@@ -31,9 +32,10 @@ mod _core {
         ballots::Ballots,
         command::command,
         coordinates::{rows_by_schema, rows_to_index},
+        diagnose::{diagnose, few_shot_accuracy, geometry},
         engines::{SparseIndex, dense_index, sparse_index},
+        images::{are_pictures, embed_images, index_images, search_images},
         model::{Model, fit},
-        images::{embed_images, index_images, search_images},
         query::{nearest, within},
         shards::{find_in_shard, merge_findings, shard_means, shard_probabilities, shard_winners},
         voters::{ClassVoters, ValueVoters},

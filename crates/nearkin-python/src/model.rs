@@ -6,6 +6,7 @@ use std::sync::{PoisonError, RwLock};
 use nearkin::model::{Evaluation, Explanation, PredictOptions, Predictions, Summary};
 use nearkin::table::{Label, Table, Targets};
 use nearkin::{Exec, FitOptions};
+use nearkin_image::Recipe;
 use pyo3::prelude::*;
 use serde_json::Value;
 
@@ -13,8 +14,9 @@ use crate::arrays::{Grid, Line, Rows};
 use crate::call::{Threads, run};
 use crate::data::{Data, Json};
 use crate::files::{Reduced, reduce};
+use crate::images;
 
-type Warned<T> = PyResult<(T, Vec<String>)>;
+pub type Warned<T> = PyResult<(T, Vec<String>)>;
 
 #[pyclass(frozen, module = "nearkin._core")]
 pub struct Model(RwLock<nearkin::Model>);
@@ -40,39 +42,73 @@ impl Model {
         &self,
         py: Python<'_>,
         data: Data,
+        labelled: bool,
         threads: Threads,
         work: impl FnOnce(&nearkin::Model, &Table, &mut Vec<String>, &Exec) -> nearkin::Result<T> + Send,
     ) -> Warned<T> {
         self.read(py, threads, |model, exec| {
-            let (table, mut warnings) = data.read(|reading| reading.for_schema(model.schema()), exec)?;
+            let (table, mut warnings) = data.read_for(model, labelled, exec)?;
             Ok((work(model, &table, &mut warnings, exec)?, warnings))
         })
     }
 }
 
+/// The data, the options, the metric's matrix and the validation data of a fit.
+pub struct Request<'py>(Data, Json<FitOptions>, Option<Rows<'py>>, Option<Data>);
+
+/// A derived one would hide what is wrong with an option behind a `TypeError`.
+impl<'py> FromPyObject<'_, 'py> for Request<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        object.extract().map(|(data, options, matrix, validation)| Self(data, options, matrix, validation))
+    }
+}
+
+impl Request<'_> {
+    /// Reads the data, and does `work` on it without the GIL. Pictures also give the recipe that made their rows.
+    pub fn run<T: Send>(
+        self,
+        py: Python<'_>,
+        threads: Threads,
+        work: impl FnOnce(&Table, &FitOptions, Option<Recipe>, &Exec) -> nearkin::Result<T> + Send,
+    ) -> Warned<T> {
+        let Self(data, Json(mut options), matrix, validation) = self;
+        let matrix = matrix.as_ref().map(Rows::view).transpose()?;
+        run(py, threads, |exec| {
+            let roles = options.roles();
+            let (mut recipe, read) = (None, |data: Data| data.read(|reading| reading.for_roles(&roles), exec));
+            let (table, mut warnings) = match data.pictures() {
+                Some(pictures) => {
+                    let examples = pictures.examples(exec)?;
+                    (options, recipe) = (examples.options(options), Some(examples.recipe));
+                    (examples.table, images::warnings(&examples.skipped))
+                }
+                None => read(data)?,
+            };
+            if let Some(validation) = validation {
+                let (table, notes) = match validation.pictures().zip(recipe.as_ref()) {
+                    Some((pictures, recipe)) => pictures.read(recipe, true, exec)?,
+                    None => read(validation)?,
+                };
+                options.validation = Some(table);
+                warnings.extend(notes);
+            }
+            options.matrix = matrix.map(|matrix| matrix.to_matrix(exec)).transpose()?;
+            Ok((work(&table, &options, recipe, exec)?, warnings))
+        })
+    }
+}
+
 #[pyfunction]
-pub fn fit(
-    py: Python<'_>,
-    data: Data,
-    options: Json<FitOptions>,
-    matrix: Option<Rows>,
-    validation: Option<Data>,
-    threads: Threads,
-) -> Warned<Model> {
-    let (Json(mut options), matrix) = (options, matrix.as_ref().map(Rows::view).transpose()?);
-    run(py, threads, |exec| {
-        let roles = options.roles();
-        let (table, mut warnings) = data.read(|reading| reading.for_roles(&roles), exec)?;
-        if let Some(validation) = validation {
-            let (table, notes) = validation.read(|reading| reading.for_roles(&roles), exec)?;
-            options.validation = Some(table);
-            warnings.extend(notes);
-        }
-        options.matrix = matrix.map(|matrix| matrix.to_matrix(exec)).transpose()?;
-        let model = nearkin::Model::fit(&table, &options, exec)?;
-        warnings.extend_from_slice(&model.summary().warnings);
-        Ok((model.into(), warnings))
-    })
+pub fn fit(py: Python<'_>, request: Request, threads: Threads) -> Warned<Model> {
+    let (model, mut warnings) = request.run(py, threads, |table, options, recipe, exec| {
+        let mut model = nearkin::Model::fit(table, options, exec)?;
+        recipe.iter().for_each(|recipe| recipe.record(&mut model));
+        Ok(model)
+    })?;
+    warnings.extend_from_slice(&model.summary().warnings);
+    Ok((model.into(), warnings))
 }
 
 #[derive(IntoPyObject)]
@@ -118,7 +154,7 @@ impl Model {
         coverage: Option<f64>,
         threads: Threads,
     ) -> Warned<Answers> {
-        self.apply(py, data, threads, |model, table, warnings, exec| {
+        self.apply(py, data, false, threads, |model, table, warnings, exec| {
             let predictions = model.predict(table, &PredictOptions { proba, coverage }, exec)?;
             warnings.extend((!predictions.unseen.is_empty()).then(|| predictions.unseen.to_string()));
             Ok(Answers::new(predictions, model.classes().len()))
@@ -126,7 +162,7 @@ impl Model {
     }
 
     fn evaluate(&self, py: Python<'_>, data: Data, threads: Threads) -> Warned<Json<Evaluation>> {
-        self.apply(py, data, threads, |model, table, warnings, exec| {
+        self.apply(py, data, true, threads, |model, table, warnings, exec| {
             let evaluation = model.evaluate(table, exec)?;
             warnings.extend_from_slice(&evaluation.warnings);
             Ok(Json(evaluation))
@@ -134,19 +170,23 @@ impl Model {
     }
 
     fn explain(&self, py: Python<'_>, data: Data, threads: Threads) -> Warned<Json<Vec<Explanation>>> {
-        self.apply(py, data, threads, |model, table, _, exec| model.explain(table, exec).map(Json))
+        self.apply(py, data, false, threads, |model, table, _, exec| model.explain(table, exec).map(Json))
     }
 
     fn add(&self, py: Python<'_>, data: Data, threads: Threads) -> Warned<()> {
         run(py, threads, |exec| {
             let mut model = self.0.write().unwrap_or_else(PoisonError::into_inner);
-            let (table, warnings) = data.read(|reading| reading.for_schema(model.schema()), exec)?;
+            let (table, warnings) = data.read_for(&model, true, exec)?;
             Ok((model.add_rows(&table, exec)?, warnings))
         })
     }
 
     fn summary(&self, py: Python<'_>) -> PyResult<Json<Summary>> {
         self.read(py, None, |model, _| Ok(Json(model.summary().clone())))
+    }
+
+    fn summary_html(&self, py: Python<'_>) -> PyResult<String> {
+        self.read(py, None, |model, _| Ok(nearkin_report::summary(model.summary())))
     }
 
     fn classes(&self, py: Python<'_>) -> PyResult<Json<Vec<Label>>> {

@@ -54,12 +54,16 @@ impl Scale {
         let [low, high] = self.range;
         let values: Vec<f64> = match self.unit {
             Unit::Arbitrary => Vec::new(),
-            Unit::Count => {
+            Unit::Count if high / low >= 5.0 => {
                 let multiples: &[f64] = if high / low > 300.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
                 (0..12).flat_map(|power| multiples.iter().map(move |multiple| multiple * 10f64.powi(power))).collect()
             }
             _ => {
-                let least = (high - low) / if self.unit == Unit::Date { 2.0 } else { most as f64 };
+                let least = match self.unit {
+                    Unit::Date => ((high - low) / 2.0).max(1.0),
+                    Unit::Count => ((high - low) / most as f64).max(1.0),
+                    _ => (high - low) / most as f64,
+                };
                 let power = 10f64.powf(least.log10().floor());
                 let step = [1.0, 2.0, 5.0, 10.0]
                     .map(|multiple| multiple * power)

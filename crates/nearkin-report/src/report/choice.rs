@@ -14,12 +14,10 @@ const OWN_RULE: Pen = Pen::solid(GREEN);
 pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
     let summary = &diagnosis.summary;
     let votes_equally = summary.weights == Some(Weights::Uniform) && !summary.local_linear;
-    // The curve that chose k is the one to show, where it is of the same rule.
-    let (curve, own): (&[CurvePoint], &[CurvePoint]) = match &summary.curve[..] {
-        chooser @ [_, _, ..] if votes_equally => (chooser, &[]),
-        chooser @ [_, _, ..] => (&diagnosis.error_curve, chooser),
-        _ => (&diagnosis.error_curve, &[]),
-    };
+    let curve = &diagnosis.error_curve[..];
+    let own: &[CurvePoint] = if votes_equally || summary.curve.len() < 2 { &[] } else { &summary.curve };
+    // A linear fit needs several neighbours, so its curve does not reach k = 1.
+    let own = &own[usize::from(summary.local_linear).min(own.len())..];
     let [first, .., last] = curve else { return html! {} };
     let best = curve.iter().min_by(|a, b| a.validation_error.total_cmp(&b.validation_error)).unwrap_or(first);
     let all = || curve.iter().chain(own);
@@ -34,7 +32,11 @@ pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
     }
     let legend =
         [(TRAINING, "Training rows"), (VALIDATION, "Validation rows"), (OWN_RULE, "Validation, the model's own rule")];
-    let is_worse = |point: &CurvePoint| point.validation_error > 1.1 * best.validation_error;
+    // A few more mistakes among few rows are chance.
+    let held_out = summary.estimate.as_ref().map_or(1, |estimate| estimate.scores.rows) as f64;
+    let chance = if errors.classify { 1.5 * (best.validation_error / held_out).sqrt() } else { 0.0 };
+    let is_worse =
+        |point: &CurvePoint| point.validation_error - best.validation_error > chance.max(0.04 * best.validation_error);
     html! {
         h2 { "How many neighbours?" }
         div.pair {
@@ -44,9 +46,9 @@ pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
                     "flatter a small k, since each finds itself, so only the validation error counts."
                 }
                 p {
-                    b { "With equal votes, the validation error is lowest at k = " (best.k) ": " (errors.show(best.validation_error)) "." }
+                    b { "With equal votes, the validation error is lowest at k\u{a0}=\u{a0}" (best.k) ": " (errors.show(best.validation_error)) "." }
                     @if is_worse(first) { " One neighbour alone overfits, at " (errors.show(first.validation_error)) "." }
-                    @if is_worse(last) { " By k = " (last.k) " the vote underfits, at " (errors.show(last.validation_error)) "." }
+                    @if is_worse(last) { " By k\u{a0}=\u{a0}" (last.k) " the vote underfits, at " (errors.show(last.validation_error)) "." }
                     @if !is_worse(first) && !is_worse(last) { " The curve is nearly flat, so k hardly matters here." }
                 }
                 @if summary.k != Some(best.k) {
@@ -54,7 +56,7 @@ pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
                         "The model uses " (rule(summary)) "."
                         @if !own.is_empty() { " That rule has a curve of its own, in green." }
                         @if errors.classify && summary.curve.len() > 1 {
-                            " The choice also weighs how sure each prediction is, which is steadier than counting mistakes."
+                            " The choice also weighed how sure each prediction is, which is steadier than counting mistakes."
                         }
                     }
                 }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use nearkin::diagnose::{Diagnosis, Geometry, median_nearest_distance};
 
 use crate::chart::{BLUE, Chart, GREY, INK, ORANGE, Pen, Scale, Unit, bar_table};
-use crate::words::{count, number};
+use crate::words::{count, number, percent};
 
 pub(super) fn shares(counts: &[usize]) -> Vec<f64> {
     let total = counts.iter().sum::<usize>().max(1) as f64;
@@ -29,7 +29,7 @@ fn dimension(diagnosis: &Diagnosis, geometry: &Geometry) -> Markup {
     let whole = |label: &str, value: usize| (html! { (label) }, value as f64, value.to_string());
     let estimate = |label: &str, value: f64| (html! { (label) }, value, format!("{value:.1}"));
     let mut bars = vec![whole("Columns", columns)];
-    bars.extend((geometry.dimensions != columns).then(|| whole("With one for each category", geometry.dimensions)));
+    bars.extend((geometry.dimensions != columns).then(|| whole("Categories as 0/1 columns", geometry.dimensions)));
     bars.extend([
         estimate("Intrinsic, by TwoNN", intrinsic),
         estimate("Intrinsic, by maximum likelihood", geometry.intrinsic_dimension_mle),
@@ -80,9 +80,10 @@ fn emptiness(geometry: &Geometry, rows: usize) -> Markup {
     html! {
         h3 { "Empty space" }
         p {
-            "Scatter n = " (count(rows, "row")) " evenly in a ball of radius 1. The nearest is typically (1 − 2" sup { "−1/n" } ")" sup { "1/d" } " from the centre. "
+            "Scatter n\u{a0}=\u{a0}" (count(rows, "row")) " evenly in a ball of radius 1. The nearest is typically "
+            span.number { "(1 − 2" sup { "−1/n" } ")" sup { "1/d" } } " from the centre. "
             b {
-                "That is " (format!("{:.3}", geometry.median_distance)) " for all d = " (count(geometry.dimensions, "dimension")) ", and "
+                "That is " (format!("{:.3}", geometry.median_distance)) " for all d\u{a0}=\u{a0}" (count(geometry.dimensions, "dimension")) ", and "
                 (format!("{:.3}", geometry.median_distance_intrinsic)) " for the intrinsic " (format!("{:.1}", geometry.intrinsic_dimension)) "."
             }
         }
@@ -104,7 +105,7 @@ fn contrast(geometry: &Geometry) -> Markup {
     html! {
         h3 { "Nearest against farthest" }
         p {
-            b { "A row's nearest neighbour is typically " (number(100.0 * ratio)) "% as far as its farthest. " }
+            b { "A row's nearest neighbour is typically " (percent(ratio)) " as far as its farthest. " }
             @if ratio < 0.25 { "Near and far are clearly different, as the method needs." }
             @else if ratio < 0.55 { "Near and far still differ, but not sharply." }
             @else { "All rows are about equally far, so being nearest means little." }

@@ -151,7 +151,7 @@ fn importance(diagnosis: &Diagnosis) -> Markup {
         .take(MOST_BARS)
         .map(|column| (name(&column.column), column.share, percent(column.share)))
         .collect();
-    let idle = columns.iter().filter(|column| column.share < 0.1 / columns.len() as f64).count();
+    let idle = columns.iter().filter(|column| column.share < 0.005 / columns.len() as f64).count();
     html! {
         h3 { "Columns" }
         p {

@@ -63,12 +63,12 @@ impl Palette {
         }
     }
 
-    fn marks(&self, tone: usize, places: impl IntoIterator<Item = [f64; 2]>) -> Markup {
+    fn marks(&self, tone: usize, size: f64, places: impl IntoIterator<Item = [f64; 2]>) -> Markup {
         let (shape, edge) =
             if let Self::Classes(_) = self { (SHAPES[tone % SHAPES.len()], "#fff") } else { (SHAPES[0], INK) };
         let mut path = String::new();
-        places.into_iter().for_each(|[x, y]| _ = write!(path, "M{x} {y}{shape}"));
-        html! { path d=(path) fill=(self.colour(tone)) stroke=(edge) stroke-width="0.5" {} }
+        places.into_iter().for_each(|[x, y]| _ = write!(path, "M{:.1} {:.1}{shape}", x / size, y / size));
+        html! { path d=(path) fill=(self.colour(tone)) stroke=(edge) stroke-width="1" paint-order="stroke" transform={ "scale(" (size) ")" } {} }
     }
 
     fn legend(&self, diagnosis: &Diagnosis) -> Markup {
@@ -90,7 +90,7 @@ impl Palette {
         }
         html! {
             div.legend {
-                @for (tone, label) in entries { span { svg viewBox="0 0 8 8" aria-hidden="true" { (self.marks(tone, [[4.0, 4.0]])) } (label) } }
+                @for (tone, label) in entries { span { svg viewBox="0 0 8 8" aria-hidden="true" { (self.marks(tone, 1.2, [[4.0, 4.0]])) } (label) } }
             }
         }
     }
@@ -108,7 +108,7 @@ pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
             "The marks are rows, and the background is what the k nearest would predict there with equal votes. "
             @if regions.panels.len() > 1 {
                 b {
-                    "From k = " (first.k) " to k = " (last.k) ", " (changed) "% of the map changes colour: "
+                    "From k\u{a0}=\u{a0}" (first.k) " to k\u{a0}=\u{a0}" (last.k) ", " (changed) "% of the map changes colour: "
                     @if changed < 10 { "the picture is much the same at any k." }
                     @else if errors.classify { "islands around single rows give way to smooth borders." }
                     @else { "patches around single rows give way to a smooth trend." }
@@ -119,15 +119,15 @@ pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
         div.trio {
             @for panel in &regions.panels {
                 figure {
-                    div { b { "k = " (panel.k) } @if diagnosis.summary.k == Some(panel.k) { " (chosen)" } }
+                    div { b { "k\u{a0}=\u{a0}" (panel.k) } @if diagnosis.summary.k == Some(panel.k) { " (chosen)" } }
                     (draw(regions, panel, &palette).svg(&format!("The predictions at k = {}", panel.k)))
                 }
             }
         }
         p.aside {
             @if regions.is_projection {
-                "This is a projection onto the two directions of the model's space that show the target best, with neighbours "
-                "found in that plane alone. The model sees more, so rows that overlap here may be far apart. "
+                "This is a projection onto the two directions of the model's space that show the target best, stretched where rows crowd, with "
+                "neighbours found in that plane alone. The model sees more, so rows that overlap here may be far apart. "
             }
             @for (side, axis) in ["Across", "Up"].iter().zip(&regions.axes) { (side) ": " (describe(axis, regions.is_projection)) ". " }
             @if regions.axes.len() == 1 { "The rows are spread upwards only to keep them apart." }
@@ -183,8 +183,9 @@ fn draw(regions: &Regions, panel: &Panel, palette: &Palette) -> Chart {
         places.entry(palette.tone(target)).or_default().push(chart.at([x, y]));
     }
     let mut places = Vec::from_iter(places);
+    let size = if regions.points.len() < 100 { 1.7 } else { 1.0 };
     // Rare classes go on top.
     places.sort_by_key(|(_, places)| std::cmp::Reverse(places.len()));
-    places.into_iter().for_each(|(tone, places)| chart.add(palette.marks(tone, places)));
+    places.into_iter().for_each(|(tone, places)| chart.add(palette.marks(tone, size, places)));
     chart
 }

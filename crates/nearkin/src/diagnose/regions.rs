@@ -124,6 +124,7 @@ fn projected(study: &Study, rows: &[u32], exec: &Exec) -> Result<(Layout, Vec<Ax
     let mut scored = Vec::new();
     for layout in layouts(points.view().to_f64(), points.columns(), &slices) {
         if layout.as_flattened().iter().all(|value| value.abs() < 1e100) {
+            let layout = spread_out(layout);
             scored.push((disagreement(&layout, &targets, exec)?, layout));
         }
     }
@@ -140,13 +141,26 @@ fn projected(study: &Study, rows: &[u32], exec: &Exec) -> Result<(Layout, Vec<Ax
             range: extent(&layout, direction)?,
         })
     };
-    let mut axes: Vec<Axis> = (0..2).map_while(axis).collect();
-    // Rows along a line leave only rounding for a second direction.
-    let length = |axis: &Axis| axis.range[1] - axis.range[0];
-    if axes.len() == 2 && length(&axes[1]) < 1e-6 * length(&axes[0]) {
-        axes.pop();
-    }
+    let axes = (0..2).map_while(axis).collect();
     Ok((layout, axes))
+}
+
+/// Moves each row most of the way to its rank on each axis, since a few extreme rows would crowd the rest into a corner.
+fn spread_out(mut layout: Layout) -> Layout {
+    const RANK_WEIGHT: f64 = 0.6;
+    let extents = [0, 1].map(|axis| extent(&layout, axis).unwrap_or_default());
+    let lengths = extents.map(|[low, high]| high - low);
+    for axis in 0..2 {
+        let values: Vec<f64> = layout.iter().map(|point| point[axis]).collect();
+        // Rows along a line leave only rounding for a second direction.
+        let is_flat = lengths[axis] <= 1e-6 * lengths[0];
+        for (rank, row) in bins(&values, values.len()) {
+            let place = (values[row] - extents[axis][0]) / lengths[axis];
+            let blend = RANK_WEIGHT * f64::from(rank) / values.len() as f64 + (1.0 - RANK_WEIGHT) * place;
+            layout[row][axis] = if is_flat { 0.0 } else { blend };
+        }
+    }
+    layout
 }
 
 /// How unlike its neighbours in the plane a row's target is, on average.
