@@ -103,10 +103,10 @@ impl Found {
                     list.end = self.retain::<V>(list.clone(), limits[at]);
                 }
             }
-            for list in &*lists {
+            for list in lists.iter().filter(|list| list.len() > 1) {
                 let mut all = Pairs { keys: &mut self.keys, items: &mut self.points };
                 if list.len() <= LINE {
-                    order::sort_few::<V, 1>(&mut all.from(list.start), list.len(), LINE);
+                    order::sort_line::<V>(&mut all.from(list.start), list.len(), 0);
                 } else {
                     let spare = Pairs { keys: &mut self.spare_keys, items: &mut self.spare_points };
                     order::sort(isa, all.from(list.start), list.len(), spare);

@@ -104,6 +104,13 @@ impl<V: Vector> Line<V> {
         }
     }
 
+    /// For each lane of `lanes`, the lane that its low bits name. The line must be one register.
+    #[inline(always)]
+    pub fn permute(self, lanes: Self) -> Self {
+        // SAFETY: see `with_lines`.
+        Self([unsafe { self.0[0].permute(lanes.0[0]) }; 4])
+    }
+
     lane_by_lane! {
         and(other);
         xor(other);

@@ -212,9 +212,9 @@ pub(super) fn sort(isa: Isa, mut pairs: Pairs, len: usize, mut spare: Pairs) {
         let (start, len) = parts[waiting];
         let (part, count) = (&mut pairs.from(start as usize), len as usize);
         match count.div_ceil(LINE) {
-            0..=2 => sort_few::<V, 2>(part, count, count),
-            3 if V::LANES > 4 => sort_few::<V, 3>(part, count, count),
-            4 if V::LANES > 8 => sort_few::<V, 4>(part, count, count),
+            0..=2 => sort_few::<V, 2>(part, count),
+            3 if V::LANES > 4 => sort_few::<V, 3>(part, count),
+            4 if V::LANES > 8 => sort_few::<V, 4>(part, count),
             _ => {
                 let mut pivot = smallest_of_few::<V, 1>(&sample(part.keys, count), LINE, LINE / 2 - 1);
                 // If the pivot is the largest key, its equals are in place once the smaller keys are before them.
@@ -234,46 +234,63 @@ pub(super) fn sort(isa: Isa, mut pairs: Pairs, len: usize, mut spare: Pairs) {
     });
 }
 
-/// Sorts at most one line as [`sort`] does, but with the largest key first.
+/// [`sort_line`] with the largest key first.
 #[inline(never)]
-pub(super) fn sort_line_descending(isa: Isa, pairs: Pairs, len: usize) {
-    with_lines!(isa, |V| {
-        let (keys, items) = (Line::<V>::load(pairs.keys), Line::<V>::load(pairs.items).to_array());
-        let (ranks, keys) = (ranks([keys.xor(Line::splat(i32::MAX))], len), keys.to_array());
-        for (lane, rank) in ranks[0].into_iter().enumerate() {
-            (pairs.keys[..LINE][rank as usize % LINE], pairs.items[..LINE][rank as usize % LINE]) =
-                (keys[lane], items[lane] as u32);
-        }
-    });
+pub(super) fn sort_line_descending(isa: Isa, mut pairs: Pairs, len: usize) {
+    with_lines!(isa, |V| sort_line::<V>(&mut pairs, len, i32::MAX));
 }
 
-/// Sorts `len` pairs as [`sort`] does, and may shuffle those up to `through`, which is `len` or all the lines.
+/// Sorts `len` pairs as [`sort`] does, by their keys with the bits of `flip` inverted, and shuffles the rest of the line.
 #[inline(always)]
-pub(super) fn sort_few<V: Vector, const LINES: usize>(pairs: &mut Pairs, len: usize, through: usize) {
+pub(super) fn sort_line<V: Vector>(pairs: &mut Pairs, len: usize, flip: i32) {
+    let (keys, items) = (Line::<V>::load(pairs.keys), Line::<V>::load(pairs.items));
+    let (sorted_keys, sorted_items) = (&mut pairs.keys[..LINE], &mut pairs.items[..LINE]);
+    let mut order = distinct(keys.xor(Line::splat(flip)), 0, len);
+    if V::LANES < LINE {
+        let ([ranks], keys, items) = (count_smaller([order]), keys.to_array(), items.to_array());
+        for (lane, &rank) in std::hint::black_box(&ranks.to_array()).iter().enumerate() {
+            (sorted_keys[rank as usize % LINE], sorted_items[rank as usize % LINE]) = (keys[lane], items[lane] as u32);
+        }
+        return;
+    }
+    // Batcher's bitonic network: a lane meets the one whose number differs by `pattern`, and the later keeps the larger.
+    let lanes = Line::<V>::counting_from(0);
+    macro_rules! meet {
+        ($($pattern:literal)*) => {$(
+            let partners = lanes.xor(Line::splat($pattern));
+            let other = order.permute(partners);
+            order = order.min_i32(other).replace_greater(lanes, partners, order.max_i32(other));
+        )*};
+    }
+    meet!(1  3 1  7 2 1  15 4 2 1);
+    sorted_keys.copy_from_slice(&keys.permute(order).to_array());
+    sorted_items.copy_from_slice(bytemuck::cast_slice(&items.permute(order).to_array()));
+}
+
+/// Sorts as [`sort`] does, by comparing each key with all.
+#[inline(always)]
+fn sort_few<V: Vector, const LINES: usize>(pairs: &mut Pairs, len: usize) {
     let (mut lines, mut keys, mut items) = ([Line::<V>::splat(0); LINES], [[0; LINE]; LINES], [[0; LINE]; LINES]);
     for (at, line) in lines.iter_mut().enumerate() {
-        *line = Line::load(&pairs.keys[at * LINE..]);
-        (keys[at], items[at]) = (line.to_array(), Line::<V>::load(&pairs.items[at * LINE..]).to_array());
-    }
-    let ranks = ranks(lines, len);
-    let (sorted_keys, sorted_items) = (&mut pairs.keys[..through], &mut pairs.items[..through]);
-    let (keys, items) = (std::hint::black_box(&keys).as_flattened(), std::hint::black_box(&items).as_flattened());
-    for (at, &rank) in std::hint::black_box(&ranks).as_flattened()[..through].iter().enumerate() {
-        (sorted_keys[rank as usize], sorted_items[rank as usize]) = (keys[at], items[at] as u32);
-    }
-}
-
-/// A rank of its own for each lane. Those from `len` come last.
-#[inline(always)]
-fn ranks<V: Vector, const LINES: usize>(mut lines: [Line<V>; LINES], len: usize) -> [[i32; LINE]; LINES] {
-    for (at, line) in lines.iter_mut().enumerate() {
-        *line = past_the_end_last(*line, at, len).and(Line::splat(!BLURRED_BITS)).xor(Line::counting_from(at * LINE));
+        let given = Line::load(&pairs.keys[at * LINE..]);
+        (keys[at], items[at]) = (given.to_array(), Line::<V>::load(&pairs.items[at * LINE..]).to_array());
+        *line = distinct(given, at, len);
     }
     let (counts, mut ranks) = (count_smaller(lines), [[0; LINE]; LINES]);
     for (at, ranks) in ranks.iter_mut().enumerate() {
         *ranks = counts[at].to_array();
     }
-    ranks
+    let (sorted_keys, sorted_items) = (&mut pairs.keys[..len], &mut pairs.items[..len]);
+    for (at, &rank) in ranks.as_flattened()[..len].iter().enumerate() {
+        (sorted_keys[rank as usize], sorted_items[rank as usize]) =
+            (keys.as_flattened()[at], items.as_flattened()[at] as u32);
+    }
+}
+
+/// The keys of line number `at`, each with its position in its [`BLURRED_BITS`]. Those from `len` come last.
+#[inline(always)]
+fn distinct<V: Vector>(line: Line<V>, at: usize, len: usize) -> Line<V> {
+    past_the_end_last(line, at, len).and(Line::splat(!BLURRED_BITS)).xor(Line::counting_from(at * LINE))
 }
 
 #[cfg(test)]
@@ -299,6 +316,11 @@ mod tests {
                 let mut spare = Pairs { keys: &mut spare_keys, items: &mut spare_items };
                 sort(isa, Pairs { keys: &mut moved, items: &mut items }, len, spare.from(0));
                 assert_eq!(keys_of(&items[..len]), sorted);
+                if len <= LINE {
+                    let (mut moved, mut items) = fresh();
+                    sort_line_descending(isa, Pairs { keys: &mut moved, items: &mut items }, len);
+                    assert!(keys_of(&items[..len]).iter().rev().eq(&sorted) && moved[..len] == keys_of(&items[..len]));
+                }
 
                 let ((mut moved, mut items), count) = (fresh(), (state >> 40) as usize % len + 1);
                 let (pivot, _) = split(isa, Pairs { keys: &mut moved, items: &mut items[..len] }, spare, count);

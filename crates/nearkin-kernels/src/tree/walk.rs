@@ -96,6 +96,8 @@ struct Walk<'a, V, T> {
     group: Group<'a>,
     nodes: &'a [T],
     leaves: &'a [T],
+    /// The leaves from this one on may have lanes that must not be found.
+    first_sifted: usize,
     opened: usize,
     vector: PhantomData<V>,
 }
@@ -116,7 +118,8 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
         let mut tree = Tree { norm, ..*tree };
         tree.shape.columns = columns;
         let (nodes, leaves) = (cast_slice(tree.nodes), cast_slice(tree.leaves));
-        Self { isa, found, tree, group: *group, nodes, leaves, opened: 0, vector: PhantomData }
+        let first_sifted = if group.allowed.is_some() { 0 } else { tree.shape.leaves - 1 };
+        Self { isa, found, tree, group: *group, nodes, leaves, first_sifted, opened: 0, vector: PhantomData }
     }
 
     /// Gives the number of nodes and leaves that it opened.
@@ -264,7 +267,7 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
         self.opened += 1;
         let points = &self.tree.points.as_chunks::<LEAF>().0[leaf];
         let mut masks = [front.at_most(Line::splat(limit)), back.at_most(Line::splat(limit))];
-        if leaf + 1 == self.tree.shape.leaves || self.group.allowed.is_some() {
+        if leaf >= self.first_sifted {
             masks = findable(masks, &points[..LEAF.min(self.tree.shape.points - leaf * LEAF)], self.group.allowed);
         }
         let mut room = self.found.room_for_leaf(end);

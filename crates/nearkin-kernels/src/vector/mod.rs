@@ -57,6 +57,17 @@ pub(crate) trait Vector: Copy {
     unsafe fn replace_greater(self, a: Self, b: Self, other: Self) -> Self;
     /// Moves the lanes of the low `LANES` bits of `mask` to the front. The other lanes are unspecified.
     unsafe fn compress(self, mask: u32) -> Self;
+    /// For each lane of `lanes`, the lane that its low bits name. Only AVX-512 has a fast form, or any use for it.
+    #[inline(always)]
+    unsafe fn permute(self, lanes: Self) -> Self {
+        let (mut values, mut picked) = ([0; 16], [0; 16]);
+        // SAFETY: the caller vouches for the instruction set, and no vector has more lanes.
+        unsafe {
+            self.store(values.as_mut_ptr());
+            lanes.store(picked.as_mut_ptr());
+            Self::load(picked.map(|lane| values[lane as usize % Self::LANES]).as_ptr())
+        }
+    }
 
     unsafe fn add_f32(self, other: Self) -> Self;
     unsafe fn sub_f32(self, other: Self) -> Self;

@@ -120,6 +120,7 @@ impl Vector for Avx512 {
         sub_u8(a, b) => _mm512_sub_epi8(a, b);
         and(a, b) => _mm512_and_si512(a, b);
         xor(a, b) => _mm512_xor_si512(a, b);
+        permute(a, lanes) => _mm512_permutexvar_epi32(lanes, a);
         add_i32(a, b) => _mm512_add_epi32(a, b);
         min_i32(a, b) => _mm512_min_epi32(a, b);
         max_i32(a, b) => _mm512_max_epi32(a, b);

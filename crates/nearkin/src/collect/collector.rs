@@ -80,7 +80,8 @@ impl Collector {
         self.hits.clear();
         self.hits.extend(distances.iter().zip(points).map(|(&distance, &point)| Hit { distance, point }));
         let mut moves_left = 8 * points.len();
-        for next in 1..points.len() {
+        let ordered = distances.windows(2).take_while(|pair| pair[0] < pair[1]).count();
+        for next in ordered + 1..points.len() {
             if self.hits[next - 1].distance < self.hits[next].distance {
                 continue;
             }

@@ -7,12 +7,14 @@ mod groups;
 mod mask;
 mod neighborhood;
 mod search;
+mod within;
 
 pub use collector::Collector;
 pub use groups::Groups;
 pub(crate) use mask::Mask;
 pub use neighborhood::{Neighborhood, Split};
-pub use search::{MOST_RESULTS, Nearest, Search, Visitor, Visitors, Within};
+pub use search::{MOST_RESULTS, Nearest, Search, Visitor, Visitors};
+pub use within::Within;
 
 /// Distances that differ by no more than this share are tied.
 pub const TIE_TOLERANCE: f64 = 1e-9;

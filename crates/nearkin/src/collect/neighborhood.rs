@@ -54,6 +54,9 @@ impl<'a> Neighborhood<'a> {
     /// Gives `each` the distance and position of up to `limit` rows, ordered by distance and then by position.
     #[inline]
     pub fn for_each_row(&self, limit: usize, mut each: impl FnMut(f64, u32)) {
+        if self.groups.are_distinct() && self.own_row.is_none() {
+            return self.hits[..limit.min(self.hits.len())].iter().for_each(|hit| each(hit.distance, hit.point));
+        }
         let is_other = |row: &u32| Some(*row) != self.own_row;
         let (mut hits, mut left, are_distinct) = (self.hits, limit, self.groups.are_distinct());
         // Most points have one row, and no other point at their distance.

@@ -1,13 +1,11 @@
 //! The one interface between whatever finds neighbours and whatever uses them.
 
 use std::ops::Range;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytemuck::Zeroable;
 use nearkin_kernels::memory::zeroed;
 
-use super::{Groups, Hit, Neighborhood, Reach};
+use super::{Groups, Hit, Neighborhood, Reach, Within};
 use crate::{Exec, Result, ensure};
 
 /// The most neighbours that one call returns, over all its queries: 12 GB of results.
@@ -56,17 +54,6 @@ impl<Position: From<u32> + Zeroable + Send> Nearest<Position> {
         })?;
         Ok(Self { k, distances, rows })
     }
-}
-
-/// Any number of rows for each query.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Within {
-    /// The rows of query `q` lie at `offsets[q]..offsets[q + 1]`.
-    pub offsets: Vec<usize>,
-    /// True distances, ascending for each query.
-    pub distances: Vec<f64>,
-    /// The position of each row. Equally distant rows are in order of position.
-    pub rows: Vec<u32>,
 }
 
 /// A batch of queries together with the rows that they search.
@@ -123,55 +110,6 @@ pub trait Search: Sync {
 
     /// Every row at `radius` or less from each query.
     fn within(&self, radius: f64, exec: &Exec) -> Result<Within> {
-        let (blocks, total) = (&Mutex::new(Vec::new()), &AtomicUsize::new(0));
-        let searched = self.visit(Reach::Within(radius), exec, &mut |queries| {
-            let mut block =
-                RaggedBlock { spans: vec![0..0; queries.len()], first: queries.start, ..Default::default() };
-            let mut left = queries.len();
-            Box::new(move |query, hits| {
-                let (neighborhood, start) = (self.neighborhood(query, hits), block.rows.len());
-                let count = hits.iter().map(|hit| neighborhood.count(hit)).sum();
-                if total.fetch_add(count, Ordering::Relaxed) + count <= MOST_RESULTS {
-                    neighborhood.for_each_row(count, |distance, row| {
-                        block.distances.push(distance);
-                        block.rows.push(row);
-                    });
-                }
-                block.spans[query - block.first] = start..block.rows.len();
-                left -= 1;
-                if left == 0
-                    && let Ok(mut blocks) = blocks.lock()
-                {
-                    blocks.push(std::mem::take(&mut block));
-                }
-            })
-        });
-        searched?;
-        let total = total.load(Ordering::Relaxed);
-        ensure!(
-            total <= MOST_RESULTS,
-            "{total} results are more than the limit of {MOST_RESULTS}; use a smaller radius"
-        );
-        let mut blocks = blocks.lock().map(|mut blocks| std::mem::take(&mut *blocks)).unwrap_or_default();
-        blocks.sort_unstable_by_key(|block| block.first);
-        let mut within =
-            Within { offsets: vec![0], distances: Vec::with_capacity(total), rows: Vec::with_capacity(total) };
-        for block in blocks {
-            for span in block.spans {
-                within.distances.extend_from_slice(&block.distances[span.clone()]);
-                within.rows.extend_from_slice(&block.rows[span]);
-                within.offsets.push(within.rows.len());
-            }
-        }
-        Ok(within)
+        Within::find(self, radius, exec)
     }
-}
-
-/// The rows of one block of queries, in the order in which the queries were answered.
-#[derive(Default)]
-struct RaggedBlock {
-    first: usize,
-    spans: Vec<Range<usize>>,
-    distances: Vec<f64>,
-    rows: Vec<u32>,
 }

@@ -49,6 +49,30 @@ impl Frame {
         })
     }
 
+    #[inline(always)]
+    fn write_leaves<T: Element>(
+        &self,
+        reader: Reader<impl Element>,
+        columns: &[usize],
+        points: &[[u32; LEAF]],
+        leaves: &mut [[T; LEAF]],
+    ) {
+        for (leaf, own) in points.iter().enumerate() {
+            points.get(leaf + 1).unwrap_or(own).iter().for_each(|&point| reader.prefetch(point));
+            for (position, &column) in columns.iter().enumerate() {
+                // Gathering is apart from the arithmetic, so that the arithmetic vectorises.
+                let mut gathered = [0.0; LEAF];
+                for (lane, value) in gathered.iter_mut().enumerate() {
+                    *value = reader.get(own[lane], column);
+                }
+                gathered.iter_mut().for_each(|value| *value = self.place(position, *value));
+                for (lane, value) in leaves[leaf * columns.len() + position].iter_mut().enumerate() {
+                    *value = T::from_f64(gathered[lane]);
+                }
+            }
+        }
+    }
+
     /// The tree's value for a reduced coordinate, in the column that it holds at `position`.
     #[inline(always)]
     pub fn place(&self, position: usize, value: f64) -> f64 {
@@ -109,17 +133,10 @@ impl Packed {
         let step = (STEP_VALUES / block).min(shape.leaves / (4 * exec.threads())).max(128).next_multiple_of(LINE);
         let parts = parents.chunks_mut(step / LINE * block).zip(leaves.chunks_mut(step * block));
         exec.for_each(parts.zip(points.chunks(step * LEAF)), |((parents, leaves), points)| {
-            with_values!(space.unscaled().values(), |values| vectorized!(exec.isa(), {
-                let reader = Reader::new(space, values);
-                for (leaf, values) in leaves.chunks_exact_mut(block).enumerate() {
-                    points[leaf * LEAF..].iter().skip(LEAF).take(LEAF).for_each(|&point| reader.prefetch(point));
-                    for (position, values) in values.chunks_exact_mut(LEAF).enumerate() {
-                        for (value, &point) in values.iter_mut().zip(&points[leaf * LEAF..]) {
-                            *value = T::from_f64(frame.place(position, reader.get(point, columns[position])));
-                        }
-                    }
-                }
-            }));
+            with_values!(space.unscaled().values(), |values| {
+                let (reader, leaves) = (Reader::new(space, values), leaves.as_chunks_mut().0);
+                vectorized!(exec.isa(), frame.write_leaves(reader, columns, points.as_chunks().0, leaves));
+            });
             let mut count = 0;
             vectorized!(exec.isa(), {
                 for (leaf, values) in leaves.chunks_exact(block).enumerate() {

@@ -189,7 +189,9 @@ impl<'a> Lister<'a> {
                     for &point in &points[..points.len().min(GROUP_POINTS)] {
                         let row = rows.as_ptr().wrapping_add(point as usize * row_bytes);
                         prefetch_line(row);
-                        prefetch_line(row.wrapping_add(row_bytes - 1));
+                        if row_bytes > 16 {
+                            prefetch_line(row.wrapping_add(row_bytes - 1));
+                        }
                     }
                 }
             }

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use nearkin_kernels::memory::zeroed;
+use nearkin_kernels::memory::{prefetch_line, zeroed};
 use nearkin_kernels::tree::{self, LEAF, Pairs};
 use nearkin_kernels::vectorized;
 
@@ -34,11 +34,13 @@ impl Splits {
     pub fn arrange(space: &Space, columns: &[usize], points: &mut [u32], exec: &Exec) -> Result<Self> {
         let leaves = points.len().div_ceil(LEAF);
         let mut before_leaf = vec![ALWAYS_LEFT; leaves];
-        let largest = (points.len() / (4 * exec.threads())).max(POINTS_FOR_A_THREAD);
+        let largest = (points.len() / (2 * exec.threads())).max(POINTS_FOR_A_THREAD);
         let mut parts = vec![Part { points, before_leaf: &mut before_leaf }];
         let cutter = || Cutter { space, columns, exec, keys: Vec::new(), spare: Vec::new() };
         while parts.iter().any(|part| part.points.len() > largest) {
-            let halves = exec.map(parts, |part| {
+            // One cut of a part is far less work than all its cuts, so fewer threads are worth starting.
+            let threads = parts.iter().filter(|part| part.points.len() > largest.max(16 * POINTS_FOR_A_THREAD)).count();
+            let halves = exec.clone().with_threads(threads.min(exec.threads())).map(parts, |part| {
                 Ok(if part.points.len() > largest { cutter().cut(part).into() } else { vec![part] })
             })?;
             parts = halves.into_iter().flatten().collect();
@@ -57,17 +59,21 @@ impl Splits {
     /// The leaf of each of the reduced `queries`.
     pub fn homes(&self, queries: &[f64], dimensions: usize) -> Vec<u32> {
         // Each step waits for a load, so several queries go down together.
-        const TOGETHER: usize = 16;
-        let mut homes = vec![1; queries.len() / dimensions];
-        for (homes, queries) in homes.chunks_mut(TOGETHER).zip(queries.chunks(TOGETHER * dimensions)) {
+        const TOGETHER: usize = 8;
+        let count = queries.len() / dimensions;
+        let mut homes = Vec::with_capacity(count + TOGETHER);
+        for first in (0..count).step_by(TOGETHER) {
+            let starts: [usize; TOGETHER] = std::array::from_fn(|at| (first + at).min(count - 1) * dimensions);
+            let mut nodes = [1; TOGETHER];
             for _ in 0..self.0.len().ilog2() {
-                for (home, query) in homes.iter_mut().zip(queries.chunks_exact(dimensions)) {
-                    let split = self.0[*home as usize];
-                    *home = 2 * *home + u32::from(query[split.column] > split.value);
+                for (at, node) in nodes.iter_mut().enumerate() {
+                    let split = self.0[*node];
+                    *node = 2 * *node + usize::from(queries[starts[at] + split.column] > split.value);
                 }
             }
-            homes.iter_mut().for_each(|home| *home -= self.0.len() as u32);
+            homes.extend(nodes.map(|node| (node - self.0.len()) as u32));
         }
+        homes.truncate(count);
         homes
     }
 
@@ -260,6 +266,6 @@ impl<'a, T: Element> Reader<'a, T> {
 
     #[inline(always)]
     pub fn prefetch(self, point: u32) {
-        nearkin_kernels::memory::prefetch(&self.values[point as usize * self.dimensions..][..self.dimensions.min(16)]);
+        prefetch_line(self.values.as_ptr().wrapping_add(point as usize * self.dimensions));
     }
 }
