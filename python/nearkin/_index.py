@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearkin import _core
-from nearkin._arrays import Floats, Matrix, Positions, as_matrix, check_count, check_threads, split_rows
+from nearkin._arrays import Floats, Matrix, Positions, as_matrix, check_count, check_threads
+from nearkin._ragged import Ragged
 
 
 class Index:
@@ -73,13 +74,13 @@ class Index:
         distances, ids = self._core.search(_as_queries(Q), k, self._allowed(allow), self.threads)
         return distances.reshape(-1, k), _as_array(ids).reshape(-1, k)
 
-    def within(self, Q: Any, radius: float, allow: Any = None) -> tuple[list[Floats], list[NDArray[Any]]]:
+    def within(self, Q: Any, radius: float, allow: Any = None) -> tuple[Ragged, Ragged]:
         """The distances and ids of the rows at `radius` or less, nearest first, as one array for each query.
 
         It is always exact.
         """
         distances, ids, offsets = self._core.within(_as_queries(Q), radius, self._allowed(allow), self.threads)
-        return split_rows(distances, offsets), split_rows(_as_array(ids), offsets)
+        return Ragged(distances, offsets), Ragged(_as_array(ids), offsets)
 
     def add(self, X: Any, ids: ArrayLike | None = None) -> NDArray[Any]:
         """Adds rows, and returns their ids. An index that was given ids needs them for new rows too."""

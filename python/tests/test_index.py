@@ -78,6 +78,8 @@ def test_within_includes_the_boundary():
     distances, ids = nearkin.Index([[0], [3], [1]], ids=["a", "b", "c"]).within([[0], [9]], 1)
     assert [part.tolist() for part in distances] == [[0, 1], []]
     assert [part.tolist() for part in ids] == [["a", "c"], []]
+    assert (len(ids), ids[-2].tolist(), len(ids[1:]), ids.offsets.tolist()) == (2, ["a", "c"], 1, [0, 2, 2])
+    assert np.concatenate(distances).tolist() == distances.values.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("ids", [None, range(100, 160), [f"row {number}" for number in range(60)]])

@@ -118,14 +118,9 @@ impl From<Nearest<i64>> for NearestArrays {
 #[derive(IntoPyObject)]
 pub struct WithinArrays(Line<f64>, Line<i64>, Line<i64>);
 
-impl From<Within> for WithinArrays {
-    fn from(Within { offsets, distances, rows }: Within) -> Self {
+impl From<Within<i64>> for WithinArrays {
+    fn from(Within { offsets, distances, rows }: Within<i64>) -> Self {
         let offsets = offsets.into_iter().map(|offset| offset as i64).collect();
-        Self(Line(distances), Line(widened(&rows)), Line(offsets))
+        Self(Line(distances), Line(rows), Line(offsets))
     }
-}
-
-/// NumPy indexes with 64 bits.
-pub fn widened(positions: &[u32]) -> Vec<i64> {
-    positions.iter().map(|&position| position.into()).collect()
 }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::{PoisonError, RwLock};
 
-use nearkin::collect::Nearest;
+use nearkin::collect::{Nearest, Within};
 use nearkin::index::{Approximation, Batch, Ids};
 use nearkin::store::{Kind, Writer};
-use nearkin::{Exec, MatrixView, Metric, Search};
+use nearkin::{Exec, MatrixView, Metric};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
@@ -116,11 +116,7 @@ impl Index {
         let (queries, allow) = (queries.as_ref().map(Rows::view).transpose()?, allow.map(Ids::from));
         self.read(py, threads, |index, exec| {
             let found: Nearest<i64> = Nearest::find(&filtered(index, queries, allow)?, k, exec)?;
-            let ids = match index.ids() {
-                None => StoredIds::Integers(Line(found.rows)),
-                Some(_) => ids_at(index, found.rows.iter().map(|&row| row as usize)),
-            };
-            Ok((Line(found.distances), ids))
+            Ok((Line(found.distances), found_ids(index, found.rows)))
         })
     }
 
@@ -135,9 +131,9 @@ impl Index {
     ) -> PyResult<(Line<f64>, StoredIds, Line<i64>)> {
         let (queries, allow) = (queries.as_ref().map(Rows::view).transpose()?, allow.map(Ids::from));
         self.read(py, threads, |index, exec| {
-            let found = filtered(index, queries, allow)?.within(radius, exec)?;
+            let found = Within::find(&filtered(index, queries, allow)?, radius, exec)?;
             let offsets = Line(found.offsets.iter().map(|&offset| offset as i64).collect());
-            Ok((Line(found.distances), ids_at(index, found.rows.iter().map(|&row| row as usize)), offsets))
+            Ok((Line(found.distances), found_ids(index, found.rows), offsets))
         })
     }
 
@@ -201,4 +197,11 @@ fn filtered<'a>(
         Some(ids) => batch.allowing(index.positions(&ids)?.into_iter().flatten()),
         None => batch,
     })
+}
+
+fn found_ids(index: &nearkin::Index, positions: Vec<i64>) -> StoredIds {
+    match index.ids() {
+        None => StoredIds::Integers(Line(positions)),
+        Some(_) => ids_at(index, positions.iter().map(|&position| position as usize)),
+    }
 }

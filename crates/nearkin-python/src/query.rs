@@ -1,6 +1,6 @@
 //! A batch of an estimator's queries on any engine, as one [`Search`].
 
-use nearkin::collect::Nearest;
+use nearkin::collect::{Nearest, Within};
 use nearkin::index::Precomputed;
 use nearkin::{Exec, Search, ensure};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
@@ -87,5 +87,5 @@ pub fn nearest(query: Query, k: usize) -> PyResult<NearestArrays> {
 
 #[pyfunction]
 pub fn within(query: Query, radius: f64) -> PyResult<WithinArrays> {
-    query.run(|search, exec| Ok(search.within(radius, exec)?.into()))
+    query.run(|search, exec| Ok(Within::find(search, radius, exec)?.into()))
 }

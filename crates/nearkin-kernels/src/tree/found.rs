@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::line::{LINE, Line, with_lines};
+use super::line::{LINE, Line};
 use super::order::{self, BLURRED_BITS, Pairs};
 use super::{Group, LEAF, Tree};
 use crate::Isa;
-use crate::vector::Vector;
+use crate::vector::{Vector, with_vector};
 
 /// The limit that every key is within.
 pub(super) const UNLIMITED: i32 = f32::INFINITY.to_bits() as i32;
@@ -92,7 +92,7 @@ impl Found {
 
     /// Sorts the closed lists, and cuts each after the points that may be among its k nearest.
     pub fn finish(&mut self, isa: Isa, tree: &Tree, group: &Group, lists: &mut [Range<usize>]) {
-        with_lines!(isa, |V| {
+        with_vector!(isa, |V| {
             if let Some(k) = group.k {
                 let mut limits = [0; LINE];
                 for (at, list) in lists.iter().enumerate() {

@@ -5,31 +5,9 @@ use crate::vector::Vector;
 /// The lanes of a [`Line`]: one cache line of 32-bit words.
 pub const LINE: usize = 16;
 
-/// Runs an expression with the type `$V` standing for the registers of `isa`. Nothing else names a [`Line`]'s
-/// parameter, which is why the methods of one are safe.
-macro_rules! with_lines {
-    ($isa:expr, |$V:ident| $body:expr) => {{
-        use $crate::isa::Level;
-        macro_rules! on {
-            ($level:ident) => {{
-                type $V = $crate::vector::$level;
-                $crate::vectorized!($crate::Isa(Level::$level), $body)
-            }};
-        }
-        match $isa.0 {
-            Level::Portable => on!(Portable),
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => on!(Avx2),
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => on!(Avx512),
-            #[cfg(target_arch = "aarch64")]
-            Level::Neon | Level::NeonDot => on!(Neon),
-        }
-    }};
-}
-pub(super) use with_lines;
-
 /// Only the first `LINE / V::LANES` registers are in use; the optimiser drops the others.
+///
+/// The methods are safe because `V` always comes from `with_vector!`, which proves its instruction set.
 #[derive(Clone, Copy)]
 pub(super) struct Line<V>([V; 4]);
 
@@ -38,7 +16,7 @@ macro_rules! lane_by_lane {
         #[inline(always)]
         pub fn $name(mut self $(, $other: Self)*) -> Self {
             for part in 0..Self::PARTS {
-                // SAFETY: see `with_lines`.
+                // SAFETY: see the type.
                 self.0[part] = unsafe { self.0[part].$name($($other.0[part]),*) };
             }
             self
@@ -51,7 +29,7 @@ impl<V: Vector> Line<V> {
 
     #[inline(always)]
     pub fn splat(word: i32) -> Self {
-        // SAFETY: see `with_lines`.
+        // SAFETY: see the type.
         Self([unsafe { V::splat(word as u32) }; 4])
     }
 
@@ -87,7 +65,7 @@ impl<V: Vector> Line<V> {
     pub fn at_most(self, limit: Self) -> u32 {
         let mut mask = 0;
         for part in 0..Self::PARTS {
-            // SAFETY: see `with_lines`.
+            // SAFETY: see the type.
             mask |= (unsafe { self.0[part].at_most(limit.0[part]) } as u32) << (part * V::LANES);
         }
         mask
@@ -107,7 +85,7 @@ impl<V: Vector> Line<V> {
     /// For each lane of `lanes`, the lane that its low bits name. The line must be one register.
     #[inline(always)]
     pub fn permute(self, lanes: Self) -> Self {
-        // SAFETY: see `with_lines`.
+        // SAFETY: see the type.
         Self([unsafe { self.0[0].permute(lanes.0[0]) }; 4])
     }
 

@@ -4,9 +4,9 @@
 
 use std::ops::Range;
 
-use super::line::{LINE, Line, first_lanes, with_lines};
+use super::line::{LINE, Line, first_lanes};
 use crate::Isa;
-use crate::vector::Vector;
+use crate::vector::{Vector, with_vector};
 
 /// Sorting puts each key's position into these bits, to tell equal keys apart.
 pub(super) const BLURRED_BITS: i32 = 4 * LINE as i32 - 1;
@@ -41,7 +41,7 @@ impl Pairs<'_> {
 pub fn split(isa: Isa, mut pairs: Pairs, mut spare: Pairs, count: usize) -> (i32, Option<Range<usize>>) {
     let len = pairs.items.len();
     let pivot = at_rank(isa, pairs.keys, len, count - 1, spare.keys);
-    with_lines!(isa, |V| {
+    with_vector!(isa, |V| {
         let end = partition::<V>(&mut pairs, len, pivot, &mut spare);
         if end == count {
             return (pivot, None);
@@ -53,7 +53,7 @@ pub fn split(isa: Isa, mut pairs: Pairs, mut spare: Pairs, count: usize) -> (i32
 /// The key of this `rank`, counted from 0.
 #[inline(never)]
 pub(super) fn at_rank(isa: Isa, keys: &[i32], len: usize, rank: usize, spare: &mut [i32]) -> i32 {
-    with_lines!(isa, |V| smallest::<V>(keys, len, rank, spare))
+    with_vector!(isa, |V| smallest::<V>(keys, len, rank, spare))
 }
 
 #[inline(always)]
@@ -207,7 +207,7 @@ pub(super) fn sort(isa: Isa, mut pairs: Pairs, len: usize, mut spare: Pairs) {
     // The smaller part goes first, so no more parts wait than a length has bits.
     let (mut parts, mut waiting) = ([(0, 0); 34], 1);
     parts[0].1 = len as u32;
-    with_lines!(isa, |V| while waiting > 0 {
+    with_vector!(isa, |V| while waiting > 0 {
         waiting -= 1;
         let (start, len) = parts[waiting];
         let (part, count) = (&mut pairs.from(start as usize), len as usize);
@@ -237,7 +237,7 @@ pub(super) fn sort(isa: Isa, mut pairs: Pairs, len: usize, mut spare: Pairs) {
 /// [`sort_line`] with the largest key first.
 #[inline(never)]
 pub(super) fn sort_line_descending(isa: Isa, mut pairs: Pairs, len: usize) {
-    with_lines!(isa, |V| sort_line::<V>(&mut pairs, len, i32::MAX));
+    with_vector!(isa, |V| sort_line::<V>(&mut pairs, len, i32::MAX));
 }
 
 /// Sorts `len` pairs as [`sort`] does, by their keys with the bits of `flip` inverted, and shuffles the rest of the line.

@@ -10,10 +10,10 @@ use std::ops::Range;
 use bytemuck::cast_slice;
 
 use super::found::{Found, UNLIMITED};
-use super::line::{LINE, Line, first_lanes, with_lines};
+use super::line::{LINE, Line, first_lanes};
 use super::order::{self, Pairs};
 use super::{LEAF, MOST_COLUMNS, Norm, Tree};
-use crate::vector::Vector;
+use crate::vector::{Vector, with_vector};
 use crate::{Element, Isa};
 
 /// Queued leaves are scanned once there are this many.
@@ -72,7 +72,7 @@ impl Walker {
     fn walk(&mut self, isa: Isa, tree: &Tree, group: &Group) {
         macro_rules! walk {
             ($type:ty, $norm:expr, $columns:expr) => {
-                with_lines!(isa, |V| Walk::<V, $type>::new(isa, &mut self.found, tree, group, $norm, $columns)
+                with_vector!(isa, |V| Walk::<V, $type>::new(isa, &mut self.found, tree, group, $norm, $columns)
                     .run(&mut self.shortlists))
             };
         }

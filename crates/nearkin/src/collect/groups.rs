@@ -18,7 +18,8 @@ pub struct Groups {
 #[derive(Clone, Debug)]
 struct Lists {
     point_of_row: Vec<u32>,
-    /// For each point, where its rows start in `members`, and how many there are.
+    /// For each point, where its rows start in `members`, and how many there are. A lone row stands in place of its
+    /// start, which saves most searches a read from memory for each neighbour.
     spans: Vec<(u32, u32)>,
     members: Vec<u32>,
 }
@@ -38,6 +39,7 @@ impl Lists {
             members[(*start + *count) as usize] = row;
             *count += 1;
         }
+        spans.iter_mut().filter(|span| span.1 == 1).for_each(|span| span.0 = members[span.0 as usize]);
         Self { point_of_row, spans, members }
     }
 }
@@ -90,11 +92,10 @@ impl Groups {
 
     /// Appends rows that are each a new point.
     pub(crate) fn push_distinct(&mut self, count: usize) {
-        if let Some(Lists { point_of_row, spans, members }) = &mut self.lists {
+        if let Some(Lists { point_of_row, spans, .. }) = &mut self.lists {
             for row in self.rows..self.rows + count {
                 point_of_row.push(spans.len() as u32);
-                spans.push((members.len() as u32, 1));
-                members.push(row as u32);
+                spans.push((row as u32, 1));
             }
         }
         self.rows += count;
@@ -109,11 +110,15 @@ impl Groups {
         points.dedup();
         points.retain(|&point| {
             let (start, count) = &mut lists.spans[point as usize];
+            if *count == 1 {
+                (*start, *count) = (0, 0);
+                return true;
+            }
             let members = &mut lists.members[*start as usize..][..*count as usize];
             let kept: Vec<u32> =
                 members.iter().copied().filter(|&row| lists.point_of_row[row as usize] != Self::NONE).collect();
             members[..kept.len()].copy_from_slice(&kept);
-            *count = kept.len() as u32;
+            (*start, *count) = if let [row] = kept[..] { (row, 1) } else { (*start, kept.len() as u32) };
             kept.is_empty()
         });
         points
@@ -140,10 +145,10 @@ impl Groups {
     pub fn members<'a>(&'a self, point: &'a u32) -> &'a [u32] {
         match &self.lists {
             None => std::slice::from_ref(point),
-            Some(lists) => {
-                let (start, count) = lists.spans[*point as usize];
-                &lists.members[start as usize..][..count as usize]
-            }
+            Some(lists) => match &lists.spans[*point as usize] {
+                (row, 1) => std::slice::from_ref(row),
+                &(start, count) => &lists.members[start as usize..][..count as usize],
+            },
         }
     }
 
