@@ -77,7 +77,7 @@ pub struct Reading {
     /// More spellings of a missing value, such as -999
     #[arg(long, value_name = "A,B", value_delimiter = ',', allow_hyphen_values = true)]
     missing: Vec<String>,
-    /// The sheet of a workbook [default: the first that has cells]
+    /// The sheet of a workbook [default: the first that looks like the table]
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
 }

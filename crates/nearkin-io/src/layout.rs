@@ -51,6 +51,9 @@ impl Layout {
         let mut names = if header { first.cells.clone() } else { vec![String::new(); first.cells.len()] };
         if header && row_names {
             names.insert(0, String::new());
+            notes.push(format!(
+                "{name}: the header is one name short, so the first column holds row names, as R writes them"
+            ));
         }
         let data = &rows[start + usize::from(header)..];
         let is_padding = |column: usize| data.iter().all(|row| row.cell(column).is_empty());
@@ -65,9 +68,9 @@ impl Layout {
                     "{name}: no header, so the columns are column1, column2, ...; --header says it has one"
                 ));
             }
-        } else if let Some(bare) = names[0].strip_prefix("# ").filter(|_| expected.find(&names[0]).is_none()) {
-            // NumPy writes the header as a comment. A count such as "# rooms" looks the same, so both names work.
-            names[0] = if expected.find(bare).is_some() { bare.to_owned() } else { names[0].clone() };
+        } else if let Some(bare) = names[0].strip_prefix("# ").filter(|bare| expected.find(bare).is_some()) {
+            // NumPy writes the header as a comment.
+            names[0] = bare.to_owned();
         }
         Self { data_start: start + usize::from(header), names, unnamed: !header }
     }
@@ -134,7 +137,10 @@ fn first_table_row(rows: &[Row], width: usize, expected: &Matcher) -> usize {
         return start;
     }
     // Above data, a sparse row is data too, or a header with few names.
-    let is_title = |row: &&Row| row.cells.len() != width || row.filled() == 1 && is_word(row.cell(0)) && width > 2;
+    let is_title = |row: &&Row| {
+        let has_no_values = row.cells.iter().any(|cell| is_word(cell)) && !is_value(row.cell(0));
+        has_no_values && (row.cells.len() != width || row.filled() == 1 && !row.cell(0).is_empty() && width > 2)
+    };
     rows[..start].iter().take_while(is_title).count()
 }
 

@@ -237,6 +237,9 @@ impl Array {
 impl Source for Array {
     fn next(&mut self, amount: Amount, exec: &Exec) -> Result<Option<Table>> {
         let mut rows = self.rows - self.done;
+        if rows == 0 {
+            return Ok(None);
+        }
         if amount == Amount::Batch && self.fortran_shape.is_none() {
             rows = rows.min(1 + BATCH_BYTES / (self.width * self.scalar.size() + 64));
         }

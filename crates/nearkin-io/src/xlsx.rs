@@ -6,7 +6,7 @@ use std::io::Cursor;
 use bytes::Bytes;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetVisible, Xlsx};
 use nearkin::Result;
-use nearkin::table::{Column, DecimalMark, Matcher, Origin, Positions, Table, days_since_1970, printable, quoted};
+use nearkin::table::{Column, Matcher, Origin, Positions, Table, days_since_1970, printable, quoted};
 
 use crate::cells::{Typed, to_values};
 use crate::input::Input;
@@ -50,11 +50,11 @@ pub(crate) fn read(mut input: Input, options: &ReadOptions, origin: Origin, note
     let column = |(name, cells): (String, Vec<Typed>)| Column::new(name, to_values(&cells[data_start..]));
     let columns = names.into_iter().zip(columns).filter(is_used).map(column).collect();
     let positions = Positions::Lines(lines[data_start..].to_vec());
-    let decimal = origin.decimal.or(Some(DecimalMark::Point));
-    Table::new(columns, Origin { positions, unnamed, untyped: true, decimal, ..origin })
+
+    Table::new(columns, Origin { positions, unnamed, untyped: true, ..origin })
 }
 
-/// The rows of the sheet that is asked for, or else of the first visible one that has any.
+/// The rows of the sheet that is asked for, or else of the first visible one that looks most like the table.
 fn first_sheet(
     bytes: Bytes,
     options: &ReadOptions,
@@ -75,16 +75,25 @@ fn first_sheet(
             None => return Err(format!("there is no sheet {}; the sheets are {listed}", quoted(sheet))),
         },
     };
+    let (expected, mut best) = (Matcher::new(options.expected.iter().map(String::as_str)), None);
     for sheet in &candidates {
         let rows = sheet_rows(&mut workbook, sheet, &options.missing).map_err(|cause| unreadable(&cause))?;
-        if !rows.is_empty() {
-            if candidates.len() > 1 {
-                notes.push(format!("{name}: read the sheet {}; --sheet chooses among {listed}", quoted(sheet)));
-            }
-            return Ok(rows);
+        let mut top = rows.iter().take(SAMPLE_ROWS).flat_map(|(_, cells)| cells);
+        let is_expected = |cell: &Typed| matches!(cell, Typed::Text(text) if expected.find(text).is_some());
+        let has_names = options.expected.is_empty() || top.any(|(_, cell)| is_expected(cell));
+        let likeness = [!rows.is_empty(), has_names, rows.iter().filter(|(_, cells)| cells.len() > 1).count() > 1];
+        if best.as_ref().is_none_or(|(most, _, _)| likeness > *most) {
+            best = Some((likeness, sheet, rows));
+        }
+        if likeness == [true; 3] {
+            break;
         }
     }
-    Ok(Vec::new())
+    let Some((_, sheet, rows)) = best else { return Ok(Vec::new()) };
+    if candidates.len() > 1 {
+        notes.push(format!("{name}: read the sheet {}; --sheet chooses among {listed}", quoted(sheet)));
+    }
+    Ok(rows)
 }
 
 /// Unpacks every part to nowhere, since the sizes that an archive states need not be true.

@@ -83,7 +83,7 @@ mod under_limits {
         // Writing past the limit kills the process, or fails as on a full disk if the signal is ignored.
         for (limit, status) in [("trap '' XFSZ; ulimit -f 4", Some(1)), ("ulimit -c 0; ulimit -f 4", None)] {
             assert_eq!(limited(&folder, limit, "fit t.csv --target sex --plain").status.code(), status);
-            assert_eq!(folder.read("t.nk"), old);
+            assert_eq!((folder.read("t.nk") == old, folder.path("").read_dir().unwrap().count()), (true, 2));
         }
     }
 

@@ -50,6 +50,7 @@ fn fvecs_rows_carry_their_length() {
 
 #[test]
 fn batches_make_up_the_array() {
+    assert_eq!(batches_of("x.npy", &npy("|u1", true, "(2, 2)", &[1, 2, 3, 4])), 1);
     let data: Vec<_> = (0..1_200_000u32).map(|value| (value % 251) as u8).collect();
     assert_eq!(batches_of("x.npy", &npy("|u1", false, "(600000, 2)", &data)), 2);
 }

@@ -27,13 +27,58 @@ pub fn write_atomically<T, E: From<Error>>(
     }
     let target = std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
     let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let temporary =
-        tempfile::Builder::new().prefix(".nearkin-").make_in(folder, |path| File::create_new(path)).map_err(failed)?;
-    if let Some(existing) = existing {
-        temporary.as_file().set_permissions(existing.permissions()).map_err(failed)?;
-    }
-    let outcome = fill(temporary.as_file())?;
-    temporary.as_file().sync_all().map_err(failed)?;
+    let mut hidden = tempfile::Builder::new();
+    hidden.prefix(".nearkin-");
+    let fill_safely = |file: &File| -> Result<T, E> {
+        existing.iter().try_for_each(|existing| file.set_permissions(existing.permissions())).map_err(failed)?;
+        let outcome = fill(file)?;
+        file.sync_all().map_err(failed)?;
+        Ok(outcome)
+    };
+    let (outcome, temporary) = match nameless::create(folder) {
+        Some(file) => (
+            fill_safely(&file)?,
+            hidden.make_in(folder, |path| nameless::link(&file, path)).map_err(failed)?.into_temp_path(),
+        ),
+        None => {
+            let named = hidden.make_in(folder, |path| File::create_new(path)).map_err(failed)?;
+            (fill_safely(named.as_file())?, named.into_temp_path())
+        }
+    };
     temporary.persist(&target).map_err(|error| failed(error.error))?;
     Ok(outcome)
+}
+
+/// A file that has no name until it is whole leaves nothing behind when its process is killed.
+#[cfg(target_os = "linux")]
+mod nameless {
+    use std::fs::File;
+    use std::os::fd::AsRawFd;
+    use std::path::Path;
+
+    use rustix::fs::{AtFlags, CWD, OFlags};
+
+    /// `None` where the file system has no such files.
+    pub fn create(folder: &Path) -> Option<File> {
+        let file = rustix::fs::open(folder, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, 0o666.into()).ok()?;
+        Path::new("/proc/self/fd").exists().then(|| file.into())
+    }
+
+    pub fn link(file: &File, path: &Path) -> std::io::Result<()> {
+        Ok(rustix::fs::linkat(CWD, format!("/proc/self/fd/{}", file.as_raw_fd()), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod nameless {
+    use std::fs::File;
+    use std::path::Path;
+
+    pub fn create(_: &Path) -> Option<File> {
+        None
+    }
+
+    pub fn link(_: &File, _: &Path) -> std::io::Result<()> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
 }

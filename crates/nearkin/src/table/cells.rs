@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use hashbrown::HashMap;
 
 use super::date::{DateOrder, parse_date};
-use super::number::{DecimalMark, parse_number};
+use super::number::{DecimalMark, is_number, parse_number};
 use super::spelling::{are_codes, is_missing, is_missing_number, parse_truth_word, quoted};
 use super::values::EMPTY;
 use super::{Column, Label, Origin, Table, Text, Values};
@@ -16,6 +16,7 @@ use crate::{Error, Result};
 pub(super) struct Cells<'a> {
     pub column: &'a Column,
     pub origin: &'a Origin,
+    table: &'a Table,
 }
 
 /// The distinct values of a column, and for each row a position among them or `EMPTY`.
@@ -51,7 +52,21 @@ impl Table {
     }
 
     pub(super) fn cells(&self, position: usize) -> Cells<'_> {
-        Cells { column: &self.columns[position], origin: &self.origin }
+        Cells { column: &self.columns[position], origin: &self.origin, table: self }
+    }
+
+    pub(super) fn marks(&self) -> &[DecimalMark] {
+        const SAMPLE: usize = 100;
+        let shown = |column: &Column| {
+            let Values::Text(text) = &column.values else { return None };
+            let cells = || text.distinct.iter().take(SAMPLE).filter(|cell| !is_missing_number(cell));
+            cells().all(|cell| is_number(cell)).then(|| cells().find_map(|cell| DecimalMark::shown_by(cell)))?
+        };
+        self.marks.get_or_init(|| {
+            let mut marks: Vec<_> = self.columns.iter().filter_map(shown).collect();
+            marks.dedup();
+            marks
+        })
     }
 }
 
@@ -68,16 +83,26 @@ impl<'a> Cells<'a> {
         if !shown.is_empty() {
             return Ok(Some(if 2 * commas > shown.len() { DecimalMark::Comma } else { DecimalMark::Point }));
         }
-        let mark = self.origin.decimal.or(known);
-        let unclear = |cell: &String| cell.contains(',') && parse_number(cell, DecimalMark::Point).is_some();
-        match text.distinct.iter().position(unclear) {
-            Some(code) if mark.is_none() => {
-                let cause =
-                    "may have a decimal comma or a thousands separator; pass --decimal comma or --decimal point";
-                Err(self.error(text.first_row(code), format!("{} {cause}", quoted(&text.distinct[code]))))
-            }
-            _ => Ok(mark),
-        }
+        let (mark, signs) = match (self.origin.decimal, self.table.marks()) {
+            (Some(mark), _) | (None, &[mark]) => return Ok(Some(mark)),
+            (None, []) if known.is_some() => return Ok(known),
+            (None, []) => (None, &[','][..]),
+            // In a table that has both marks, not even a point is clear.
+            (None, _) => (known, &[',', '.'][..]),
+        };
+        let Some(code) = text.distinct.iter().position(|cell| cell.contains(signs) && is_number(cell)) else {
+            return Ok(mark);
+        };
+        let cause = "may have a decimal mark or a thousands separator; pass --decimal comma or --decimal point";
+        Err(self.error(text.first_row(code), format!("{} {cause}", quoted(&text.distinct[code]))))
+    }
+
+    /// As [`numbers`](Self::numbers), where a cell may end in `unit`.
+    pub fn measures(&self, known: Option<DecimalMark>, unit: Option<&str>) -> Result<Cow<'a, [f64]>> {
+        let (Values::Text(text), Some(unit)) = (&self.column.values, unit) else { return self.numbers(known) };
+        let bare = (0..text.codes.len()).map(|row| text.get(row).map(|cell| cell.strip_suffix(unit).unwrap_or(cell)));
+        let column = Column::new(&self.column.name, Values::Text(bare.collect()));
+        Ok(Cells { column: &column, ..*self }.numbers(known)?.into_owned().into())
     }
 
     /// Finite numbers, with NaN where one is missing. `known` is the decimal mark of the training data.
@@ -207,6 +232,11 @@ impl Levels {
         self.codes.iter().filter(|&&code| code != EMPTY).count()
     }
 
+    /// How many rows have each value.
+    pub fn counts(&self) -> Vec<usize> {
+        super::values::count_codes(&self.codes, self.values.len())
+    }
+
     /// The values as integers if an untyped source spells them all as plain integers, and otherwise as they are.
     pub fn typed(&self, origin: &Origin) -> Vec<Label> {
         let integer = |value: &Label| match value {
@@ -222,18 +252,4 @@ impl Levels {
 /// A float as an integer, if it is one and is small enough to be exact.
 pub(super) fn whole(number: f64) -> Option<Label> {
     (number.fract() == 0.0 && number.abs() < 1e15).then_some(Label::Integer(number as i64))
-}
-
-/// Sorts distinct values, and keeps one spelling each of true and false where the values are nothing else.
-pub(super) fn sorted(mut values: Vec<Label>) -> Vec<Label> {
-    values.sort_unstable();
-    values.dedup();
-    let truth = |value: &Label| if let Label::Text(text) = value { parse_truth_word(text) } else { None };
-    if values.iter().all(|value| truth(value).is_some()) {
-        let first = |wanted| values.iter().find(|value| truth(value) == Some(wanted)).cloned();
-        if let (Some(no), Some(yes)) = (first(false), first(true)) {
-            values.retain(|value| *value == no || *value == yes);
-        }
-    }
-    values
 }

@@ -43,7 +43,9 @@ pub(super) fn parse_date(cell: &str, order: DateOrder) -> Option<f64> {
         return None;
     }
     let ordered = if order == DateOrder::DayFirst { DAY_FIRST } else { MONTH_FIRST };
-    CLEAR.iter().chain(ordered).find_map(|format| {
+    let separator = cell.chars().find(|c| !c.is_ascii_alphanumeric());
+    let may_fit = |format: &&&str| format[2..].starts_with(|first| Some(first) == separator || first == '%');
+    CLEAR.iter().chain(ordered).filter(may_fit).find_map(|format| {
         let (fields, length) = BrokenDownTime::parse_prefix(format, cell).ok()?;
         let date = fields.to_date().ok().filter(|date| date.year() >= 1000)?;
         let (time, offset) = parse_time(cell.get(length..)?)?;

@@ -173,7 +173,7 @@ fn owned(feature: Feature<'_>) -> Feature<'static> {
 
 fn read<'a>(cells: Cells<'a>, field: &Field, unseen: &mut Unseen) -> Result<Feature<'a>> {
     match (&field.role, &cells.column.values) {
-        (Role::Number { decimal }, _) => cells.numbers(*decimal).map(Feature::Numbers),
+        (Role::Number { decimal, unit }, _) => cells.measures(*decimal, unit.as_deref()).map(Feature::Numbers),
         (Role::Date { order }, _) => cells.dates(*order).map(Feature::Numbers),
         (Role::Category { categories }, _) => category_codes(cells, categories, unseen).map(Feature::Categories),
         (Role::Vector { width }, Values::Vectors(matrix)) if matrix.columns() == *width => {

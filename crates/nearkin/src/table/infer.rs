@@ -1,15 +1,18 @@
 //! What a column is, judged from its name and its cells. The order of the rows plays no part.
 
-use super::cells::{Cells, Levels, sorted};
+use super::cells::{Cells, Levels};
 use super::date::is_date;
-use super::number::{DecimalMark, parse_number};
-use super::spelling::is_missing_number;
-use super::values::EMPTY;
+use super::number::is_number;
+use super::spelling::{is_missing_number, quoted};
+use super::values::count_codes;
+use super::variants::distinct;
 use super::{Label, Role, Text, Values};
 use crate::Result;
 
 /// With fewer distinct values than this, a column of text is a category however rarely they repeat.
 const FEW_VALUES: usize = 20;
+/// With fewer distinct values than this, `1A` and `2A` are categories and not measures.
+const FEWEST_MEASURES: usize = 6;
 const ID_WORDS: &[&str] = &["id", "uuid", "guid"];
 const ID_NAMES: &[&str] = &["编号", "序号", "index", "idx", "key", "no", "no.", "nr", "#", "row", "rowid", "rownames"];
 const TIME_WORDS: &[&str] = &["t", "time", "timestamp", "year", "month", "week", "day", "hour", "age", "step", "epoch"];
@@ -23,20 +26,25 @@ pub(super) fn as_feature(cells: Cells) -> Result<Verdict> {
         Values::Vectors(matrix) => {
             Ok((Role::Vector { width: matrix.columns() }, format!("{} numbers", matrix.columns())))
         }
-        Values::Numbers(_) | Values::Integers(_) => as_number(cells),
+        Values::Numbers(_) | Values::Integers(_) => as_number(cells, None),
         Values::Dates(_) => as_date(cells),
-        Values::Text(text) if mostly(text, is_number) => as_number(cells),
+        Values::Text(text) if mostly(text, is_number) => as_number(cells, None),
         Values::Text(text) if mostly(text, is_date) => as_date(cells),
-        Values::Text(_) | Values::Bools(_) => as_category(cells),
+        Values::Text(text) => shared_unit(text).map_or_else(|| as_category(cells), |unit| as_number(cells, Some(unit))),
+        Values::Bools(_) => as_category(cells),
     }
 }
 
-fn as_number(cells: Cells) -> Result<Verdict> {
+fn as_number(cells: Cells, unit: Option<&str>) -> Result<Verdict> {
     let decimal = cells.decimal_mark(None)?;
-    let numbers = cells.numbers(decimal)?;
+    let numbers = cells.measures(decimal, unit)?;
     let (low, high) = range(&numbers);
-    let reason = if low <= high { format!("from {low} to {high}") } else { "no values".to_owned() };
-    Ok((Role::Number { decimal }, with_missing(reason, numbers.iter().filter(|number| number.is_nan()).count())))
+    let reason = if low <= high { format!("from {} to {}", short(low), short(high)) } else { "no values".to_owned() };
+    let reason = reason + &unit.map(|unit| format!(", in {}", quoted(unit))).unwrap_or_default();
+    Ok((
+        Role::Number { decimal, unit: unit.map(str::to_owned) },
+        with_missing(reason, numbers.iter().filter(|number| number.is_nan()).count()),
+    ))
 }
 
 fn as_date(cells: Cells) -> Result<Verdict> {
@@ -51,9 +59,20 @@ fn as_date(cells: Cells) -> Result<Verdict> {
 pub(super) fn as_category(cells: Cells) -> Result<Verdict> {
     let levels = cells.levels(None)?;
     let missing = levels.codes.len() - levels.present();
-    let categories: Vec<_> = sorted(levels.typed(cells.origin)).iter().map(Label::to_string).collect();
-    let reason = with_missing(format!("{} values", categories.len()), missing);
+    let (categories, remark) = distinct(levels.typed(cells.origin), &levels.counts());
+    let categories: Vec<_> = categories.iter().map(Label::to_string).collect();
+    let reason = with_missing(format!("{} values", categories.len()), missing) + &remark;
     Ok((Role::Category { categories }, reason))
+}
+
+/// A number to seven digits at most.
+fn short(number: f64) -> String {
+    let rounded: f64 = format!("{number:.6e}").parse().unwrap_or(number);
+    match number.abs() {
+        1e7..1e15 => format!("{number:.0}"),
+        0.0 | 1e-5..1e7 => rounded.to_string(),
+        _ => format!("{rounded:e}"),
+    }
 }
 
 fn with_missing(reason: String, missing: usize) -> String {
@@ -64,8 +83,12 @@ fn range(numbers: &[f64]) -> (f64, f64) {
     numbers.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| (low.min(x), high.max(x)))
 }
 
-fn is_number(cell: &str) -> bool {
-    parse_number(cell, DecimalMark::Point).or_else(|| parse_number(cell, DecimalMark::Comma)).is_some()
+/// The unit that follows every number in a column of measures, such as `39.1 mm`.
+fn shared_unit(text: &Text) -> Option<&str> {
+    let cells = || text.distinct.iter().filter(|cell| !is_missing_number(cell));
+    let unit = cells().next()?.rsplit(|c: char| c.is_ascii_digit()).next()?.trim();
+    let is_measure = |cell: &String| cell.strip_suffix(unit).is_some_and(|number| is_number(number.trim()));
+    ((1..=12).contains(&unit.len()) && cells().count() >= FEWEST_MEASURES && cells().all(is_measure)).then_some(unit)
 }
 
 pub(super) fn mostly_numbers(text: &Text) -> bool {
@@ -74,10 +97,7 @@ pub(super) fn mostly_numbers(text: &Text) -> bool {
 
 /// Whether the cells that fail `test` are so few that they must be mistakes, as against `0, 1, 2, 3+`.
 fn mostly(text: &Text, test: fn(&str) -> bool) -> bool {
-    let mut counts = vec![0; text.distinct.len()];
-    for &code in text.codes.iter().filter(|&&code| code != EMPTY) {
-        counts[code as usize] += 1;
-    }
+    let counts = count_codes(&text.codes, text.distinct.len());
     let (mut good, mut good_values, mut bad) = (0, 0, 0);
     for (cell, count) in text.distinct.iter().zip(counts).filter(|(cell, _)| !is_missing_number(cell)) {
         if test(cell) {
@@ -108,8 +128,8 @@ pub(super) fn infer(cells: Cells, every_number: bool) -> Result<Verdict> {
     let (role, reason) = as_feature(cells)?;
     let rows = cells.column.values.len();
     let other = match &role {
-        Role::Number { decimal } => {
-            let numbers = cells.numbers(*decimal)?;
+        Role::Number { decimal, unit } => {
+            let numbers = cells.measures(*decimal, unit.as_deref())?;
             let (low, high) = range(&numbers);
             if low > high {
                 Some((Role::Constant, "no values"))

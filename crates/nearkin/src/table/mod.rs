@@ -16,9 +16,11 @@ mod target;
 #[cfg(test)]
 mod tests;
 mod values;
+mod variants;
 
 use std::collections::HashSet;
 use std::fmt::Display;
+use std::sync::OnceLock;
 
 pub use date::{DateOrder, days_since_1970, format_date, is_date};
 pub use features::{Feature, Features, Unseen};
@@ -101,6 +103,8 @@ impl Origin {
 pub struct Table {
     columns: Vec<Column>,
     origin: Origin,
+    /// The decimal marks that the columns of text show, found when a column first needs them.
+    marks: OnceLock<Vec<DecimalMark>>,
 }
 
 impl Table {
@@ -125,13 +129,13 @@ impl Table {
                 return Err(origin.error(None, Some(&column.name), cause));
             }
         }
-        Ok(Self { columns, origin })
+        Ok(Self { columns, origin, marks: OnceLock::new() })
     }
 
     /// A table whose only column, `features`, holds the rows of a matrix.
     pub fn from_matrix(matrix: impl Into<std::sync::Arc<crate::Matrix>>, origin: Origin) -> Self {
         let columns = vec![Column::new("features", Values::Vectors(matrix.into()))];
-        Self { columns, origin: Origin { unnamed: true, ..origin } }
+        Self { columns, origin: Origin { unnamed: true, ..origin }, marks: OnceLock::new() }
     }
 
     /// This table with one more column, such as the labels of a matrix.
@@ -188,6 +192,7 @@ impl Table {
             Positions::Lines(all) => Positions::Lines(values::pick(all, rows)),
         };
         let columns = self.columns.iter().map(|column| Column::new(&column.name, column.values.take(rows))).collect();
-        Self { columns, origin: Origin { positions, name: self.origin.name.clone(), ..self.origin } }
+        let origin = Origin { positions, name: self.origin.name.clone(), ..self.origin };
+        Self { columns, origin, marks: self.marks().to_vec().into() }
     }
 }

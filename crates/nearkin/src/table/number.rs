@@ -1,6 +1,7 @@
 //! Numbers as people write them: `1,234.5`, `1.234,5`, `12 %`, `-$40`, `(40)`.
 
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 /// The sign between the whole part of a number and its fraction. The other one may group thousands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +25,12 @@ pub fn parse_number(cell: &str, mark: DecimalMark) -> Option<f64> {
     {
         return (!number.is_nan()).then_some(number);
     }
+    if cell.contains(|c| ('０'..='９').contains(&c)) {
+        return parse_number(&cell.nfkc().collect::<String>(), mark);
+    }
+    if !cell.bytes().any(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
     let (negative, rest) = match cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
         Some(inner) => (true, inner),
         None => split_sign(cell),
@@ -38,6 +45,11 @@ pub fn parse_number(cell: &str, mark: DecimalMark) -> Option<f64> {
     .parse()
     .ok()?;
     Some(if negative { -magnitude } else { magnitude })
+}
+
+/// Whether a trimmed cell is a number under either decimal mark.
+pub(super) fn is_number(cell: &str) -> bool {
+    parse_number(cell, DecimalMark::Point).or_else(|| parse_number(cell, DecimalMark::Comma)).is_some()
 }
 
 fn split_sign(text: &str) -> (bool, &str) {

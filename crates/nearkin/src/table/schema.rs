@@ -39,6 +39,8 @@ pub enum Role {
     Number {
         /// The decimal mark of the training data, for later cells that could be read both ways.
         decimal: Option<DecimalMark>,
+        /// What followed each number in the training data, such as `mm`.
+        unit: Option<String>,
     },
     /// A moment, used as a number of days.
     Date {

@@ -94,7 +94,7 @@ impl<'a> Matcher<'a> {
     }
 }
 
-fn loose_key(text: &str) -> String {
+pub(super) fn loose_key(text: &str) -> String {
     // Longer numbers are codes whose last digits a float would lose.
     let number = parse_number(text, DecimalMark::Point).or_else(|| parse_number(text, DecimalMark::Comma));
     match number.filter(|number| number.abs() < 1e15 && text.bytes().all(|b| b"0123456789+-.,".contains(&b))) {

@@ -5,10 +5,11 @@ use std::mem::discriminant;
 
 use serde::{Deserialize, Serialize};
 
-use super::cells::{Cells, sorted, whole};
+use super::cells::{Cells, whole};
 use super::infer::mostly_numbers;
 use super::spelling::{Matcher, listed};
 use super::values::{EMPTY, pick};
+use super::variants::distinct;
 use super::{DecimalMark, Label, Role, Schema, Table, Values};
 use crate::Result;
 
@@ -73,8 +74,9 @@ impl Target {
             let target = Self { name, task, classes: Vec::new(), decimal: cells.decimal_mark(None)? };
             return Ok((target, format!("regression: {why}")));
         }
-        let classes = sorted(numbered(cells, cells.levels(None)?.typed(cells.origin)));
-        let reason = format!("{} classes: {why}", classes.len());
+        let levels = cells.levels(None)?;
+        let (classes, remark) = distinct(numbered(cells, levels.typed(cells.origin)), &levels.counts());
+        let reason = format!("{} classes: {why}{remark}", classes.len());
         Ok((Self { name, task, classes, decimal: None }, reason))
     }
 }

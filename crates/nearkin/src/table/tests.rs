@@ -230,3 +230,26 @@ fn labels_that_never_match_are_an_error() {
 fn control_characters_are_escaped() {
     assert_eq!(quoted("a\u{1b}[2Jb\u{202e}"), r#""a\u{1b}[2Jb\u{202e}""#);
 }
+
+#[test]
+fn a_point_is_unclear_in_a_table_with_both_marks() {
+    assert_eq!(numbers(&schema("x|y\n1|a\n2|b"), &file("x|z\n3.750|1,5")), [[3750.0]]);
+    assert!(refusal("x|u|v|y\n3.750|1,5|1.5|a\n3.450|2,5|2.5|b").contains("--decimal"));
+}
+
+#[test]
+fn a_shared_unit_makes_numbers() {
+    let table = generated("x|y", 30, |i| format!("{i}.5 mm|{}", i % 2));
+    let schema = Schema::infer(&table, &predicting_y()).unwrap();
+    assert_eq!(numbers(&schema, &file("x\n7mm\n8\n３９．１")), [[7.0, 8.0, 39.1]]);
+    assert!(schema.extract(&file("x\n7 cm")).is_err());
+}
+
+#[test]
+fn a_rare_slip_in_case_is_no_category_of_its_own() {
+    let table =
+        generated("c|y", 60, |i| format!("{}|{}", if i == 0 { "MALE" } else { ["male", "female"][i % 2] }, i % 2));
+    let schema = Schema::infer(&table, &predicting_y()).unwrap();
+    assert_eq!(schema.fields()[0].reason, r#"2 values; took "MALE" for "male""#);
+    assert_eq!(codes(&schema, "c\nMALE"), [1]);
+}

@@ -156,3 +156,12 @@ impl TextBuilder {
         Text { distinct, codes: self.codes }
     }
 }
+
+/// How often each of the codes below `distinct` occurs.
+pub(super) fn count_codes(codes: &[u32], distinct: usize) -> Vec<usize> {
+    let mut counts = vec![0; distinct];
+    for &code in codes.iter().filter(|&&code| code != EMPTY) {
+        counts[code as usize] += 1;
+    }
+    counts
+}
