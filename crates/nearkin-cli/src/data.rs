@@ -92,6 +92,7 @@ impl Batches {
             visit(batch)?;
             self.second = self.rest.as_mut().map(|rest| rest.next_batch(&console.exec)).transpose()?.flatten();
         }
+        self.rest.iter().filter_map(Reader::skipped).for_each(|note| console.note(note));
         Ok(())
     }
 }

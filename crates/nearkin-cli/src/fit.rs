@@ -11,7 +11,7 @@ use nearkin::{FitOptions, Metric, Model, Result};
 use nearkin_image::Recipe;
 
 use crate::console::{Console, count};
-use crate::options::{Columns, Reading, check_output, choice, share};
+use crate::options::{Columns, Reading, check_saved, choice, share};
 use crate::{data, pictures, summary};
 
 /// The name of the target when it comes from `--labels`.
@@ -34,7 +34,7 @@ pub struct Fit {
 impl Fit {
     pub fn run(self, console: &Console) -> Result<()> {
         let output = self.output.unwrap_or_else(|| default_output(&self.training.data));
-        check_output(&output, self.training.inputs())?;
+        check_saved(&output, self.training.inputs())?;
         let (table, options, recipe) = self.training.read(console)?;
         let mut model = Model::fit(&table, &options, &console.exec)?;
         recipe.iter().for_each(|recipe| recipe.record(&mut model));

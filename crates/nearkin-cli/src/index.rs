@@ -11,7 +11,7 @@ use nearkin::{Index, Matrix, Metric, Result};
 use serde_json::json;
 
 use crate::console::Console;
-use crate::options::{Columns, Reading, check_output};
+use crate::options::{Columns, Reading, check_saved};
 use crate::{data, info, pictures};
 
 /// The note of an index that says how to read a table of queries.
@@ -57,7 +57,7 @@ pub struct Build {
 
 impl Build {
     pub fn run(self, console: &Console) -> Result<()> {
-        check_output(
+        check_saved(
             &self.output,
             [&self.data].into_iter().chain(&self.matrix).chain(&self.calibrate).map(PathBuf::as_path),
         )?;

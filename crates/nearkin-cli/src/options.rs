@@ -191,3 +191,17 @@ pub fn share(text: &str) -> Result<f64, &'static str> {
         .filter(|&share| share > 0.0 && share <= 1.0)
         .ok_or("give a share above 0 and up to 1, such as 0.95")
 }
+
+/// As [`check_output`], for a model or an index. Under the name of a table, one would most likely replace data.
+pub fn check_saved<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    const DATA: [&str; 8] = ["csv", "tsv", "gz", "xlsx", "parquet", "jsonl", "npy", "fvecs"];
+    check_output(path, inputs)?;
+    let is_data =
+        path.extension().is_some_and(|extension| DATA.iter().any(|data| extension.eq_ignore_ascii_case(data)));
+    nearkin::ensure!(
+        !is_data && path != Path::new("-"),
+        "{}: this is no name for a saved file; end it in .nk",
+        path.display()
+    );
+    Ok(())
+}

@@ -133,7 +133,11 @@ fn first_table_row(rows: &[Row], width: usize, expected: &Matcher) -> usize {
         Some(at) if !first_is_header && !has_data_before(at) => at,
         _ => first_full,
     };
-    if is_header(&rows[start], &rows[start + 1..], expected) && !is_sparse_header(rows, start, expected) {
+    // A row that names an expected column is the header, however ill it fits.
+    let is_named = |row: &Row| row.cells.iter().any(|cell| is_word(cell) && expected.find(cell).is_some());
+    if let Some(named) = rows[..=start].iter().rposition(is_named) {
+        return named;
+    } else if is_header(&rows[start], &rows[start + 1..], expected) {
         return start;
     }
     // Above data, a sparse row is data too, or a header with few names.
@@ -142,15 +146,6 @@ fn first_table_row(rows: &[Row], width: usize, expected: &Matcher) -> usize {
         has_no_values && (row.cells.len() != width || row.filled() == 1 && !row.cell(0).is_empty() && width > 2)
     };
     rows[..start].iter().take_while(is_title).count()
-}
-
-/// Whether the row before `start` names an expected column and the row at `start` does not.
-fn is_sparse_header(rows: &[Row], start: usize, expected: &Matcher) -> bool {
-    let names = |row: &Row| row.cells.iter().any(|cell| expected.find(cell).is_some());
-    start > 0
-        && rows[start - 1].cells.len() == rows[start].cells.len()
-        && names(&rows[start - 1])
-        && !names(&rows[start])
 }
 
 /// R writes no name above its row names, so its header is one cell short.

@@ -73,6 +73,11 @@ enum Amount {
 trait Source {
     /// The next rows, or `None` at the end.
     fn next(&mut self, amount: Amount, exec: &Exec) -> Result<Option<Table>>;
+
+    /// How many rows so far were skipped because all their cells are empty.
+    fn empty_rows(&self) -> usize {
+        0
+    }
 }
 
 /// Reads a table in batches.
@@ -113,6 +118,13 @@ impl Reader {
         &self.notes
     }
 
+    /// A note on the rows so far that were skipped because all their cells are empty, if there are any.
+    pub fn skipped(&self) -> Option<String> {
+        let rows = Some(self.source.empty_rows()).filter(|&rows| rows > 0)?;
+        let cause = format!("skipped {rows} row{} in which every cell is empty", if rows == 1 { "" } else { "s" });
+        Some(self.origin.error(None, None, cause).to_string())
+    }
+
     /// The next rows, or `None` at the end. A file without rows is an error.
     pub fn next_batch(&mut self, exec: &Exec) -> Result<Option<Table>> {
         self.next(Amount::Batch, exec)
@@ -130,6 +142,7 @@ impl Reader {
 
     fn whole(mut self, exec: &Exec) -> Result<(Table, Vec<String>)> {
         let table = self.next(Amount::All, exec)?.expect("a file without rows is an error");
+        self.notes.extend(self.skipped());
         Ok((layout::without_totals(table, &mut self.notes), self.notes))
     }
 }

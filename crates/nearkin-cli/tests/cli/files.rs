@@ -60,3 +60,10 @@ fn chinese_text_lines_up() {
     let summary = folder.ok("fit t.csv --target 好瓜 --plain");
     assert!(summary.contains("色泽     category") && summary.contains("density  number"), "{summary}");
 }
+
+#[test]
+fn rows_of_empty_cells_are_counted() {
+    let output = pets().run("predict t.nk -", "sex,country,size\n,,\nmale,DE,1\n\n");
+    assert_eq!(text(&output.stdout), "prediction\ncat\n");
+    assert!(text(&output.stderr).contains("skipped 1 row in which every cell is empty"));
+}

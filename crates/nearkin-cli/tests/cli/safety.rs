@@ -16,6 +16,7 @@ fn an_output_may_not_replace_an_input() {
         assert!(folder.refusal(arguments, "").contains("would replace an input"));
     }
     assert!(folder.refusal("predict t.nk t.csv -o t.nk", "").contains("would replace an input"));
+    assert!(folder.refusal("fit t.csv --target species -o test.csv", "").contains("end it in .nk"));
     assert_eq!(text(&folder.read("t.csv")), PENGUINS);
 }
 

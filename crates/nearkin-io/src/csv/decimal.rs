@@ -56,6 +56,7 @@ fn read_block<const WORDS: usize>(text: &[u8], stops: &[u32], mark: u8) -> [f64;
         let prefix = u64::from((first == u32::from(b'-')) | (first == u32::from(b' ')));
         let length = i64::from(lengths[cell]) - prefix as i64;
         let mut lane = Lane { digits: 0, divisor: 0.0, marks: 0, flaws: 0 };
+        #[allow(clippy::needless_range_loop, reason = "an iterator that is not inlined would stop vectorisation")]
         for word in 0..WORDS {
             lane.append(words[word][cell], length - 8 * (WORDS - 1 - word) as i64, mark);
         }

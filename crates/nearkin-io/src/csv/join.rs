@@ -37,11 +37,12 @@ pub(super) fn parse_chunks<C: Borrow<Chunk>>(
     })?;
     let mut columns = columns.into_inner().expect("no thread has panicked");
     columns.join(&waiting);
-    let Columns { lines, numbers, texts, surprises, .. } = columns;
+    let Columns { lines, numbers, texts, surprises, empty_rows, .. } = columns;
     if !surprises.is_empty() {
         surprises.into_iter().for_each(|column| parser.is_text[column] = true);
         return Ok(None);
     }
+    parser.empty_rows += empty_rows;
     let mut numbers = numbers.into_iter().map(Values::Numbers);
     let mut texts = texts.into_iter().map(|text| Values::Text(text.finish()));
     let column = |(name, &is_text)| Some(Column::new(name, if is_text { texts.next()? } else { numbers.next()? }));
@@ -58,6 +59,7 @@ struct Columns {
     numbers: Vec<Vec<f64>>,
     texts: Vec<TextBuilder>,
     surprises: Vec<usize>,
+    empty_rows: usize,
     joined: usize,
     size: usize,
 }
@@ -66,7 +68,7 @@ impl Columns {
     fn new(is_text: &[bool], size: usize) -> Self {
         let texts = vec![TextBuilder::default(); is_text.iter().filter(|&&is_text| is_text).count()];
         let numbers = vec![Vec::new(); is_text.len() - texts.len()];
-        Self { lines: Vec::new(), numbers, texts, surprises: Vec::new(), joined: 0, size }
+        Self { lines: Vec::new(), numbers, texts, surprises: Vec::new(), empty_rows: 0, joined: 0, size }
     }
 
     /// Appends the parts that are next in order.
@@ -79,6 +81,7 @@ impl Columns {
                 self.numbers.fill_with(|| with_room(rows));
             }
             self.joined += 1;
+            self.empty_rows += part.empty_rows;
             self.surprises.extend(part.surprises);
             if !self.surprises.is_empty() {
                 continue;

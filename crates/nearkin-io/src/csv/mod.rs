@@ -75,7 +75,7 @@ impl Csv {
         let decimal = options.decimal.or_else(|| sniff::decimal_mark(data, delimiter));
         let origin = Origin { decimal, untyped: true, unnamed: layout.unnamed, ..origin };
         let missing = options.missing.clone();
-        let mut parser = Parser { dialect, names: layout.names, is_text: Vec::new(), missing, origin };
+        let mut parser = Parser { dialect, names: layout.names, is_text: Vec::new(), missing, origin, empty_rows: 0 };
         let wanted = Matcher::new(options.text.iter().map(String::as_str));
         let is_text = |(column, name): (usize, &String)| {
             let cells =
@@ -125,6 +125,10 @@ impl Csv {
 }
 
 impl Source for Csv {
+    fn empty_rows(&self) -> usize {
+        self.parser.empty_rows
+    }
+
     fn next(&mut self, amount: Amount, exec: &Exec) -> Result<Option<Table>> {
         if self.chunks.ended() && self.chunks.pending.is_empty() {
             return Ok(None);

@@ -21,11 +21,14 @@ pub(super) struct Parser {
     pub is_text: Vec<bool>,
     pub missing: Vec<String>,
     pub origin: Origin,
+    /// How many rows so far had cells, all of them empty.
+    pub empty_rows: usize,
 }
 
 /// The cells of a chunk.
 pub(super) struct Part {
     pub bytes: usize,
+    pub empty_rows: usize,
     pub lines: Vec<usize>,
     /// The columns of numbers, row after row.
     pub numbers: Vec<f64>,
@@ -46,6 +49,7 @@ impl Parser {
         })?;
         let mut scanner = Scanner::new(text, chunk.line, self.dialect);
         let mut texts = vec![TextBuilder::default(); self.is_text.iter().filter(|&&is_text| is_text).count()];
+        let mut empty_rows = 0;
         let mut surprising = vec![false; self.names.len()];
         let (mut lines, mut numbers) = (Vec::new(), Vec::with_capacity(text.len() / 2));
         let mark = match self.origin.decimal {
@@ -59,6 +63,7 @@ impl Parser {
         let runs: Vec<_> = self.is_text.chunk_by(bool::eq).flat_map(|run| (1..=run.len()).rev()).collect();
         while scanner.start_row() {
             if let Some(length) = self.empty_row(scanner.rest()) {
+                empty_rows += usize::from(scanner.rest()[..length].contains(&self.dialect.delimiter));
                 scanner.at += length;
                 continue;
             }
@@ -88,6 +93,7 @@ impl Parser {
         let surprises = (0..surprising.len()).filter(|&column| surprising[column]).collect();
         Ok(Part {
             bytes: text.len(),
+            empty_rows,
             lines,
             numbers,
             texts: texts.into_iter().map(TextBuilder::finish).collect(),

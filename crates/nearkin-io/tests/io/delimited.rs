@@ -78,6 +78,8 @@ fn spelling_that_a_number_would_lose_is_kept() {
 
 #[test]
 fn malformed_rows_are_named() {
+    let expecting = ReadOptions { expected: vec!["y".into()], ..ReadOptions::default() };
+    assert!(read_with("t.csv", "a,b,y\n1,5,2,5,u\n2,5,3,5,v\n", &expecting).unwrap_err().contains("this row has 5"));
     assert_eq!(refusal("t.csv", "a,b\n1,2\n\n3\n4,5\n"), "t.csv, line 4: the table has 2 columns, but this row has 1");
     assert!(refusal("t.csv", "a,b\n1,\"x\ny\"\n3,4,5\n6,7\n").starts_with("t.csv, line 4: the table has 2 columns"));
     assert!(refusal("t.csv", "a,b\n1,\"x\n2,y\n3,\"z\"\n").starts_with("t.csv, line 2, column \"b\": a quote opens"));

@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::cells::Cells;
+use super::lists::read_lists;
 use super::spelling::{Matcher, are_codes, quoted};
 use super::{Column, Field, Label, Role, Schema, Table, Values};
 use crate::{Matrix, Result};
@@ -183,6 +184,7 @@ fn read<'a>(cells: Cells<'a>, field: &Field, unseen: &mut Unseen) -> Result<Feat
             Err(cells
                 .error(None, format!("has {} numbers a row, where the training data had {width}", matrix.columns())))
         }
+        (&Role::Vector { width }, Values::Text(text)) => Ok(Feature::Vectors(read_lists(cells, text, width)?.into())),
         _ => Err(cells.error(None, "holds single values, where the training data had vectors")),
     }
 }

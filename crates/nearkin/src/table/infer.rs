@@ -2,6 +2,7 @@
 
 use super::cells::{Cells, Levels};
 use super::date::is_date;
+use super::lists::list_width;
 use super::number::is_number;
 use super::spelling::{is_missing_number, quoted};
 use super::values::count_codes;
@@ -23,16 +24,22 @@ pub(super) type Verdict = (Role, String);
 /// The role of a column that is used whatever it looks like.
 pub(super) fn as_feature(cells: Cells) -> Result<Verdict> {
     match &cells.column.values {
-        Values::Vectors(matrix) => {
-            Ok((Role::Vector { width: matrix.columns() }, format!("{} numbers", matrix.columns())))
-        }
+        Values::Vectors(matrix) => Ok(as_vector(matrix.columns())),
         Values::Numbers(_) | Values::Integers(_) => as_number(cells, None),
         Values::Dates(_) => as_date(cells),
         Values::Text(text) if mostly(text, is_number) => as_number(cells, None),
         Values::Text(text) if mostly(text, is_date) => as_date(cells),
-        Values::Text(text) => shared_unit(text).map_or_else(|| as_category(cells), |unit| as_number(cells, Some(unit))),
+        Values::Text(text) => match (list_width(text), shared_unit(text)) {
+            (Some(width), _) => Ok(as_vector(width)),
+            (None, None) => as_category(cells),
+            (None, unit) => as_number(cells, unit),
+        },
         Values::Bools(_) => as_category(cells),
     }
+}
+
+fn as_vector(width: usize) -> Verdict {
+    (Role::Vector { width }, format!("{width} numbers"))
 }
 
 fn as_number(cells: Cells, unit: Option<&str>) -> Result<Verdict> {

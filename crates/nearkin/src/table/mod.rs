@@ -9,6 +9,7 @@ mod date;
 mod features;
 mod infer;
 mod label;
+mod lists;
 mod number;
 mod schema;
 mod spelling;

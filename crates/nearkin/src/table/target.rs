@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::cells::{Cells, whole};
 use super::infer::mostly_numbers;
-use super::spelling::{Matcher, listed};
+use super::number::is_number;
+use super::spelling::{Matcher, is_missing_number, listed};
 use super::values::{EMPTY, pick};
 use super::variants::distinct;
 use super::{DecimalMark, Label, Role, Schema, Table, Values};
@@ -76,7 +77,7 @@ impl Target {
         }
         let levels = cells.levels(None)?;
         let (classes, remark) = distinct(numbered(cells, levels.typed(cells.origin)), &levels.counts());
-        let reason = format!("{} classes: {why}{remark}", classes.len());
+        let reason = format!("{} class{}: {why}{remark}", classes.len(), if classes.len() == 1 { "" } else { "es" });
         Ok((Self { name, task, classes, decimal: None }, reason))
     }
 }
@@ -96,8 +97,12 @@ fn infer_task(cells: Cells) -> Result<(Task, String)> {
             let digits = |cell: &String| cell.bytes().all(|byte| byte.is_ascii_digit());
             let padded = |cell: &String| cell.len() > 1 && cell.starts_with('0') && digits(cell);
             let codes = text.distinct.iter().any(padded) || !cells.origin.untyped && text.distinct.iter().all(digits);
-            // One odd value among a few numbers is a class like any other.
-            let odd = text.distinct.len() <= MOST_NUMBERED_CLASSES && cells.numbers(Some(DecimalMark::Point)).is_err();
+            // One odd value among a few whole numbers is a class like any other.
+            let has_fraction = |cell: &String| cell.contains(['.', ',']) && is_number(cell);
+            let is_word = |cell: &String| !is_number(cell) && !is_missing_number(cell);
+            let odd = text.distinct.len() <= MOST_NUMBERED_CLASSES
+                && text.distinct.iter().any(is_word)
+                && !text.distinct.iter().any(has_fraction);
             codes || odd || !mostly_numbers(text)
         }
         Values::Bools(_) => return Ok((Task::Classify, "true or false".to_owned())),

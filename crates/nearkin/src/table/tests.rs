@@ -253,3 +253,19 @@ fn a_rare_slip_in_case_is_no_category_of_its_own() {
     assert_eq!(schema.fields()[0].reason, r#"2 values; took "MALE" for "male""#);
     assert_eq!(codes(&schema, "c\nMALE"), [1]);
 }
+
+#[test]
+fn lists_saved_as_text_are_vectors() {
+    let schema = schema("v|y\n[1.5, 2]|a\n[ 3. -4.]|b");
+    let table = file("v\n[5, 6]");
+    assert!(
+        matches!(&schema.extract(&table).unwrap().columns[0], Feature::Vectors(m) if m.view().to_f64() == [5.0, 6.0])
+    );
+    assert!(schema.extract(&file("v\n[5]")).unwrap_err().to_string().ends_with("is not a list of 2 numbers"));
+}
+
+#[test]
+fn a_typo_does_not_turn_quantities_into_classes() {
+    assert!(refusal("x|y\n1|1.5\n2|2,o\n3|2.5\n4|3.5").contains("line 3"));
+    assert_eq!(schema("x|y\n1|1\n2|2\n3|more").target().unwrap().classes.len(), 3);
+}
