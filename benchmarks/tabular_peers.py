@@ -1,6 +1,8 @@
 """The learners that automatic fitting is compared with. Their errors are slow to compute, so they are cached."""
 
 import json
+import math
+import time
 
 import numpy as np
 import pandas as pd
@@ -41,10 +43,20 @@ def boosting(task: Task, train: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:
     return model.fit(rows[: len(train)], train[task.target]).predict(rows[len(train) :])
 
 
-def grid_search(task: Task, train: pd.DataFrame) -> GridSearchCV:
-    """The search as users run it, on all cores."""
-    rows = encoder().fit_transform(features(task, train))
-    return GridSearchCV(neighbours(task), GRID, cv=FOLDS, n_jobs=-1).fit(rows, train[task.target].to_numpy())
+def grid_search(task: Task, train: pd.DataFrame, deadline: float = math.inf) -> bool:
+    """Runs the search as users do, on all cores. Says whether it ended before `time.time()` passed the deadline."""
+
+    def score(model, rows: np.ndarray, labels: np.ndarray) -> float:
+        if time.time() > deadline:
+            raise TimeoutError
+        return model.score(rows, labels)
+
+    search = GridSearchCV(neighbours(task), GRID, scoring=score, error_score="raise", cv=FOLDS, n_jobs=-1)
+    try:
+        search.fit(encoder().fit_transform(features(task, train)), train[task.target].to_numpy())
+    except TimeoutError:
+        return False
+    return True
 
 
 def grid_searched(task: Task, train: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:

@@ -19,9 +19,21 @@ fn lanes_mut(values: &mut [f32]) -> &mut [Lanes] {
     values.as_chunks_mut().0
 }
 
+/// Stops the compiler from vectorising the enclosing loop across groups of lanes, which takes slow shuffles, so that it
+/// makes each group one register instead.
+#[inline(always)]
+fn keep_lanes() {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("", options(nomem, nostack, preserves_flags));
+    }
+}
+
 /// Unlike `array::from_fn`, this is always inlined.
 #[inline(always)]
 fn each_lane(value: impl Fn(usize) -> f32) -> Lanes {
+    keep_lanes();
     let mut values = [0.0; LANES];
     for (lane, slot) in values.iter_mut().enumerate() {
         *slot = value(lane);
@@ -30,10 +42,10 @@ fn each_lane(value: impl Fn(usize) -> f32) -> Lanes {
 }
 
 #[inline(always)]
-fn fold(mut values: Lanes, join: impl Fn(f32, f32) -> f32) -> f32 {
+fn total_of(mut values: Lanes) -> f32 {
     for half in [8, 4, 2, 1] {
         for lane in 0..half {
-            values[lane] = join(values[lane], values[lane + half]);
+            values[lane] += values[lane + half];
         }
     }
     values[0]
@@ -44,11 +56,9 @@ fn fold(mut values: Lanes, join: impl Fn(f32, f32) -> f32) -> f32 {
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     let mut sums = [0.0; LANES];
     for (a, b) in lanes(a).iter().zip(lanes(b)) {
-        for lane in 0..LANES {
-            sums[lane] += a[lane] * b[lane];
-        }
+        sums = each_lane(|lane| sums[lane] + a[lane] * b[lane]);
     }
-    fold(sums, |a, b| a + b)
+    total_of(sums)
 }
 
 /// Writes the upper triangle of AᵀA, and some of the rest, for the padded rows of A.
@@ -121,7 +131,7 @@ pub fn add_and_total(isa: Isa, row: &[f32], sums: &mut [f32]) -> f32 {
             add_scaled(sums, 1.0, row);
             add_scaled(&mut totals, 1.0, row);
         }
-        fold(totals, |a, b| a + b)
+        total_of(totals)
     })
 }
 
@@ -167,7 +177,7 @@ const SOFTENING: f32 = 1e-2;
 
 /// Predicts the reference `anchor`'s value, or the probability of its class, by a softmax over the other references.
 /// `loss` maps that prediction to a loss and its derivative. Gives the loss, and replaces each squared distance by the
-/// loss's derivative with respect to it.
+/// loss's derivative with respect to it. `scratch` is twice as long as `squares`.
 pub fn soft_neighbors(
     isa: Isa,
     anchor: usize,
@@ -197,32 +207,36 @@ fn predict<const ROOT: bool>(
     value: impl Fn(f32) -> f32,
     loss: &dyn Fn(f32) -> (f32, f32),
 ) -> f32 {
-    let mut nearest = [f32::MAX; LANES];
-    for (distances, units) in lanes_mut(squares).iter_mut().zip(references.units.as_chunks::<LANES>().0) {
-        *distances = each_lane(|lane| {
-            let distance = if ROOT { (distances[lane] + SOFTENING).sqrt() } else { distances[lane] };
-            if (units[lane] == unit) | (units[lane] == PADDING) { f32::MAX } else { distance }
-        });
-        nearest = each_lane(|lane| if distances[lane] < nearest[lane] { distances[lane] } else { nearest[lane] });
+    // Distances are not negative, so their bits are in their order, and a minimum of integers vectorises.
+    let mut nearest = f32::MAX.to_bits();
+    for (square, &other) in squares.iter_mut().zip(references.units) {
+        let distance = if ROOT { (*square + SOFTENING).sqrt() } else { *square };
+        *square = if (other == unit) | (other == PADDING) { f32::MAX } else { distance };
+        nearest = nearest.min(square.to_bits());
     }
-    let nearest = fold(nearest, f32::min);
+    let nearest = f32::from_bits(nearest);
     if nearest == f32::MAX {
         squares.fill(0.0);
         return 0.0;
     }
-    let (mut totals, mut sums) = ([0.0; LANES], [0.0; LANES]);
-    for ((distances, weights), targets) in lanes(squares).iter().zip(lanes_mut(scratch)).zip(lanes(references.targets))
+    let (weights, terms) = scratch.split_at_mut(squares.len());
+    for (((distance, weight), term), &target) in
+        squares.iter().zip(&mut *weights).zip(&mut *terms).zip(references.targets)
     {
-        *weights = each_lane(|lane| exp(nearest - distances[lane]));
-        add_scaled(&mut totals, 1.0, weights);
-        sums = each_lane(|lane| sums[lane] + weights[lane] * value(targets[lane]));
+        *weight = exp(nearest - distance);
+        *term = *weight * value(target);
     }
-    let total = fold(totals, |a, b| a + b);
-    let prediction = fold(sums, |a, b| a + b) / total;
+    let (mut totals, mut sums) = ([0.0; LANES], [0.0; LANES]);
+    for (weights, terms) in lanes(weights).iter().zip(lanes(terms)) {
+        add_scaled(&mut totals, 1.0, weights);
+        add_scaled(&mut sums, 1.0, terms);
+    }
+    let total = total_of(totals);
+    let prediction = total_of(sums) / total;
     let (loss, slope) = loss(prediction);
     let factor = if slope.abs() < 1e-9 { 0.0 } else { slope / total };
-    for ((distance, weight), &target) in squares.iter_mut().zip(&*scratch).zip(references.targets) {
-        let change = factor * weight * (prediction - value(target));
+    for ((distance, weight), term) in squares.iter_mut().zip(&*weights).zip(&*terms) {
+        let change = factor * (weight * prediction - term);
         *distance = if ROOT { 0.5 * change / *distance } else { change };
     }
     loss
@@ -250,8 +264,25 @@ pub fn intruders(
             add_scaled(&mut counts, 1.0, &inside);
             add_scaled(slopes, -push, &inside);
         }
-        (fold(depths, |a, b| a + b), fold(counts, |a, b| a + b))
+        (total_of(depths), total_of(counts))
     })
+}
+
+/// Reads `levels` at each spot: a position, and the way from it to the next.
+pub fn interpolate(levels: &[f32], spots: &[(u32, f32)], values: &mut [f32]) {
+    for (value, &(level, way)) in values.iter_mut().zip(spots) {
+        let pair = &levels[level as usize..][..2];
+        *value = pair[0] + way * (pair[1] - pair[0]);
+    }
+}
+
+/// The transpose of [`interpolate`], added to `levels`.
+pub fn distribute(values: &[f32], spots: &[(u32, f32)], levels: &mut [f32]) {
+    for (value, &(level, way)) in values.iter().zip(spots) {
+        let pair = &mut levels[level as usize..][..2];
+        pair[0] += value - way * value;
+        pair[1] += way * value;
+    }
 }
 
 #[cfg(test)]

@@ -6,9 +6,14 @@
 use std::f32::consts::PI;
 use std::ops::Range;
 
+use nearkin_kernels::learning::{distribute, interpolate};
+
+use rand::{RngExt, SeedableRng};
+
+use super::layers::weights;
 use super::maps::{Curve, Curves, locate};
 use super::train::{Layer, Parameters, Prior, zero};
-use super::{Labels, tune};
+use super::{Labels, Random, tune};
 use crate::encode::{Cells, Kind};
 use crate::{Exec, Result};
 
@@ -190,10 +195,16 @@ pub(super) struct CurveLayer {
     /// Where each coordinate lies in `shapes` and in `levels`.
     spans: Vec<Range<usize>>,
     pub shapes: Parameters,
+    /// Of each coordinate's weight.
+    pub logarithms: Parameters,
+    /// The chance that a step leaves a coordinate out, so that no few of them are relied on too much.
+    pub dropout: f32,
+    random: Random,
     /// For each training row and coordinate, a position in `levels` and the way to the next.
     spots: Vec<(u32, f32)>,
     levels: Vec<f32>,
-    factors: Vec<f32>,
+    /// For each coordinate, what brought its levels to variance 1, and the weight that they were then given.
+    factors: Vec<(f32, f32)>,
     slopes: Vec<f32>,
 }
 
@@ -235,7 +246,10 @@ impl CurveLayer {
             Prior::Start(0.0),
         );
         // One level more, so that the last has a next.
-        Self { coordinates, spans, shapes, spots, levels: vec![0.0; end + 1], factors: Vec::new(), slopes: Vec::new() }
+        let (levels, logarithms) =
+            (vec![0.0; end + 1], Parameters::new(vec![0.0; spans.len()], 0.0, Prior::Start(0.0)));
+        let (random, factors, slopes) = (Random::seed_from_u64(0), Vec::new(), Vec::new());
+        Self { coordinates, spans, shapes, logarithms, dropout: 0.0, random, spots, levels, factors, slopes }
     }
 
     /// Only these coordinates, as they are now.
@@ -243,23 +257,26 @@ impl CurveLayer {
         let mut layer = Self::of(kept.iter().map(|&at| self.coordinates[at].clone()).collect());
         layer.shapes.values =
             kept.iter().flat_map(|&at| &self.shapes.values[self.spans[at].clone()]).copied().collect();
+        layer.logarithms.values = kept.iter().map(|&at| self.logarithms.values[at]).collect();
         layer
     }
 
-    fn refresh(&mut self) {
+    fn refresh(&mut self, dropout: f32) {
         self.factors.clear();
-        for (coordinate, span) in self.coordinates.iter().zip(&self.spans) {
+        for ((coordinate, span), weight) in self.coordinates.iter().zip(&self.spans).zip(weights(&self.logarithms)) {
             coordinate.levels(&self.shapes.values[span.clone()], &mut self.levels[span.clone()]);
-            self.factors.push(standardize(&mut self.levels[span.clone()], &coordinate.masses));
+            let weight = if self.random.random::<f32>() < dropout { 0.0 } else { weight };
+            self.factors.push((standardize(&mut self.levels[span.clone()], &coordinate.masses), weight));
+            self.levels[span.clone()].iter_mut().for_each(|level| *level *= weight);
         }
     }
 
-    /// The coordinates as they are now, each times its weight.
-    pub fn export(&mut self, weights: &[f32]) -> Curves {
-        self.refresh();
-        let export = |((coordinate, span), weight): ((&Coordinate, &Range<usize>), &f32)| {
+    /// The coordinates as they are now.
+    pub fn export(&mut self) -> Curves {
+        self.refresh(0.0);
+        let export = |(coordinate, span): (&Coordinate, &Range<usize>)| {
             let Coordinate { column, knots, of_code, .. } = coordinate;
-            let levels: Vec<f32> = self.levels[span.clone()].iter().map(|level| level * weight).collect();
+            let levels: Vec<f32> = self.levels[span.clone()].to_vec();
             let curve = Curve { column: *column, knots: knots.clone(), levels };
             let of_category =
                 |&number: &f64| if knots.is_empty() { curve.levels[number as usize] } else { curve.at(number) };
@@ -269,7 +286,7 @@ impl CurveLayer {
                 Curve { column: *column, knots: Vec::new(), levels: of_code.iter().map(of_category).collect() }
             }
         };
-        Curves(self.coordinates.iter().zip(&self.spans).zip(weights).map(export).collect())
+        Curves(self.coordinates.iter().zip(&self.spans).map(export).collect())
     }
 }
 
@@ -279,14 +296,11 @@ impl Layer for CurveLayer {
     }
 
     fn forward(&mut self, rows: &[u32], outputs: &mut Vec<f32>, _: &Exec) -> Result<()> {
-        self.refresh();
+        self.refresh(self.dropout);
         let width = self.outputs();
         outputs.resize(rows.len() * width, 0.0);
         for (&row, outputs) in rows.iter().zip(outputs.chunks_exact_mut(width)) {
-            for (output, &(level, way)) in outputs.iter_mut().zip(&self.spots[row as usize * width..]) {
-                let pair = &self.levels[level as usize..][..2];
-                *output = pair[0] + way * (pair[1] - pair[0]);
-            }
+            interpolate(&self.levels, &self.spots[row as usize * width..], outputs);
         }
         Ok(())
     }
@@ -295,26 +309,25 @@ impl Layer for CurveLayer {
         let width = self.outputs();
         zero(&mut self.slopes, self.levels.len());
         for (&row, gradient) in rows.iter().zip(gradient.chunks_exact(width)) {
-            for (slope, &(level, way)) in gradient.iter().zip(&self.spots[row as usize * width..]) {
-                let pair = &mut self.slopes[level as usize..][..2];
-                pair[0] += slope - way * slope;
-                pair[1] += way * slope;
-            }
+            distribute(gradient, &self.spots[row as usize * width..], &mut self.slopes);
         }
-        for ((coordinate, span), factor) in self.coordinates.iter().zip(&self.spans).zip(&self.factors) {
+        for (at, (coordinate, span)) in self.coordinates.iter().zip(&self.spans).enumerate() {
+            let (factor, weight) = self.factors[at];
             let (slopes, levels) = (&mut self.slopes[span.clone()], &self.levels[span.clone()]);
             // Standardising undoes any shift or stretch of the levels.
             let shift: f32 = slopes.iter().sum();
             let stretch: f32 = slopes.iter().zip(levels).map(|(slope, level)| slope * level).sum();
             for ((slope, level), mass) in slopes.iter_mut().zip(levels).zip(&coordinate.masses) {
-                *slope = factor * (*slope - mass * (shift + level * stretch));
+                *slope = factor
+                    * (weight * (*slope - mass * shift) - mass * level * stretch / weight.max(f32::MIN_POSITIVE));
             }
+            self.logarithms.gradient[at] = stretch;
             coordinate.differentiate(slopes, &mut self.shapes.gradient[span.clone()]);
         }
         Ok(())
     }
 
     fn parameters(&mut self) -> Vec<&mut Parameters> {
-        vec![&mut self.shapes]
+        vec![&mut self.shapes, &mut self.logarithms]
     }
 }

@@ -3,7 +3,7 @@
 use nearkin_kernels::vectorized;
 use nearkin_linalg::{Operand, multiply_add_f32, multiply_f32};
 
-use super::train::{Layer, Parameters, multiply, zero};
+use super::train::{Layer, Parameters, multiply};
 use crate::encode::{Affine, Scale};
 use crate::{Exec, MatrixView, Result};
 
@@ -51,31 +51,32 @@ impl Layer for Standardized<'_> {
     }
 }
 
-/// One positive weight for each coordinate of the layer below.
-pub(super) struct Weighted<L> {
-    pub below: L,
+/// The weights whose logarithms these are, within the range that keeps squared distances normal and finite.
+pub(super) fn weights(logarithms: &Parameters) -> Vec<f32> {
+    logarithms.values.iter().map(|logarithm| logarithm.clamp(-12.0, 8.0).exp()).collect()
+}
+
+/// One positive weight for each column.
+pub(super) struct Weighted<'a> {
+    pub below: Standardized<'a>,
     pub logarithms: Parameters,
     outputs: Vec<f32>,
 }
 
-impl<L> Weighted<L> {
-    pub fn new(below: L, logarithms: Parameters) -> Self {
+impl<'a> Weighted<'a> {
+    pub fn new(below: Standardized<'a>, logarithms: Parameters) -> Self {
         Self { below, logarithms, outputs: Vec::new() }
-    }
-
-    pub fn weights(&self) -> Vec<f32> {
-        self.logarithms.values.iter().map(|logarithm| logarithm.clamp(-12.0, 8.0).exp()).collect()
     }
 }
 
-impl<L: Layer> Layer for Weighted<L> {
+impl Layer for Weighted<'_> {
     fn outputs(&self) -> usize {
         self.below.outputs()
     }
 
     fn forward(&mut self, rows: &[u32], outputs: &mut Vec<f32>, exec: &Exec) -> Result<()> {
         self.below.forward(rows, outputs, exec)?;
-        let weights = self.weights();
+        let weights = weights(&self.logarithms);
         for row in outputs.chunks_exact_mut(weights.len()) {
             row.iter_mut().zip(&weights).for_each(|(value, weight)| *value *= weight);
         }
@@ -83,24 +84,17 @@ impl<L: Layer> Layer for Weighted<L> {
         Ok(())
     }
 
-    fn backward(&mut self, rows: &[u32], gradient: &mut [f32], exec: &Exec) -> Result<()> {
-        let weights = self.weights();
-        zero(&mut self.logarithms.gradient, weights.len());
-        for (gradient, outputs) in
-            gradient.chunks_exact_mut(weights.len()).zip(self.outputs.chunks_exact(weights.len()))
-        {
-            for (((slope, output), weight), sum) in
-                gradient.iter_mut().zip(outputs).zip(&weights).zip(&mut self.logarithms.gradient)
-            {
-                *sum += *slope * output;
-                *slope *= weight;
-            }
+    fn backward(&mut self, _: &[u32], gradient: &mut [f32], _: &Exec) -> Result<()> {
+        let sums = &mut self.logarithms.gradient;
+        sums.fill(0.0);
+        for (gradient, outputs) in gradient.chunks_exact(sums.len()).zip(self.outputs.chunks_exact(sums.len())) {
+            sums.iter_mut().zip(gradient.iter().zip(outputs)).for_each(|(sum, (slope, output))| *sum += slope * output);
         }
-        self.below.backward(rows, gradient, exec)
+        Ok(())
     }
 
     fn parameters(&mut self) -> Vec<&mut Parameters> {
-        self.below.parameters().into_iter().chain([&mut self.logarithms]).collect()
+        vec![&mut self.logarithms]
     }
 }
 

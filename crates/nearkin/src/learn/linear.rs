@@ -3,7 +3,7 @@
 use nearkin_kernels::learning::Falloff;
 use nearkin_linalg::{Operand, multiply_f32, symmetric_eigen};
 
-use super::layers::{Dense, Standardized, Weighted};
+use super::layers::{Dense, Standardized, Weighted, weights};
 use super::margin::LargeMargin;
 use super::soft::SoftNeighbors;
 use super::train::{Layer, Loss, Parameters, Prior, Schedule, Trainer, multiply};
@@ -80,11 +80,11 @@ pub fn feature_weights(
     let prior = Prior::Sparse(sparsity as f32 * tune("fl1", 0.1) / (rows.rows() as f32).sqrt());
     let logarithms = vec![(16.0 / rows.columns() as f32).ln() / 2.0; rows.columns()];
     let mut layer = Weighted::new(Standardized::new(rows), Parameters::new(logarithms, 0.1, prior));
-    let factors = |layer: &Weighted<Standardized>| {
+    let factors = |layer: &Weighted| {
         let factor = |(weight, scaling): (f32, &crate::encode::Affine)| {
             if scaling.spread > 0.0 { f64::from(weight) / scaling.spread } else { 0.0 }
         };
-        layer.weights().into_iter().zip(&layer.below.scalings).map(factor).collect()
+        weights(&layer.logarithms).into_iter().zip(&layer.below.scalings).map(factor).collect()
     };
     let mut loss = SoftNeighbors::new(labels, &units, Falloff::Distance, 0.02);
     training.iterations *= usize::from(labels.can_teach());

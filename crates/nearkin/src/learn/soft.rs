@@ -75,7 +75,7 @@ impl Loss for SoftNeighbors<'_> {
         self.batch_units.resize(padded, PADDING);
         zero(&mut self.batch_targets, padded);
         self.batch_targets.iter_mut().zip(&*batch).for_each(|(target, &row)| *target = self.targets[row as usize]);
-        self.scratch.resize(padded, 0.0);
+        self.scratch.resize(2 * padded, 0.0);
     }
 
     fn differentiate(&mut self, isa: Isa, anchor: usize, squares: &mut [f32]) -> f32 {

@@ -1,1 +1,299 @@
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+use serde_json::{Value, json};
 
+use super::*;
+use crate::Matrix;
+use crate::learn::Random;
+use crate::store::Reader;
+use crate::table::{Column, Origin, Task, Values};
+
+fn numbers(name: &str, values: impl IntoIterator<Item = f64>) -> Column {
+    Column::new(name, Values::Numbers(values.into_iter().collect()))
+}
+
+fn text(name: &str, values: impl IntoIterator<Item: AsRef<str>>) -> Column {
+    let values: Vec<_> = values.into_iter().collect();
+    Column::new(name, Values::Text(values.iter().map(|value| Some(value.as_ref())).collect()))
+}
+
+fn table(columns: impl IntoIterator<Item = Column>) -> Table {
+    Table::new(columns.into_iter().collect(), Origin::default()).unwrap()
+}
+
+fn options(given: Value) -> FitOptions {
+    FitOptions { target: "y".into(), ..serde_json::from_value(given).unwrap() }
+}
+
+fn fit(table: &Table, given: Value) -> Model {
+    Model::fit(table, &options(given), &Exec::default()).unwrap()
+}
+
+fn predict(model: &Model, table: &Table) -> Predictions {
+    model
+        .predict(table, &PredictOptions { proba: !model.classes().is_empty(), coverage: None }, &Exec::default())
+        .unwrap()
+}
+
+fn score(model: &Model, table: &Table) -> f64 {
+    model.evaluate(table, &Exec::default()).unwrap().scores.headline().value()
+}
+
+/// Columns `x0`, `x1`, ... of uniform numbers, and a target `y` made from each row of them.
+fn generated(rows: usize, columns: usize, seed: u64, target: impl Fn(&[f64], &mut Random) -> f64) -> Table {
+    let mut random = Random::seed_from_u64(seed);
+    let cells: Vec<f64> = (0..rows * columns).map(|_| random.random()).collect();
+    let targets = numbers("y", cells.chunks(columns).map(|row| target(row, &mut random)));
+    table(
+        (0..columns)
+            .map(|at| numbers(&format!("x{at}"), cells[at..].iter().copied().step_by(columns)))
+            .chain([targets]),
+    )
+}
+
+fn noisy_classes(rows: usize, seed: u64) -> Table {
+    generated(rows, 12, seed, |row, random| f64::from(row[0] + row[1] + 0.3 * random.random::<f64>() > 1.15))
+}
+
+fn noisy_values(rows: usize, seed: u64) -> Table {
+    generated(rows, 5, seed, |row, random| 3.0 * row[0] * row[1] + 0.3 * random.random::<f64>())
+}
+
+#[test]
+fn ties_are_shared_and_a_split_vote_goes_to_the_nearer_class() {
+    let fixed = |k: usize| json!({"plain": true, "k": k, "scale": "none"});
+    for (rows, labels) in [([-2.0, 2.0], ["a", "b"]), ([2.0, -2.0], ["b", "a"])] {
+        let predicted =
+            predict(&fit(&table([numbers("x", rows), text("y", labels)]), fixed(1)), &table([numbers("x", [0.0])]));
+        assert_eq!((predicted.values, predicted.probabilities), (Targets::Classes(vec![0]), Some(vec![0.5, 0.5])));
+    }
+    let pets = fit(&table([numbers("x", [1.0, 9.0]), text("y", ["cat", "dog"])]), fixed(2));
+    assert_eq!(predict(&pets, &table([numbers("x", [8.9])])).values, Targets::Classes(vec![1]));
+}
+
+#[test]
+fn the_order_of_rows_and_columns_and_the_threads_change_no_prediction() {
+    let mut random = Random::seed_from_u64(2);
+    let mut draw = |name: &str, rows| numbers(name, (0..rows).map(|_| random.random_range(0..4).into()));
+    let columns = ["a", "b", "c", "d", "e", "y"].map(|name| draw(name, 2000));
+    let queries = table(["a", "b", "c", "d", "e"].map(|name| draw(name, 500)));
+    let mut order: Vec<usize> = (0..2000).collect();
+    order.shuffle(&mut random);
+    let (original, shuffled) = (table(columns.clone()), table(columns.into_iter().rev()).take(&order));
+    for (scale, weights) in [("none", "uniform"), ("zscore", "uniform"), ("robust", "inverse"), ("minmax", "gaussian")]
+    {
+        let options = options(json!({"plain": true, "k": 5, "scale": scale, "weights": weights}));
+        let predictions = [(&original, 1), (&shuffled, 3)].map(|(rows, threads)| {
+            predict(&Model::fit(rows, &options, &Exec::default().with_threads(threads)).unwrap(), &queries).values
+        });
+        assert_eq!(predictions[0], predictions[1], "{scale}");
+    }
+}
+
+#[test]
+fn an_exact_match_decides_under_inverse_weights_at_a_huge_offset() {
+    let rows = table([numbers("x", [1.8e9, 1.8e9 + 1.0, 1.8e9 + 2.0]), numbers("y", [10.0, 20.0, 60.0])]);
+    let model = fit(&rows, json!({"k": 3, "weights": "inverse", "task": "regress"}));
+    assert_eq!(predict(&model, &table([numbers("x", [1.8e9])])).values, Targets::Values(vec![10.0]));
+}
+
+#[test]
+fn one_example_a_class_is_enough_for_centroids_and_classes_can_be_added() {
+    let rows =
+        |a: &[f64], b: &[f64], y: &[&str]| table([numbers("a", a.to_vec()), numbers("b", b.to_vec()), text("y", y)]);
+    let mut model = fit(&rows(&[0.0, 10.0], &[0.0, 10.0], &["a", "c"]), json!({"method": "centroid"}));
+    let queries = rows(&[9.0, 1.0], &[9.0, 19.0], &["c", "b"]);
+    let predicted = predict(&model, &queries);
+    assert!(matches!(predicted.probabilities.unwrap()[..2], [0.0..0.5, 0.5..=1.0]));
+    assert_eq!(model.summary().estimate, None);
+    model.add_rows(&rows(&[0.0], &[20.0], &["b"]), &Exec::default()).unwrap();
+    assert_eq!((score(&model, &queries), model.classes().len()), (1.0, 3));
+}
+
+#[test]
+fn whole_prices_are_a_regression() {
+    let prices = generated(100, 2, 0, |row, _| (1000.0 * row[0]).round());
+    assert_eq!(fit(&prices, json!({"plain": true})).summary().task, Task::Regress);
+}
+
+#[test]
+fn impossible_settings_are_refused_with_their_cause() {
+    let places =
+        table([numbers("lat", [39.9, 116.4, 1.0]), numbers("lon", [116.4, 39.9, 2.0]), text("y", ["a", "b", "a"])]);
+    for (given, cause) in [
+        (json!({"k": 5}), "k is 5, but there are only 3"),
+        (json!({"metric": "haversine"}), "row 1, column \"lat\": latitude 116.4 is outside -90 to 90; are latitude"),
+        (json!({"metric": "cosine", "learn": "nca"}), "cannot be combined"),
+        (json!({"method": "centroid", "k": 1}), "belong to the knn method"),
+        (json!({"metric": "nearness"}), "unknown metric"),
+    ] {
+        let error = Model::fit(&places, &options(given), &Exec::default()).err().unwrap().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn every_setting_survives_saving() {
+    let (rows, exec) = (noisy_classes(80, 0), Exec::default());
+    let colours = text("colour", (0..80).map(|row| ["red", "blue", ""][row % 3]));
+    let rows = rows
+        .with_column(colours)
+        .unwrap()
+        .with_column(numbers("gaps", (0..80).map(|row| f64::from(row % 7 - 1).sqrt())))
+        .unwrap();
+    let scales = Scale::NAMES.map(|scale| json!({"scale": scale, "k": 7}));
+    let metrics = ["manhattan", "chebyshev", "cosine", "mahalanobis", "hamming"]
+        .map(|metric| json!({"metric": metric, "plain": true}));
+    let learned = Learn::NAMES.map(|learn| json!({"learn": learn, "plain": true, "k": 3}));
+    let others = [
+        json!({"p": 3, "plain": true}),
+        json!({"method": "centroid"}),
+        json!({"columns": ["x0", "x1"], "metric": "haversine"}),
+    ];
+    for given in scales.into_iter().chain(metrics).chain(learned).chain(others) {
+        let model = fit(&rows, given.clone());
+        let loaded = Model::read(&Reader::from_bytes(model.to_bytes().unwrap()).unwrap(), &exec).unwrap();
+        assert_eq!((predict(&loaded, &rows), loaded.summary()), (predict(&model, &rows), model.summary()), "{given}");
+        let explanation = loaded.explain(&rows.take(&[5]), &exec).unwrap().remove(0);
+        assert_eq!(explanation, model.explain(&rows.take(&[5]), &exec).unwrap()[0], "{given}");
+    }
+}
+
+#[test]
+fn unscaled_bytes_stay_bytes_and_are_held_once() {
+    let pixels = Matrix::new((0..=255u8).collect::<Vec<_>>(), 8).unwrap();
+    let rows = Table::from_matrix(pixels, Origin::default())
+        .with_column(numbers("y", (0..32).map(|row| f64::from(row / 16))))
+        .unwrap();
+    let model = fit(&rows, json!({"plain": true, "k": 1, "scale": "none"}));
+    assert!(model.cells.is_none() && model.predictor.index().info().storage == "u8");
+    assert_eq!(score(&model, &rows), 1.0);
+}
+
+#[test]
+fn learning_finds_the_columns_that_matter_at_any_thread_count() {
+    let (rows, fresh) = (noisy_classes(500, 0), noisy_classes(2000, 1));
+    let [model, again] =
+        [1, 3].map(|threads| Model::fit(&rows, &options(json!({})), &Exec::default().with_threads(threads)).unwrap());
+    assert_eq!(model.to_bytes().unwrap(), again.to_bytes().unwrap());
+    let (summary, accuracy) = (model.summary(), score(&model, &fresh));
+    assert!(accuracy > 0.89 && accuracy > score(&fit(&rows, json!({"plain": true})), &fresh) + 0.02, "{accuracy}");
+    assert!(summary.importance[..2].iter().all(|share| ["x0", "x1"].contains(&share.column.as_str())));
+    let [low, high] = summary.estimate.as_ref().unwrap().interval;
+    assert!((low..high).contains(&accuracy) && summary.baseline.unwrap().value() < 0.6 && summary.warnings.is_empty());
+}
+
+#[test]
+fn copies_and_groups_do_not_flatter_the_estimate() {
+    let noise = generated(150, 3, 0, |_, random| f64::from(random.random::<bool>()));
+    let copies = noise.take(&(0..450).map(|row| row / 3).collect::<Vec<_>>());
+    let model = fit(&copies, json!({}));
+    assert!(model.summary().estimate.as_ref().unwrap().scores.accuracy < Some(0.62));
+    // A fresh row that is one more copy still gets its label.
+    assert_eq!(score(&model, &noise), 1.0);
+
+    let visits = copies
+        .with_column(numbers("jitter", (0..450).map(|row| f64::from(row / 3) + 0.01 * f64::from(row % 3))))
+        .unwrap();
+    let visits = visits.with_column(text("patient", (0..450).map(|row| format!("p{}", row / 3)))).unwrap();
+    let accuracy = |given| fit(&visits, given).summary().estimate.as_ref().unwrap().scores.accuracy.unwrap();
+    assert!(accuracy(json!({"plain": true, "drop": ["patient"]})) > 0.9);
+    assert!(accuracy(json!({"plain": true, "group": "patient"})) < 0.62);
+}
+
+#[test]
+fn rows_that_match_by_chance_are_not_copies() {
+    let rows = table([
+        numbers("x", (0..200).map(|row| f64::from(row % 2))),
+        numbers("y", (0..200).map(|row| f64::from(row % 2))),
+    ]);
+    assert_eq!(fit(&rows, json!({})).summary().estimate.as_ref().unwrap().scores.accuracy, Some(1.0));
+}
+
+#[test]
+fn time_and_given_rows_validate_on_what_is_to_come() {
+    // The rule reverses in the last fifth.
+    let rows = generated(1000, 1, 0, |row, _| f64::from(row[0] > 0.5));
+    let Values::Numbers(x) = &rows.columns()[0].values else { unreachable!() };
+    let y = numbers("y", x.iter().enumerate().map(|(row, &x)| f64::from((x > 0.5) == (row < 800))));
+    let rows = table([rows.columns()[0].clone(), y, numbers("day", (0..1000).map(f64::from))]);
+    let accuracy = |model: Model| model.summary().estimate.as_ref().unwrap().scores.accuracy.unwrap();
+    let shuffled = accuracy(fit(&rows, json!({"plain": true, "drop": ["day"]})));
+    assert!(accuracy(fit(&rows, json!({"plain": true, "time": "day"}))) < shuffled - 0.1);
+    let [early, late] = [0..800, 800..1000].map(|span| rows.take(&span.collect::<Vec<_>>()));
+    let given = FitOptions { validation: Some(late), ..options(json!({"drop": ["day"]})) };
+    let model = Model::fit(&early, &given, &Exec::default()).unwrap();
+    assert!(model.summary().rows == 800 && accuracy(model) < 0.3);
+}
+
+#[test]
+fn a_column_that_gives_the_target_away_is_named() {
+    let rows = noisy_values(200, 0);
+    let Values::Numbers(y) = &rows.columns()[5].values else { unreachable!() };
+    let rows = rows.clone().with_column(numbers("tax", y.iter().map(|y| 0.2 * y))).unwrap();
+    assert!(
+        matches!(&fit(&rows, json!({"plain": true})).summary().warnings[..], [warning] if warning.contains("\"tax\""))
+    );
+}
+
+#[test]
+fn sets_and_intervals_cover_as_often_as_was_asked() {
+    for (make, given) in
+        [(noisy_classes as fn(_, _) -> _, json!({"plain": true, "k": 3})), (noisy_values, json!({"learn": "none"}))]
+    {
+        let (model, fresh) = (fit(&make(5000, 0), given), make(4000, 1));
+        let truth = model.schema.labelled(&fresh).unwrap().targets;
+        for coverage in [0.8, 0.95] {
+            let predicted = model
+                .predict(&fresh, &PredictOptions { proba: false, coverage: Some(coverage) }, &Exec::default())
+                .unwrap();
+            let covered = match &truth {
+                Targets::Classes(codes) => {
+                    codes.iter().zip(predicted.sets.unwrap()).filter(|(code, set)| set.contains(code)).count()
+                }
+                Targets::Values(values) => values
+                    .iter()
+                    .zip(predicted.intervals.unwrap())
+                    .filter(|&(y, [low, high])| (low..=high).contains(y))
+                    .count(),
+            };
+            assert!((covered as f64 / 4000.0 - coverage).abs() < 0.02, "{covered} at {coverage}");
+        }
+    }
+}
+
+#[test]
+fn an_explanation_adds_up_to_its_prediction() {
+    let (model, exec) = (fit(&noisy_values(300, 0), json!({})), Exec::default());
+    let rows = table(
+        [0.5, f64::NAN, 0.5, 0.5, 0.5]
+            .iter()
+            .enumerate()
+            .map(|(at, &cell)| numbers(&format!("x{at}"), [0.4, cell, 40.0])),
+    );
+    let explanations = model.explain(&rows, &exec).unwrap();
+    let value = |label: &Label| if let Label::Float(value) = label { *value } else { f64::NAN };
+    let [ordinary, gap, far] = &explanations[..] else { unreachable!() };
+    let sum: f64 = ordinary.neighbors.iter().map(|neighbor| neighbor.share * value(&neighbor.target)).sum();
+    assert!((sum - value(&ordinary.prediction)).abs() < 1e-9);
+    assert!((ordinary.neighbors[0].cells.iter().map(|cell| cell.share).sum::<f64>() - 1.0).abs() < 1e-9);
+    assert_eq!(gap.cells.iter().map(|cell| cell.imputed).collect::<Vec<_>>(), [false, true, false, false, false]);
+    assert_eq!((ordinary.far, far.far), (false, true));
+    assert!(predict(&model, &noisy_values(1000, 1)).far.iter().filter(|&&far| far).count() < 20);
+}
+
+#[test]
+fn neighbours_are_named_by_their_place_in_the_table_and_shown_in_its_units() {
+    let rows = table([
+        numbers("a", [0.0, 5.0, 30.0, 9.5]),
+        numbers("b", [0.0, 5.0, 40.0, 9.0]),
+        text("y", ["p", "", "q", "p"]),
+    ]);
+    let model = fit(&rows, json!({"plain": true, "k": 1, "scale": "none"}));
+    let query = table([numbers("a", [33.0]), numbers("b", [44.0])]);
+    let [neighbor] = &model.explain(&query, &Exec::default()).unwrap().remove(0).neighbors[..] else {
+        panic!("k is 1")
+    };
+    assert_eq!((&neighbor.id, neighbor.distance, neighbor.share), (&Label::Integer(2), 5.0, 1.0));
+    assert_eq!((&neighbor.cells[0].value, neighbor.cells[0].share), (&Some(Label::Float(30.0)), 9.0 / 25.0));
+}

@@ -122,6 +122,9 @@ impl<'a> Menu<'a> {
         if self.learn.is_some_and(|learn| learn != Learn::None) || self.scale == Some(Scale::Curves) {
             return Vec::new();
         }
+        if tune("lab", 0.0) > 1.0 && !self.plain {
+            return Vec::new();
+        } // LAB
         let first = self.distance(self.default_scale(), Learn::None);
         let (mut distances, is_wide) = (vec![first], self.columns >= WIDE);
         if self.plain {
@@ -151,7 +154,11 @@ impl<'a> Menu<'a> {
         let on_curves =
             |learns: &[Learn]| learns.iter().map(|&learn| self.distance(Scale::Curves, learn)).collect::<Vec<_>>();
         let on_scale = |learn| vec![self.distance(self.default_scale(), learn)];
-        let stages = on_curves(&[Learn::Weights, Learn::Nca, Learn::Network]);
+        let stages = if tune("nca", 0.0) > 0.0 {
+            on_curves(&[Learn::Weights, Learn::Nca, Learn::Network])
+        } else {
+            on_curves(&[Learn::Weights, Learn::Network])
+        };
         match (self.learn, self.scale) {
             (Some(Learn::None), _) => Vec::new(),
             (Some(learn @ Learn::Network), _) | (Some(learn), Some(Scale::Curves)) => vec![on_curves(&[learn])],
@@ -166,7 +173,7 @@ impl<'a> Menu<'a> {
 
     /// The values of k to try on this many training rows.
     fn ks(&self, all: &[usize], rows: usize) -> Vec<usize> {
-        let most = (rows / 2).min(tune("kmax", 2.5) as usize * rows.isqrt() + rows.isqrt() / 2).max(all[0]).min(rows);
+        let most = (rows / 2).min((tune("kmax", 4.0) * rows.isqrt() as f32) as usize).max(all[0]).min(rows);
         self.k.map_or_else(|| all.iter().copied().filter(|&k| k <= most).collect(), |k| vec![k])
     }
 
@@ -213,6 +220,9 @@ impl<'a> Menu<'a> {
         if self.method == Some(Method::Centroid) {
             return vec![Self::centroid()];
         }
+        if tune("lab", 0.0) > 0.0 && self.plain {
+            return self.votes(&[1], &[Weights::Uniform], &[None]);
+        } // LAB
         if self.plain {
             return self.votes(&self.ks(&PLAIN_KS, rows), &[Weights::Uniform], &[None]);
         }
@@ -221,7 +231,11 @@ impl<'a> Menu<'a> {
         if self.weights.is_none() && !matches!(distance.metric, "haversine" | "hamming" | "cosine" | "mahalanobis") {
             ks.retain(|&k| k >= KS[2]);
             let weights = Weights::ALL[tune("lw", 3.0) as usize];
-            decisions.extend(self.votes(&ks[ks.len().saturating_sub(4)..], &[weights], &RIDGES.map(Some)));
+            decisions.extend(self.votes(
+                &ks[ks.len().saturating_sub(4)..],
+                &[weights],
+                &RIDGES.map(|ridge| Some(ridge * f64::from(tune("ridge", 1.0)))),
+            ));
         }
         if self.classify && distance.learn == Learn::None && (self.method, self.k, self.weights) == (None, None, None) {
             decisions.push(Self::centroid());

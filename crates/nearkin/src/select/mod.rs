@@ -77,12 +77,30 @@ impl Selection<'_> {
 impl<'a> Problem<'a> {
     pub fn select(&self, exec: &Exec) -> Result<Selection<'a>> {
         let (all, silent): (Vec<u32>, _) = ((0..self.cells.rows() as u32).collect(), exec.silent());
+        if tune("lab", 0.0) > 0.0 {
+            // LAB
+            for trial in self.choose(&[&all], exec)?.remove(0).trials.iter().rev().take(4) {
+                let (l, d) = (trial.losses[trial.best()], trial.decisions[trial.best()]);
+                let proper = l.proper / l.rows as f64;
+                println!(
+                    "R {} {} {} {}/{}/{:?}",
+                    trial.distance.learn,
+                    l.error(self.menu.classify),
+                    if self.menu.classify { proper } else { proper.sqrt() },
+                    d.k,
+                    d.weights,
+                    d.ridge
+                );
+            }
+            return Err(crate::Error::Interrupted);
+        } // ENDLAB
         let splits = self.usable(self.splitter.for_scoring(
             &all,
             self.targets,
             self.amount(all.len(), tune("outer", 400.0) as usize),
         ));
         let runs: Vec<&[u32]> = [&all[..]].into_iter().chain(splits.iter().map(|split| &split.train[..])).collect();
+        let runs = if tune("noouter", 0.0) > 0.0 { runs[..1].to_vec() } else { runs }; // LAB
         let mut choices = self.choose(&runs, exec)?;
         exec.begin("fitting", runs.len());
         let tests = [None].into_iter().chain(splits.iter().map(|split| Some(&split.test)));
