@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from nearkin._arrays import Findings, Floats, Matrix, Positions
 from nearkin._tables import Data, Request
 from nearkin.neighbors._engines import Query
+from nearkin.neighbors._learn import Origin, Outcome, Run, Targets
 
 _Rules: TypeAlias = list[tuple[int | float, str]]
 _Ids: TypeAlias = Positions | list[str]
@@ -110,3 +111,6 @@ def index_images(folder: str, output: str, model: str | None, threads: int | Non
 def search_images(
     index: Index, pictures: str | list[str], k: int, model: str | None, threads: int | None
 ) -> tuple[list[tuple[str, list[tuple[str, float]]]], list[str]]: ...
+def feature_weights(rows: Matrix, targets: Targets, run: Run, sparsity: float) -> Outcome: ...
+def nca(rows: Matrix, targets: Targets, run: Run, origin: Origin) -> Outcome: ...
+def lmnn(rows: Matrix, targets: Targets, run: Run, origin: Origin, margin: tuple[int, float]) -> Outcome: ...

@@ -56,10 +56,13 @@ fn train(
         Targets::Classes(codes) => Labels::Classes(codes.as_slice()?),
         Targets::Values(values) => Labels::Values(values.as_slice()?),
     };
-    let (rows, raised, Run { iterations, tolerance, seed, observer, threads }) = (rows.view()?, Raised::default(), settings);
+    let (rows, raised, Run { iterations, tolerance, seed, observer, threads }) =
+        (rows.view()?, Raised::default(), settings);
     let learned = run(py, threads, |exec| {
         let mut observer = observer.as_ref().map(|observer| {
-            |iteration, loss, weights: &[f64]| raised.attach(|py| observer.call1(py, (iteration, loss, Line(weights.to_vec()))).map(drop))
+            |iteration, loss, weights: &[f64]| {
+                raised.attach(|py| observer.call1(py, (iteration, loss, Line(weights.to_vec()))).map(drop))
+            }
         });
         let observer = observer.as_mut().map(|observer| observer as learn::Observer);
         work(rows, labels, Training { iterations, tolerance, seed, units: None, observer }, exec)
@@ -72,18 +75,35 @@ fn flattened(Learned { map, iterations, converged }: Learned<LinearMap>) -> Lear
 }
 
 #[pyfunction]
-pub fn feature_weights(py: Python<'_>, rows: Rows<'_>, targets: Targets<'_>, run: Run, sparsity: f64) -> PyResult<Outcome> {
-    train(py, (rows, targets, run), |rows, labels, training, exec| learn::feature_weights(rows, labels, sparsity, training, exec))
+pub fn feature_weights(
+    py: Python<'_>,
+    rows: Rows<'_>,
+    targets: Targets<'_>,
+    run: Run,
+    sparsity: f64,
+) -> PyResult<Outcome> {
+    train(py, (rows, targets, run), |rows, labels, training, exec| {
+        learn::feature_weights(rows, labels, sparsity, training, exec)
+    })
 }
 
 #[pyfunction]
 pub fn nca(py: Python<'_>, rows: Rows<'_>, targets: Targets<'_>, run: Run, origin: Origin<'_>) -> PyResult<Outcome> {
     let start = origin.start()?;
-    train(py, (rows, targets, run), |rows, labels, training, exec| learn::nca(rows, labels, start, training, exec).map(flattened))
+    train(py, (rows, targets, run), |rows, labels, training, exec| {
+        learn::nca(rows, labels, start, training, exec).map(flattened)
+    })
 }
 
 #[pyfunction]
-pub fn lmnn(py: Python<'_>, rows: Rows<'_>, targets: Targets<'_>, run: Run, origin: Origin<'_>, margin: (usize, f64)) -> PyResult<Outcome> {
+pub fn lmnn(
+    py: Python<'_>,
+    rows: Rows<'_>,
+    targets: Targets<'_>,
+    run: Run,
+    origin: Origin<'_>,
+    margin: (usize, f64),
+) -> PyResult<Outcome> {
     let start = origin.start()?;
     train(py, (rows, targets, run), |rows, labels, training, exec| match labels {
         Labels::Classes(codes) => learn::lmnn(rows, codes, margin, start, training, exec).map(flattened),

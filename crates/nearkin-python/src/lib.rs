@@ -13,6 +13,7 @@ mod engines;
 mod files;
 mod images;
 mod index;
+mod learn;
 mod model;
 mod query;
 mod shards;
@@ -27,6 +28,8 @@ mod _core {
     use crate::files::load;
     #[pymodule_export]
     use crate::index::Index;
+    #[pymodule_export]
+    use crate::learn::{feature_weights, lmnn, nca};
     #[pymodule_export]
     use crate::{
         ballots::Ballots,

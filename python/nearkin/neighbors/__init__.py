@@ -7,6 +7,7 @@ except ImportError as error:
 
 from nearkin.neighbors._centroid import NearestCentroid
 from nearkin.neighbors._classification import KNeighborsClassifier, RadiusNeighborsClassifier
+from nearkin.neighbors._learn import FeatureWeights, LargeMarginNearestNeighbor, NeighborhoodComponentsAnalysis
 from nearkin.neighbors._metrics import VALID_METRICS, VALID_METRICS_SPARSE
 from nearkin.neighbors._outliers import LocalOutlierFactor
 from nearkin.neighbors._regression import KNeighborsRegressor, RadiusNeighborsRegressor
@@ -24,15 +25,18 @@ __all__ = [
     "VALID_METRICS",
     "VALID_METRICS_SPARSE",
     "BallTree",
+    "FeatureWeights",
     "KDTree",
     "KNeighborsClassifier",
     "KNeighborsClassifierCV",
     "KNeighborsRegressor",
     "KNeighborsRegressorCV",
     "KNeighborsTransformer",
+    "LargeMarginNearestNeighbor",
     "LocalOutlierFactor",
     "NearestCentroid",
     "NearestNeighbors",
+    "NeighborhoodComponentsAnalysis",
     "RadiusNeighborsClassifier",
     "RadiusNeighborsRegressor",
     "RadiusNeighborsTransformer",

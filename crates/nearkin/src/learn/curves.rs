@@ -13,7 +13,7 @@ use rand::{RngExt, SeedableRng};
 use super::layers::weights;
 use super::maps::{Curve, Curves, locate};
 use super::train::{Layer, Parameters, Prior, zero};
-use super::{Labels, Random, tune};
+use super::{Labels, Random};
 use crate::encode::{Cells, Kind};
 use crate::{Exec, Result};
 
@@ -118,7 +118,7 @@ fn knots(values: &[f64]) -> Vec<f64> {
     let mut sorted: Vec<f64> =
         values.iter().copied().step_by(values.len().div_ceil(16_384)).filter(|value| !value.is_nan()).collect();
     sorted.sort_unstable_by(f64::total_cmp);
-    let pieces = ((values.len() as f32).sqrt() * tune("pieces", 0.25)).clamp(3.0, 64.0) as usize;
+    let pieces = ((values.len() as f32).sqrt() / 4.0).clamp(3.0, 64.0) as usize;
     let quantiles = |sorted: &[f64]| {
         (0..=pieces)
             .flat_map(|at| sorted.get(at * sorted.len().saturating_sub(1) / pieces))
@@ -168,8 +168,7 @@ fn of_category(column: usize, values: &[f64], levels: usize, targets: &[f32], un
         let start = (0..common.len()).map(|position| 2f32.sqrt() * cosine(position)).chain([0.0]).collect();
         Coordinate { of_code: positions.clone(), ..Coordinate::new(column, common.len() + 1, spots.clone(), start) }
     };
-    let mut coordinates: Vec<_> =
-        (1..common.len().min(tune("scores", MOST_SCORES as f32) as usize + 1)).map(score).collect();
+    let mut coordinates: Vec<_> = (1..common.len().min(MOST_SCORES + 1)).map(score).collect();
     if 20 * spots.iter().filter(|spot| spot.0 as usize == common.len()).count() > values.len() || common.len() < 2 {
         let held_out = |(&code, &unit): (&usize, &u32)| {
             let (all, own) = (total(code), parts[code][unit as usize % MEAN_FOLDS]);

@@ -86,7 +86,7 @@ pub fn feature_weights(
         };
         weights(&layer.logarithms).into_iter().zip(&layer.below.scalings).map(factor).collect()
     };
-    let mut loss = SoftNeighbors::new(labels, &units, Falloff::Distance, 0.02);
+    let mut loss = SoftNeighbors::new(labels, &units, Falloff::Distance);
     training.iterations *= usize::from(labels.can_teach());
     iterate(&mut layer, (&mut loss, SoftNeighbors::comparable), rows.rows(), training, factors, exec)
 }
@@ -100,7 +100,7 @@ pub fn nca(
     exec: &Exec,
 ) -> Result<Learned<LinearMap>> {
     let units = checked_units(rows, labels, &training, exec)?;
-    let mut loss = SoftNeighbors::new(labels, &units, Falloff::Square, tune("nfloor", 0.05));
+    let mut loss = SoftNeighbors::new(labels, &units, Falloff::Square);
     learn_map(rows, labels, (&mut loss, SoftNeighbors::comparable), start, training, exec)
 }
 

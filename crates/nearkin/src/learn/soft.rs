@@ -9,11 +9,11 @@ use super::{Labels, Random};
 
 /// With more classes than this, a random batch may hold no other row of an anchor's class, so one is added.
 const MANY_CLASSES: usize = 64;
+/// Added to a class's probability under the logarithm, so that one mislabelled row cannot dominate.
+const FLOOR: f32 = 0.03;
 
 pub(super) struct SoftNeighbors<'a> {
     falloff: Falloff,
-    /// Added to a class's probability under the logarithm, so that one mislabelled row cannot dominate.
-    floor: f32,
     /// Rows of one unit never predict each other.
     units: &'a [u32],
     labels: Labels<'a>,
@@ -29,7 +29,7 @@ pub(super) struct SoftNeighbors<'a> {
 }
 
 impl<'a> SoftNeighbors<'a> {
-    pub fn new(labels: Labels<'a>, units: &'a [u32], falloff: Falloff, floor: f32) -> Self {
+    pub fn new(labels: Labels<'a>, units: &'a [u32], falloff: Falloff) -> Self {
         let targets = match labels {
             Labels::Classes(codes) => codes.iter().map(|&code| code as f32).collect(),
             Labels::Values(_) => labels.standardized(),
@@ -38,7 +38,6 @@ impl<'a> SoftNeighbors<'a> {
         let (batch_units, batch_targets, scratch) = Default::default();
         Self {
             falloff,
-            floor,
             units,
             labels,
             targets,
@@ -79,10 +78,10 @@ impl Loss for SoftNeighbors<'_> {
     }
 
     fn differentiate(&mut self, isa: Isa, anchor: usize, squares: &mut [f32]) -> f32 {
-        let Self { falloff, floor, variance, .. } = *self;
+        let Self { falloff, variance, .. } = *self;
         let (own, classes) = (self.batch_targets[anchor], matches!(self.labels, Labels::Classes(_)));
         let loss = |prediction: f32| match classes {
-            true => (-(prediction + floor).ln(), -1.0 / (prediction + floor)),
+            true => (-(prediction + FLOOR).ln(), -1.0 / (prediction + FLOOR)),
             false => (0.5 * (prediction - own).powi(2) / variance, (prediction - own) / variance),
         };
         let references = References { units: &self.batch_units, targets: &self.batch_targets, classes, falloff };

@@ -9,9 +9,32 @@ use super::linear::principal_axes;
 use super::maps::{Curves, Network};
 use super::soft::SoftNeighbors;
 use super::train::{Layer, Parameters, Prior, Schedule, Trainer};
-use super::{Labels, Random, tune};
+use super::{Labels, Random};
 use crate::encode::{Cells, Kind};
 use crate::{Exec, Result};
+
+// The constants of this file were tuned on the tables of the accuracy benchmark.
+
+/// The total variance of the coordinates at the start.
+const STARTING_VARIANCE: f32 = 16.0;
+/// The steps of each run, for each root of a row: two runs of weighing and one of mixing.
+const WEIGHING_EFFORTS: [f32; 2] = [1.0, 3.0];
+const MIXING_EFFORT: f32 = 8.0;
+/// The rows of a batch, for each anchor.
+const REFERENCES: usize = 8;
+/// The step sizes of the weights' logarithms, of the curves' shapes, and of the mixing.
+const WEIGHT_RATE: f32 = 0.1;
+const SHAPE_RATE: f32 = 0.035;
+const MIXING_RATE: f32 = 0.06;
+/// How hard the shapes and the mixing are pulled towards their start, against the losses of all the rows.
+const SHAPE_PRIOR: f32 = 10.0;
+const MIXING_PRIOR: f32 = 1.0;
+/// The penalty on the weights, times the root of the rows. A stronger one loses columns that matter only past a threshold.
+const SPARSITY: f32 = 0.01;
+/// A coordinate is dropped when its weight is below this share of the largest.
+const NEGLIGIBLE: f32 = 0.01;
+const DROPOUT: f32 = 0.05;
+const UNITS: usize = 32;
 
 /// Learns from some rows of a table, one stage after the other.
 pub(crate) struct TableLearner<'a> {
@@ -33,35 +56,32 @@ impl<'a> TableLearner<'a> {
     ) -> Result<Option<Self>> {
         let mut layer = CurveLayer::new(cells, kinds, rows, (labels, units), exec)?;
         let width = layer.outputs();
-        layer.logarithms.values.fill((tune("v0", 16.0) / width as f32).ln() / 2.0);
-        let falloff = if tune("root", 1.0) > 0.0 { Falloff::Distance } else { Falloff::Square };
-        let loss = SoftNeighbors::new(labels, units, falloff, tune("floor", 0.02));
+        layer.logarithms.values.fill((STARTING_VARIANCE / width as f32).ln() / 2.0);
+        let loss = SoftNeighbors::new(labels, units, Falloff::Distance);
         Ok((width > 0).then_some(Self { loss, layer, rows: rows.len(), seed }))
     }
 
-    /// Both the steps and the anchors of one grow with the root of the rows.
+    /// Both the steps and the anchors of one grow with the root of the rows. A few columns are learned sooner.
     fn schedule(&self, effort: f32) -> Schedule {
-        let root = (self.rows.min(50_000) as f32).sqrt();
-        let anchors = ((tune("anchors", 2.0) * root).clamp(32.0, 256.0) as usize).next_multiple_of(LANES);
-        Schedule { steps: ((effort * root) as usize).max(20), anchors, batch: anchors * tune("batch", 6.0) as usize }
+        let root = (self.rows.min(50_000) as f32 * (self.layer.outputs() as f32 / 10.0).min(1.0)).sqrt();
+        let anchors = (root.clamp(32.0, 160.0) as usize).next_multiple_of(LANES);
+        Schedule { steps: ((effort * root) as usize).max(20), anchors, batch: anchors * REFERENCES }
     }
 
-    /// A pull towards the start that counts for this much against the losses of all the rows.
     fn prior(&self, strength: f32) -> Prior {
         Prior::Start(strength / self.rows as f32)
     }
 
     /// The first stage. Coordinates whose weights vanish are dropped on the way.
     pub fn weigh(&mut self, exec: &Exec) -> Result<Curves> {
-        for (effort, rate) in [(tune("e0", 1.0), tune("lrc0", 0.0)), (tune("e1", 3.0), tune("lrc", 0.05))] {
-            (self.layer.shapes.rate, self.layer.shapes.prior) = (rate, self.prior(tune("l2c", 6.0)));
-            self.layer.logarithms.rate = tune("lrw", 0.1);
-            self.layer.logarithms.prior = Prior::Sparse(tune("l1", 0.03) / (self.rows as f32).sqrt());
-            self.layer.dropout = tune("drop1", 0.0);
+        for effort in WEIGHING_EFFORTS {
             let schedule = self.schedule(effort);
+            self.layer.loosen(self.prior(SHAPE_PRIOR));
+            self.layer.logarithms.rate = WEIGHT_RATE;
+            self.layer.logarithms.prior = Prior::Sparse(SPARSITY / (self.rows as f32).sqrt());
             Trainer::new(self.rows, schedule, self.seed).run(schedule.steps, &mut self.layer, &mut self.loss, exec)?;
             let weights = weights(&self.layer.logarithms);
-            let least = tune("prune", 0.01) * weights.iter().copied().fold(0.0, f32::max);
+            let least = NEGLIGIBLE * weights.iter().copied().fold(0.0, f32::max);
             self.layer = self.layer.keep(&(0..weights.len()).filter(|&at| weights[at] >= least).collect::<Vec<_>>());
         }
         Ok(self.layer.export())
@@ -69,46 +89,42 @@ impl<'a> TableLearner<'a> {
 
     /// The second stage: a linear map of the curves, with or without rectified units beside it. It starts as the first ended.
     pub fn mix(&mut self, nonlinear: bool, exec: &Exec) -> Result<(Curves, Network)> {
-        let (weights, mut random) = (weights(&self.layer.logarithms), Random::seed_from_u64(self.seed));
-        let (inputs, mut sample) = (weights.len(), Vec::new());
-        let axes = inputs.min(tune("dims", 16.0) as usize);
-        let outputs = (axes + if nonlinear { tune("extra", 0.0) as usize } else { 0 }).min(tune("dims", 16.0) as usize);
+        let (weights, mut sample) = (weights(&self.layer.logarithms), Vec::new());
+        let (inputs, units) = (weights.len(), if nonlinear { UNITS } else { 0 });
+        let most = if inputs > 4 * LANES { 2 * LANES } else { LANES };
+        // The units get a few outputs of their own.
+        let (axes, outputs) = (inputs.min(most), (inputs + units.min(4)).min(most));
         let rows: Vec<u32> = (0..self.rows as u32).step_by(self.rows.div_ceil(1024)).collect();
+        self.layer.dropout = 0.0;
         self.layer.forward(&rows, &mut sample, exec)?;
         let principal = principal_axes(&sample, inputs, axes, exec)?;
 
         // Each input comes at the root of its weight, so that a step changes an important one more, yet can revive another.
-        let pow = tune("pow", 0.5);
-        let norm = (weights.iter().map(|weight| weight.powf(2.0 * pow)).sum::<f32>() / tune("norm", 8.0)).sqrt();
+        let norm = (2.0 * weights.iter().sum::<f32>() / STARTING_VARIANCE).sqrt();
         let mut curves = self.layer.keep(&(0..inputs).collect::<Vec<_>>());
-        curves.logarithms.values = weights.iter().map(|weight| (weight.powf(pow) / norm).ln()).collect();
-        (curves.shapes.rate, curves.shapes.prior, curves.dropout) =
-            (tune("lrc2", 0.03), self.prior(tune("l2c", 6.0)), tune("drop2", 0.0));
+        curves.logarithms.values = weights.iter().map(|weight| (weight.sqrt() / norm).ln()).collect();
+        curves.loosen(self.prior(SHAPE_PRIOR));
         let mut direct = vec![0.0; inputs * outputs];
         for ((row, principal), weight) in direct.chunks_mut(outputs).zip(principal.chunks(axes)).zip(&weights) {
-            row.iter_mut().zip(principal).for_each(|(value, axis)| *value = axis * weight.powf(1.0 - pow) * norm);
+            row.iter_mut().zip(principal).for_each(|(value, axis)| *value = axis * weight.sqrt() * norm);
         }
 
-        let units = if nonlinear { tune("units", 32.0) as usize } else { 0 };
+        let mut random = Random::seed_from_u64(self.seed);
         let mut scattered = |count: usize, size: f32| (0..count).map(|_| random.random_range(-size..size)).collect();
-        let mut layer = Dense::new(
-            curves,
-            Parameters::new(direct, tune("lrd", 0.03), self.prior(tune("l2d", 2.0))),
-            Parameters::new(
-                scattered((inputs + 1) * units, tune("hinit", 0.6)),
-                tune("lrh", 0.03),
-                self.prior(tune("l2h", 2.0)),
-            ),
-            Parameters::new(
-                scattered(units * outputs, tune("vinit", 0.01)),
-                tune("lrv", 0.03),
-                self.prior(tune("l2v", 2.0)),
-            ),
-        );
-        let schedule = self.schedule(tune("e2", 4.0));
+        let starts = [direct, scattered((inputs + 1) * units, 0.4), scattered(units * outputs, 0.01)];
+        let [direct, into_units, from_units] =
+            starts.map(|start| Parameters::new(start, MIXING_RATE, self.prior(MIXING_PRIOR)));
+        let (mut layer, schedule) = (Dense::new(curves, direct, into_units, from_units), self.schedule(MIXING_EFFORT));
         Trainer::new(self.rows, schedule, self.seed).run(schedule.steps, &mut layer, &mut self.loss, exec)?;
         let [direct, into_units, from_units] =
             [layer.direct, layer.into_units, layer.from_units].map(|parameters| parameters.values);
         Ok((layer.below.export(), Network { outputs, direct, into_units, from_units }))
+    }
+}
+
+impl CurveLayer {
+    /// Lets the shapes change, under this prior.
+    fn loosen(&mut self, prior: Prior) {
+        (self.shapes.rate, self.shapes.prior, self.dropout) = (SHAPE_RATE, prior, DROPOUT);
     }
 }

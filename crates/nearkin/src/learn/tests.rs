@@ -73,7 +73,7 @@ fn soft_neighbour_gradients_match_finite_differences() {
     let Sample { rows, classes, values, units } = sample();
     for labels in [Labels::Classes(&classes), Labels::Values(&values)] {
         for falloff in [Falloff::Square, Falloff::Distance] {
-            let loss = &mut SoftNeighbors::new(labels, &units, falloff, 0.02);
+            let loss = &mut SoftNeighbors::new(labels, &units, falloff);
             assert_gradient(&mut Weighted::new(Standardized::new(rows.view()), parameters(3)), loss);
             assert_gradient(&mut Dense::linear(Standardized::new(rows.view()), parameters(9)), loss);
             assert_gradient(&mut Dense::linear(Standardized::new(rows.view()), parameters(6)), loss);
@@ -100,7 +100,7 @@ fn curve_and_network_gradients_match_finite_differences() {
     let inputs = curves.outputs();
     curves.logarithms = parameters(inputs);
     let mut network = Dense::new(curves, parameters(inputs * 2), parameters((inputs + 1) * 4), parameters(4 * 2));
-    assert_gradient(&mut network, &mut SoftNeighbors::new(Labels::Values(&values), &units, Falloff::Distance, 0.02));
+    assert_gradient(&mut network, &mut SoftNeighbors::new(Labels::Values(&values), &units, Falloff::Distance));
 }
 
 #[test]

@@ -62,14 +62,14 @@ impl Parameters {
     /// `step` counts from 1.
     fn descend(&mut self, isa: Isa, step: i32, pace: f32) {
         const DECAYS: [f32; 2] = [0.9, 0.99];
-        let knee = super::tune("knee", 0.0);
+
         if step == 1 {
             self.moments = vec![[0.0; 2]; self.values.len()];
         }
         for ((gradient, &value), start) in self.gradient.iter_mut().zip(&self.values).zip(&self.start) {
             *gradient += match self.prior {
                 Prior::Start(strength) => strength * (value - start),
-                Prior::Sparse(strength) => strength * value.exp() / (1.0 + knee * value.exp()),
+                Prior::Sparse(strength) => strength * value.exp(),
             };
         }
         let rate = pace * self.rate * (1.0 - DECAYS[1].powi(step)).sqrt() / (1.0 - DECAYS[0].powi(step));

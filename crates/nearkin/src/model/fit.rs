@@ -9,7 +9,7 @@ use super::{RowNames, column_names, gather, leaks, locate};
 use crate::encode::{Cells, Encoder, Kind, Scale};
 use crate::learn::Learn;
 use crate::select::{
-    Decision, Design, Fold, Mapping, Menu, Method, Outcome, Predictor, Problem, Selection, Splitter, Trial, copies,
+    Decision, Design, Fold, Kinship, Mapping, Menu, Method, Outcome, Predictor, Problem, Selection, Splitter, Trial, copies,
 };
 use crate::table::{Labelled, Role, Schema, Table, Targets, Task, quoted};
 use crate::{Exec, Metric, Result, ensure};
@@ -146,8 +146,11 @@ fn splitter(options: &FitOptions, table: &Table, cells: &Cells, targets: &Target
         None if options.validation.is_some() => Design::Given(table.rows()),
         None => Design::Folds,
     };
-    let units = options.group.as_ref().map_or_else(|| copies(cells, targets, exec), |group| table.codes(group))?;
-    Ok(Splitter { design, units, by_copies: options.group.is_none(), seed: options.seed })
+    let (units, kinship) = match &options.group {
+        Some(group) => (table.codes(group)?, Kinship::Group),
+        None => copies(cells, targets, exec)?,
+    };
+    Ok(Splitter { design, units, kinship, seed: options.seed })
 }
 
 /// Everything that the summary is written from.

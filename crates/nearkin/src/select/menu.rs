@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Decision;
 use crate::choice::named_choices;
 use crate::encode::Scale;
-use crate::learn::{Learn, tune};
+use crate::learn::Learn;
 use crate::predict::Weights;
 use crate::{MatrixView, Result, ensure};
 
@@ -24,7 +24,7 @@ named_choices!(Method, "method", Knn "knn", Centroid "centroid");
 const PLAIN_KS: [usize; 17] = [1, 2, 3, 4, 5, 7, 9, 11, 15, 19, 25, 33, 45, 61, 81, 111, 151];
 const KS: [usize; 8] = [1, 3, 6, 12, 24, 48, 96, 192];
 const SCREENING_KS: [usize; 2] = [4, 16];
-const RIDGES: [f64; 3] = [2.0, 0.4, 0.08];
+const RIDGES: [f64; 3] = [1.2, 0.2, 0.03];
 /// Validation and conformal sets score this many nearest centroids.
 const CENTROIDS: usize = 64;
 /// With fewer rows, nothing is learned unless the user asks.
@@ -122,9 +122,6 @@ impl<'a> Menu<'a> {
         if self.learn.is_some_and(|learn| learn != Learn::None) || self.scale == Some(Scale::Curves) {
             return Vec::new();
         }
-        if tune("lab", 0.0) > 1.0 && !self.plain {
-            return Vec::new();
-        } // LAB
         let first = self.distance(self.default_scale(), Learn::None);
         let (mut distances, is_wide) = (vec![first], self.columns >= WIDE);
         if self.plain {
@@ -154,11 +151,7 @@ impl<'a> Menu<'a> {
         let on_curves =
             |learns: &[Learn]| learns.iter().map(|&learn| self.distance(Scale::Curves, learn)).collect::<Vec<_>>();
         let on_scale = |learn| vec![self.distance(self.default_scale(), learn)];
-        let stages = if tune("nca", 0.0) > 0.0 {
-            on_curves(&[Learn::Weights, Learn::Nca, Learn::Network])
-        } else {
-            on_curves(&[Learn::Weights, Learn::Network])
-        };
+        let stages = on_curves(&[Learn::Weights, Learn::Network]);
         match (self.learn, self.scale) {
             (Some(Learn::None), _) => Vec::new(),
             (Some(learn @ Learn::Network), _) | (Some(learn), Some(Scale::Curves)) => vec![on_curves(&[learn])],
@@ -173,7 +166,7 @@ impl<'a> Menu<'a> {
 
     /// The values of k to try on this many training rows.
     fn ks(&self, all: &[usize], rows: usize) -> Vec<usize> {
-        let most = (rows / 2).min((tune("kmax", 4.0) * rows.isqrt() as f32) as usize).max(all[0]).min(rows);
+        let most = (rows / 2).min(5 * rows.isqrt()).max(all[0]).min(rows);
         self.k.map_or_else(|| all.iter().copied().filter(|&k| k <= most).collect(), |k| vec![k])
     }
 
@@ -220,9 +213,6 @@ impl<'a> Menu<'a> {
         if self.method == Some(Method::Centroid) {
             return vec![Self::centroid()];
         }
-        if tune("lab", 0.0) > 0.0 && self.plain {
-            return self.votes(&[1], &[Weights::Uniform], &[None]);
-        } // LAB
         if self.plain {
             return self.votes(&self.ks(&PLAIN_KS, rows), &[Weights::Uniform], &[None]);
         }
@@ -230,12 +220,8 @@ impl<'a> Menu<'a> {
         let mut decisions = self.votes(&ks, &Weights::ALL, &[None]);
         if self.weights.is_none() && !matches!(distance.metric, "haversine" | "hamming" | "cosine" | "mahalanobis") {
             ks.retain(|&k| k >= KS[2]);
-            let weights = Weights::ALL[tune("lw", 3.0) as usize];
-            decisions.extend(self.votes(
-                &ks[ks.len().saturating_sub(4)..],
-                &[weights],
-                &RIDGES.map(|ridge| Some(ridge * f64::from(tune("ridge", 1.0)))),
-            ));
+
+            decisions.extend(self.votes(&ks[ks.len().saturating_sub(4)..], &[Weights::Gaussian], &RIDGES.map(Some)));
         }
         if self.classify && distance.learn == Learn::None && (self.method, self.k, self.weights) == (None, None, None) {
             decisions.push(Self::centroid());

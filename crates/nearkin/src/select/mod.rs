@@ -16,16 +16,19 @@ pub(crate) use menu::{Distance, Menu};
 pub(crate) use predictor::{Decision, Predictor, Verdict};
 pub(crate) use problem::{Losses, Outcome, Problem};
 use splits::Amount;
-pub(crate) use splits::{Design, Split, Splitter, copies};
+pub(crate) use splits::{Design, Kinship, Split, Splitter, copies};
 pub(crate) use trials::Trial;
 use trials::{Entry, winner};
 
-use crate::learn::{Labels, tune};
+use crate::learn::Labels;
 use crate::table::Targets;
 use crate::{Exec, Result};
 
 /// No fold holds out many more rows than this.
 const MOST_HELD_OUT: usize = 4000;
+/// A small table is given folds until about this many rows score the procedure, and this many choose its settings.
+const FEWEST_SCORED: usize = 400;
+const FEWEST_CHOOSING: usize = 400;
 /// Settings are chosen on a sample of at most this many training rows and cells, and screened on a smaller one.
 const MOST_CHOOSING: (usize, usize) = (200_000, 1 << 26);
 const MOST_SCREENING: (usize, usize) = (10_000, 1 << 22);
@@ -77,30 +80,8 @@ impl Selection<'_> {
 impl<'a> Problem<'a> {
     pub fn select(&self, exec: &Exec) -> Result<Selection<'a>> {
         let (all, silent): (Vec<u32>, _) = ((0..self.cells.rows() as u32).collect(), exec.silent());
-        if tune("lab", 0.0) > 0.0 {
-            // LAB
-            for trial in self.choose(&[&all], exec)?.remove(0).trials.iter().rev().take(4) {
-                let (l, d) = (trial.losses[trial.best()], trial.decisions[trial.best()]);
-                let proper = l.proper / l.rows as f64;
-                println!(
-                    "R {} {} {} {}/{}/{:?}",
-                    trial.distance.learn,
-                    l.error(self.menu.classify),
-                    if self.menu.classify { proper } else { proper.sqrt() },
-                    d.k,
-                    d.weights,
-                    d.ridge
-                );
-            }
-            return Err(crate::Error::Interrupted);
-        } // ENDLAB
-        let splits = self.usable(self.splitter.for_scoring(
-            &all,
-            self.targets,
-            self.amount(all.len(), tune("outer", 400.0) as usize),
-        ));
+        let splits = self.usable(self.splitter.for_scoring(&all, self.targets, self.amount(all.len(), FEWEST_SCORED)));
         let runs: Vec<&[u32]> = [&all[..]].into_iter().chain(splits.iter().map(|split| &split.train[..])).collect();
-        let runs = if tune("noouter", 0.0) > 0.0 { runs[..1].to_vec() } else { runs }; // LAB
         let mut choices = self.choose(&runs, exec)?;
         exec.begin("fitting", runs.len());
         let tests = [None].into_iter().chain(splits.iter().map(|split| Some(&split.test)));
@@ -155,7 +136,7 @@ impl<'a> Problem<'a> {
         let (unlearned, learned) = (menu.unlearned(), menu.learned());
         let is_fixed = menu.plain && (menu.k.is_some() || menu.method == Some(Method::Centroid));
         let splits_of = |rows: &&[u32]| {
-            let amount = self.amount(rows.len(), tune("inner", 300.0) as usize);
+            let amount = self.amount(rows.len(), FEWEST_CHOOSING);
             let splits =
                 if is_fixed { Vec::new() } else { self.usable(self.splitter.for_choosing(rows, self.targets, amount)) };
             splits.iter().map(|split| self.thinned(split, MOST_CHOOSING, usize::MAX)).collect()
@@ -213,8 +194,8 @@ impl<'a> Problem<'a> {
     fn settle(&self, choice: &mut Choice, train: &[u32], wanted: bool, exec: &Exec) -> Result<Vec<Outcome>> {
         let unit = |row: u32| self.splitter.units[row as usize];
         let is_free = !self.menu.plain && self.menu.weights.is_none() && choice.decision.method == Method::Knn;
-        let mut copies: Vec<u32> =
-            train.iter().copied().filter(|&row| is_free && self.splitter.by_copies && unit(row) != row).collect();
+        let is_free = is_free && self.splitter.kinship == Kinship::Copies;
+        let mut copies: Vec<u32> = train.iter().copied().filter(|&row| is_free && unit(row) != row).collect();
         if copies.is_empty() && !wanted {
             return Ok(Vec::new());
         }
@@ -230,7 +211,7 @@ impl<'a> Problem<'a> {
             by_copy += if self.menu.classify { f64::from(gap != 0.0) } else { gap * gap };
             by_neighbors += outcome.loss;
         }
-        choice.decision.exact_matches = by_copy < by_neighbors;
+        choice.decision.exact_matches = by_copy < 0.7 * by_neighbors;
         Ok(outcomes)
     }
 }

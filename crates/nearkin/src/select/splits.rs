@@ -39,12 +39,22 @@ pub(crate) struct Amount {
     pub most: usize,
 }
 
+/// What the rows of one unit have in common.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kinship {
+    /// The user's group.
+    Group,
+    /// They are copies of the unit's first row, and most identical rows are.
+    Copies,
+    /// They are copies of the unit's first row, but most identical rows are alike by chance.
+    FewCopies,
+}
+
 pub(crate) struct Splitter {
     pub design: Design,
     /// Rows of one unit stay on one side. Units are numbered below the number of rows.
     pub units: Vec<u32>,
-    /// The units are [`copies`], each known by its first row, and not the user's groups.
-    pub by_copies: bool,
+    pub kinship: Kinship,
     pub seed: u64,
 }
 
@@ -147,7 +157,7 @@ fn forward(rows: &[u32], moments: &[f64], amount: Amount) -> Vec<Split> {
 ///
 /// Rows that are alike only because their columns have few values are not copies: fresh rows will match them just as
 /// often, and holding them out together would validate on combinations that are never seen.
-pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<Vec<u32>> {
+pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<(Vec<u32>, Kinship)> {
     const MOST_SAMPLED_CELLS: usize = 1 << 20;
     const MANY_ROWS: usize = 10;
     let (count, columns, bytes) = (cells.rows(), cells.matrix.columns(), cells.view().bytes());
@@ -155,7 +165,7 @@ pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<Ve
     let groups = Groups::find(count, |row| &bytes[row * width..][..width], exec)?;
     let mut units: Vec<u32> = (0..count as u32).collect();
     if groups.are_distinct() {
-        return Ok(units);
+        return Ok((units, Kinship::Copies));
     }
     let sample: Vec<u32> = (0..count as u32).step_by((count * columns).div_ceil(MOST_SAMPLED_CELLS)).collect();
     let sorted = cells.map_columns(&sample, exec, |_, values| {
@@ -167,7 +177,7 @@ pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<Ve
             - sorted.partition_point(|other| other.total_cmp(value).is_lt());
         equal as f64 / sample.len() as f64
     };
-    let mut row = vec![0.0; columns];
+    let (mut row, mut copied) = (vec![0.0; columns], 0);
     for point in 0..groups.points() as u32 {
         let members @ [first, _, ..] = groups.members(&point) else { continue };
         cells.view().read_row(*first as usize, &mut row);
@@ -177,7 +187,8 @@ pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<Ve
         let differ = members.iter().any(|&row| super::target(targets, row) != super::target(targets, *first));
         if by_chance.is_none() && !(differ && members.len() > MANY_ROWS) {
             members.iter().for_each(|&row| units[row as usize] = *first);
+            copied += members.len() - 1;
         }
     }
-    Ok(units)
+    Ok((units, if 2 * copied > count - groups.points() { Kinship::Copies } else { Kinship::FewCopies }))
 }

@@ -1,7 +1,7 @@
 //! Trying distances and decisions on held-out rows.
 
 use super::{Decision, Distance, Losses, Mapping, Problem, Split};
-use crate::learn::tune;
+use crate::learn::Learn;
 use crate::{Exec, Result};
 
 /// Distances that share their training, each with the decisions to try under it.
@@ -21,7 +21,7 @@ pub(crate) struct Trial<'a> {
 impl Losses {
     /// What selection minimises. Mistakes alone are too noisy, and the proper score alone favours a needlessly large k.
     fn criterion(&self) -> f64 {
-        (self.proper + f64::from(tune("ew", 0.25)) * self.errors) / self.rows.max(1) as f64
+        (self.proper + 0.25 * self.errors) / self.rows.max(1) as f64
     }
 
     /// The error rate, or the RMSE.
@@ -40,9 +40,18 @@ impl Trial<'_> {
     }
 }
 
-/// The best of the trials. Of equals, the first.
+/// The best of the trials; of equals, the first. Over many tables the more learning the better, so on few rows a trial
+/// that learns less has to win by a margin.
 pub(super) fn winner<'t, 'a>(trials: &'t [Trial<'a>]) -> &'t Trial<'a> {
-    let criterion = |trial: &&Trial| trial.losses[trial.best()].criterion();
+    let criterion = |trial: &&Trial| {
+        let handicap = match trial.distance.learn {
+            Learn::None => 1.5,
+            Learn::Weights => 0.3,
+            _ => 0.0,
+        };
+        let losses = trial.losses[trial.best()];
+        losses.criterion() * (1.0 + handicap / (losses.rows.max(1) as f64).sqrt())
+    };
     trials.iter().min_by(|a, b| criterion(a).total_cmp(&criterion(b))).expect("a menu is never empty")
 }
 
