@@ -42,7 +42,9 @@ def fashion() -> None:
     for components in (32, 784):
         run = memory(lambda rank=components: timed(lambda: NeighborhoodComponentsAnalysis(rank).fit(*train)))
         accuracy = accuracy_after(run.result.result, train, test)
-        print_row(f"{components} components", duration(run.result.seconds), f"{run.peak / 1e6:.0f} MB", f"{accuracy:.1%}")
+        print_row(
+            f"{components} components", duration(run.result.seconds), f"{run.peak / 1e6:.0f} MB", f"{accuracy:.1%}"
+        )
 
 
 def published() -> None:

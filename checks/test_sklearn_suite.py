@@ -10,6 +10,8 @@ from xml.etree import ElementTree
 # For each test, what its failure must say. docs/scikit-learn.md lists the deliberate differences.
 NEEDS_PRIVATE_NAMES = {
     "test_auto_algorithm": "_fit_method",
+    "test_finite_differences": "_loss_grad_lbfgs",
+    "test_toy_example_collapse_points": "_loss_grad_lbfgs",
     # It asks whether a class derives from scikit-learn's private mixin, and so passes a radius as n_neighbors.
     "test_neigh_predictions_algorithm_agnosticity": r"n_neighbors = (500|1000), n_samples_fit = 100\b",
     "test_neighbors_minkowski_semimetric_algo_warn": "Continuing the execution with `algorithm='brute'`",
@@ -32,7 +34,7 @@ EXPECTED = NEEDS_PRIVATE_NAMES | ALGORITHM_IS_A_HINT | DELIBERATE
 def test_only_the_listed_tests_fail(tmp_path):
     runner = Path(os.environ["NEARKIN_TEST_DATA"]).parent / "tools" / "sklearn_suite.py"
     report = tmp_path / "report.xml"
-    options = ["--tb=no", f"--junitxml={report}", f"--rootdir={tmp_path}", "-k", "not test_nca"]
+    options = ["--tb=no", f"--junitxml={report}", f"--rootdir={tmp_path}"]
     subprocess.run([sys.executable, runner, *options], check=False)
     passed, unexpected = 0, []
     for case in ElementTree.parse(report).iter("testcase"):
@@ -41,4 +43,4 @@ def test_only_the_listed_tests_fail(tmp_path):
         excuse = EXPECTED.get(case.get("name").partition("[")[0])
         unexpected += [(case.get("name"), text) for text in problems if not (excuse and re.search(excuse, text))]
     assert not unexpected
-    assert passed >= 625
+    assert passed >= 885

@@ -3,11 +3,11 @@
 use nearkin_kernels::learning::Falloff;
 use nearkin_linalg::{Operand, multiply_f32, symmetric_eigen};
 
+use super::Labels;
 use super::layers::{Dense, Standardized, Weighted, weights};
 use super::margin::LargeMargin;
 use super::soft::SoftNeighbors;
 use super::train::{Layer, Loss, Parameters, Prior, Schedule, Trainer, multiply};
-use super::{Labels, tune};
 use crate::metric::LinearMap;
 use crate::{Error, Exec, MatrixView, Result, ensure};
 
@@ -17,6 +17,13 @@ const ANCHORS: usize = 128;
 const BATCH: usize = 1024;
 /// An iteration is one pass over the rows, within these numbers of steps.
 const STEPS: (usize, usize) = (4, 24);
+/// The penalty on feature weights at a sparsity of 1, times the root of the rows.
+const SPARSITY: f32 = 0.05;
+/// A map starts with this root of the total variance of its outputs, and one step moves it by up to about `RATE`.
+const STARTING_SIZE: f64 = 4.0;
+const RATE: f32 = 0.3;
+/// How hard a map is pulled towards its start, against the losses of all the rows.
+const PRIOR: f32 = 2.0;
 
 /// Hears the number of each finished iteration from 1, its mean loss, and the weights so far. An error ends the training.
 pub type Observer<'a> = &'a mut dyn FnMut(usize, f64, &[f64]) -> Result<()>;
@@ -77,7 +84,7 @@ pub fn feature_weights(
 ) -> Result<Learned<Vec<f64>>> {
     ensure!(sparsity >= 0.0 && sparsity.is_finite(), "the sparsity is {sparsity}, but it must be 0 or more");
     let units = checked_units(rows, labels, &training, exec)?;
-    let prior = Prior::Sparse(sparsity as f32 * tune("fl1", 0.1) / (rows.rows() as f32).sqrt());
+    let prior = Prior::Sparse(sparsity as f32 * SPARSITY / (rows.rows() as f32).sqrt());
     let logarithms = vec![(16.0 / rows.columns() as f32).ln() / 2.0; rows.columns()];
     let mut layer = Weighted::new(Standardized::new(rows), Parameters::new(logarithms, 0.1, prior));
     let factors = |layer: &Weighted| {
@@ -154,10 +161,10 @@ fn learn_map<L: Loss>(
     let weight = |cell: usize| start.weights()[cell % outputs * inputs + cell / outputs] * spreads[cell / outputs];
     let direct: Vec<f64> = (0..inputs * outputs).map(weight).collect();
     let size = nearkin_kernels::exact::length(&direct);
-    let wanted = f64::from(tune("nsize", 3.0));
-    let factor = if resumed || !size.is_normal() { 1.0 } else { wanted / size };
-    let rate = tune("nrate", 0.1) * (wanted as f32) / ((inputs * outputs) as f32).sqrt();
-    let prior = Prior::Start(tune("nl2", 2.0) / rows.rows() as f32);
+
+    let factor = if resumed || !size.is_normal() { 1.0 } else { STARTING_SIZE / size };
+    let rate = RATE / ((inputs * outputs) as f32).sqrt();
+    let prior = Prior::Start(PRIOR / rows.rows() as f32);
     let mut layer = Dense::linear(
         standardized,
         Parameters::new(direct.iter().map(|weight| (weight * factor) as f32).collect(), rate, prior),

@@ -40,10 +40,6 @@ use crate::{Result, ensure};
 /// A generator whose stream is the same on every platform and in every release.
 pub(crate) type Random = rand::rngs::Xoshiro256PlusPlus;
 
-pub(crate) fn tune(name: &str, default: f32) -> f32 {
-    std::env::var(format!("T_{name}")).map_or(default, |value| value.parse().unwrap())
-}
-
 /// What a model learns about its distance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

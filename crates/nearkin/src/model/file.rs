@@ -38,9 +38,10 @@ impl Model {
             Targets::Classes(codes) => writer.array("model.targets", &codes[..]),
             Targets::Values(values) => writer.array("model.targets", &values[..]),
         }
-        match &self.cells {
-            Some(cells) => writer.matrix("model.cells", cells.view()),
-            None => self.predictor.index().write(&mut writer)?,
+        self.cells.iter().for_each(|cells| writer.matrix("model.cells", cells.view()));
+        // An exact index is quicker to build again than to read.
+        if self.cells.is_none() || self.summary.recall.is_some() {
+            self.predictor.index().write(&mut writer)?;
         }
         Ok(writer)
     }
@@ -62,32 +63,36 @@ impl Model {
     fn read_parts(reader: &Reader, exec: &Exec) -> Result<Self> {
         let (schema, mapping): (Schema, Mapping) = (reader.entry("model.schema")?, reader.entry("model.mapping")?);
         let (decision, names): (Decision, RowNames) = (reader.entry("model.decision")?, reader.entry("model.names")?);
+        let summary: Summary = reader.entry("model.summary")?;
         schema.validate()?;
         let (targets, classes) = read_targets(reader, &schema)?;
         let cells =
             reader.has("model.cells").then(|| Cells::new(reader.matrix("model.cells")?.into(), exec)).transpose()?;
-        let (cells, predictor) = match cells {
-            Some(cells) => {
-                check_cells(&cells, &checked_kinds(&schema, &mapping, cells.matrix.columns())?)?;
+        let index = (cells.is_none() || summary.recall.is_some()).then(|| Index::read(reader, exec)).transpose()?;
+        let columns = cells.as_ref().map(|cells| cells.matrix.columns()).or(index.as_ref().map(Index::columns));
+        let (kinds, rows) = (checked_kinds(&schema, &mapping, columns.unwrap_or(0))?, super::count(&targets));
+        ensure!(
+            rows > 0 && rows.saturating_mul(mapping.outputs()) <= MOST_COORDINATES,
+            "the rows are too few or too many"
+        );
+        let predictor = match (&cells, index) {
+            (_, Some(index)) => {
+                let is_whole = index.rows() == rows && index.ids().is_none() && decision.method == Method::Knn;
                 ensure!(
-                    cells.rows() > 0 && cells.rows().saturating_mul(mapping.outputs()) <= MOST_COORDINATES,
-                    "the rows are too few or too many"
+                    is_whole && mapping.outputs() == index.columns() && *index.metric() == mapping.metric,
+                    "the index is not that of the model"
                 );
-                let predictor = Self::index_rows(&cells, &mapping, (&targets, classes), decision.method, exec)?;
-                (Some(cells), predictor)
+                ensure!(cells.is_some() || kinds.iter().all(|&kind| kind == Kind::Number), "the categories are absent");
+                cells.iter().try_for_each(|cells| check_cells(cells, &kinds, rows))?;
+                Predictor::on(index, &targets, classes)?
             }
-            None => {
-                let index = Index::read(reader, exec)?;
-                let is_numeric =
-                    checked_kinds(&schema, &mapping, index.columns())?.iter().all(|&kind| kind == Kind::Number);
-                let agrees = mapping.outputs() == index.columns()
-                    && *index.metric() == mapping.metric
-                    && decision.method == Method::Knn;
-                ensure!(is_numeric && agrees, "the index is not that of the model");
-                (None, Predictor::on(index, &targets, classes)?)
+            (Some(cells), None) => {
+                check_cells(cells, &kinds, rows)?;
+                Self::index_rows(cells, &mapping, (&targets, classes), decision.method, exec)?
             }
+            (None, None) => unreachable!("the index is read if there are no cells"),
         };
-        let (summary, rows): (Summary, _) = (reader.entry("model.summary")?, super::count(&targets));
+
         ensure!(summary.rows == rows && names.fit(rows), "the numbers of rows disagree");
         ensure!(decision.k >= 1 && (decision.k <= rows || decision.method == Method::Centroid), "k is out of range");
         ensure!(decision.ridge.is_none_or(|ridge| ridge > 0.0), "the ridge penalty is out of range");
@@ -120,7 +125,8 @@ fn checked_kinds(schema: &Schema, mapping: &Mapping, columns: usize) -> Result<V
     Ok(kinds)
 }
 
-fn check_cells(cells: &Cells, kinds: &[Kind]) -> Result<()> {
+fn check_cells(cells: &Cells, kinds: &[Kind], rows: usize) -> Result<()> {
+    ensure!(cells.rows() == rows, "there are {} rows for {rows} targets", cells.rows());
     let is_sound = |(&cell, kind): (&f64, &Kind)| match *kind {
         Kind::Number => true,
         Kind::Category { levels } => cell.is_nan() || cell == UNSEEN || (0.0..levels as f64).contains(&cell),

@@ -9,7 +9,8 @@ use super::{RowNames, column_names, gather, leaks, locate};
 use crate::encode::{Cells, Encoder, Kind, Scale};
 use crate::learn::Learn;
 use crate::select::{
-    Decision, Design, Fold, Kinship, Mapping, Menu, Method, Outcome, Predictor, Problem, Selection, Splitter, Trial, copies,
+    Decision, Design, Fold, Kinship, Mapping, Menu, Method, Outcome, Predictor, Problem, Selection, Splitter, Trial,
+    copies,
 };
 use crate::table::{Labelled, Role, Schema, Table, Targets, Task, quoted};
 use crate::{Exec, Metric, Result, ensure};
@@ -52,7 +53,9 @@ impl Model {
         let FitOptions { plain, method, k, weights, scale, p, learn, .. } = *options;
         let (matrix, classify) = (options.matrix.as_ref().map(crate::Matrix::view), task == Some(Task::Classify));
         let (columns, rows, metric) = (kinds.len(), training.rows(), metric.as_deref());
-        let menu = Menu { plain, method, k, weights, scale, metric, p, matrix, learn, classify, columns, rows };
+        let approximate = options.recall.is_some();
+        let menu =
+            Menu { plain, approximate, method, k, weights, scale, metric, p, matrix, learn, classify, columns, rows };
         check(&menu, options, &schema, &labelled, &training, exec)?;
 
         let mut labels = schema.target().map(|target| target.classes.clone()).unwrap_or_default();
@@ -70,6 +73,7 @@ impl Model {
         exec.begin("indexing", 1);
         let (train, silent): (Vec<u32>, _) = ((0..rows as u32).collect(), exec.silent());
         let predictor = problem.predictor(&selection.mapping, selection.choice.decision.method, &train, &silent)?;
+        let predictor = predictor.approximate(options.recall, options.seed, exec)?;
         let fitted =
             Fitted { problem: &problem, selection: &selection, predictor: &predictor, schema: &schema, train: &train };
         let summary = fitted.summary(options, labelled.skipped, &labels, &silent)?;
@@ -202,7 +206,7 @@ impl Fitted<'_> {
             metric: mapping.metric.name().to_owned(),
             p: if let Metric::Minkowski { p } = mapping.metric { Some(p) } else { None },
             learn: distance.learn,
-            recall: options.recall,
+            recall: options.recall.filter(|_| is_knn),
             seed: options.seed,
             estimate: estimate(problem, selection, labels),
             plain: (!textbook.is_empty()).then(|| Score::of(pairs(textbook, problem.targets), classify)),

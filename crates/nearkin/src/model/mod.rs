@@ -128,8 +128,8 @@ impl Model {
         let cells = self.training_cells(0..rows)?.followed_by(&self.read_cells(&added.table, exec)?.0, exec)?;
         let added_ids = schema.ids(&added.table)?;
         append(&mut targets, added.targets);
-        self.predictor =
-            Self::index_rows(&cells, &self.mapping, (&targets, classes.len()), self.decision.method, exec)?;
+        let predictor = Self::index_rows(&cells, &self.mapping, (&targets, classes.len()), self.decision.method, exec)?;
+        self.predictor = predictor.approximate(self.summary.recall, self.summary.seed, exec)?;
         if let RowNames::Ids(ids) = &mut self.names {
             ids.extend(
                 added_ids.unwrap_or_else(|| (rows..cells.rows()).map(|row| Label::Integer(row as i64)).collect()),

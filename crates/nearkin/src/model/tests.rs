@@ -148,6 +148,7 @@ fn every_setting_survives_saving() {
     let others = [
         json!({"p": 3, "plain": true}),
         json!({"method": "centroid"}),
+        json!({"recall": 0.9}),
         json!({"columns": ["x0", "x1"], "metric": "haversine"}),
     ];
     for given in scales.into_iter().chain(metrics).chain(learned).chain(others) {

@@ -44,6 +44,8 @@ pub(crate) struct Distance<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Menu<'a> {
     pub plain: bool,
+    /// Only metrics that an approximate index can serve are tried.
+    pub approximate: bool,
     pub method: Option<Method>,
     pub k: Option<usize>,
     pub weights: Option<Weights>,
@@ -136,7 +138,7 @@ impl<'a> Menu<'a> {
         };
         distances.extend(scales.iter().map(|&scale| Distance { scale, ..first }));
         if self.metric.is_none() {
-            distances.push(Distance { metric: "manhattan", ..first });
+            distances.extend((!self.approximate).then_some(Distance { metric: "manhattan", ..first }));
             distances.extend(is_wide.then_some(Distance {
                 metric: "cosine",
                 scale: self.scale.unwrap_or(Scale::None),

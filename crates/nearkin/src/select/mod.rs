@@ -101,7 +101,7 @@ impl<'a> Problem<'a> {
         let fit = |distance| self.mappings(&[distance], &split.train, exec).map(|mut mappings| mappings.remove(0));
         let mapping = fit(choice.winner.distance)?;
         let (mut outcomes, mut textbook) =
-            (self.settle(choice, &split.train, split.test.is_empty(), exec)?, Vec::new());
+            (self.settle(choice, &mapping, &split.train, split.test.is_empty(), exec)?, Vec::new());
         if !split.test.is_empty() {
             outcomes = self.outcomes(&mapping, choice.decision, &split, exec)?;
             if let Some((distance, decision)) = choice.textbook {
@@ -191,7 +191,14 @@ impl<'a> Problem<'a> {
 
     /// Decides whether exact matches should outvote other neighbours. Validation keeps copies together and so never sees
     /// one, though fresh rows may. Gives the winner's held-out outcomes, if they were needed for that or are `wanted`.
-    fn settle(&self, choice: &mut Choice, train: &[u32], wanted: bool, exec: &Exec) -> Result<Vec<Outcome>> {
+    fn settle(
+        &self,
+        choice: &mut Choice,
+        mapping: &Mapping,
+        train: &[u32],
+        wanted: bool,
+        exec: &Exec,
+    ) -> Result<Vec<Outcome>> {
         let unit = |row: u32| self.splitter.units[row as usize];
         let is_free = !self.menu.plain && self.menu.weights.is_none() && choice.decision.method == Method::Knn;
         let is_free = is_free && self.splitter.kinship == Kinship::Copies;
@@ -211,7 +218,12 @@ impl<'a> Problem<'a> {
             by_copy += if self.menu.classify { f64::from(gap != 0.0) } else { gap * gap };
             by_neighbors += outcome.loss;
         }
-        choice.decision.exact_matches = by_copy < 0.7 * by_neighbors;
+        if by_copy < 0.7 * by_neighbors {
+            // A learned map that drops columns makes other rows match too, and those say nothing of the kind.
+            let points = mapping.apply(self.cells, train, exec)?;
+            choice.decision.exact_matches =
+                train.len() - splits::identical(points.view(), exec)?.points() <= 2 * copies.len();
+        }
         Ok(outcomes)
     }
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Method;
 use crate::collect::{Neighborhood, Reach};
+use crate::index::Approximation;
 use crate::predict::{
     Ballot, Centroids, ClassVoters, LocalFit, Rule, SplitVote, Tally, ValueVoters, Weights, for_each_query,
 };
@@ -101,6 +102,17 @@ impl Predictor {
                     values.iter().fold([f64::MAX, f64::MIN], |[low, high], &value| [low.min(value), high.max(value)]);
                 Self::Values(index, voters, range)
             }
+        })
+    }
+
+    /// Searches approximately from now on. Centroids are too few to gain from that.
+    pub fn approximate(self, recall: Option<f64>, seed: u64, exec: &Exec) -> Result<Self> {
+        let Some(recall) = recall else { return Ok(self) };
+        let approximate = |index: Index| index.approximate(Approximation { seed, ..Approximation::new(recall) }, exec);
+        Ok(match self {
+            Self::Classes(index, voters) => Self::Classes(approximate(index)?, voters),
+            Self::Values(index, voters, range) => Self::Values(approximate(index)?, voters, range),
+            Self::Centroids(_) => self,
         })
     }
 

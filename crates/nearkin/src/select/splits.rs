@@ -7,7 +7,7 @@ use crate::collect::Groups;
 use crate::encode::Cells;
 use crate::learn::Random;
 use crate::table::Targets;
-use crate::{Exec, Result};
+use crate::{Exec, MatrixView, Result};
 
 /// With fewer rows, nothing is validated.
 const FEWEST_ROWS: usize = 10;
@@ -153,6 +153,11 @@ fn forward(rows: &[u32], moments: &[f64], amount: Amount) -> Vec<Split> {
     splits
 }
 
+pub(super) fn identical(rows: MatrixView, exec: &Exec) -> Result<Groups> {
+    let (bytes, width) = (rows.bytes(), rows.bytes().len() / rows.rows());
+    Groups::find(rows.rows(), |row| &bytes[row * width..][..width], exec)
+}
+
 /// Gives the copies of one record one unit, and every other row its own.
 ///
 /// Rows that are alike only because their columns have few values are not copies: fresh rows will match them just as
@@ -160,9 +165,7 @@ fn forward(rows: &[u32], moments: &[f64], amount: Amount) -> Vec<Split> {
 pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<(Vec<u32>, Kinship)> {
     const MOST_SAMPLED_CELLS: usize = 1 << 20;
     const MANY_ROWS: usize = 10;
-    let (count, columns, bytes) = (cells.rows(), cells.matrix.columns(), cells.view().bytes());
-    let width = bytes.len() / count;
-    let groups = Groups::find(count, |row| &bytes[row * width..][..width], exec)?;
+    let (count, columns, groups) = (cells.rows(), cells.matrix.columns(), identical(cells.view(), exec)?);
     let mut units: Vec<u32> = (0..count as u32).collect();
     if groups.are_distinct() {
         return Ok((units, Kinship::Copies));
