@@ -15,6 +15,8 @@ use nearkin_kernels::exact::Form;
 
 /// How many stored points stand in for queries when a projection is judged.
 const PILOTS: usize = 48;
+/// With fewer columns there is little to save. With more, finding the components is one long step that cannot be stopped.
+const PROJECTED_COLUMNS: std::ops::RangeInclusive<usize> = 32..=1536;
 /// Packed points may take this share of the bytes of the rows as f32.
 const MEMORY_SHARE: f64 = 0.39;
 
@@ -136,7 +138,7 @@ impl Scans {
 
     fn may_project(&self, request: Request) -> bool {
         request.space.form() == Some(Form::Euclidean)
-            && request.space.dimensions() >= 32
+            && PROJECTED_COLUMNS.contains(&request.space.dimensions())
             && self.bytes.as_ref().is_some_and(|level| !level.is_resting())
             && self.projected.as_ref().is_none_or(|(_, tuned)| !is_no_wider(request.reach, *tuned))
             && self.hopeless.is_none_or(|hopeless| !is_no_wider(hopeless, request.reach))

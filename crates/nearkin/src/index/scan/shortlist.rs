@@ -78,6 +78,7 @@ impl<'a> Shortlist<'a> {
     /// Ends a pass. The query stays open if its guess turned out too small.
     pub fn conclude(&mut self, found: &mut Vec<Candidate>) {
         self.resolve(found);
+        self.collector.prune();
         match self.state {
             State::Open if self.collector.bound() <= self.guess => self.state = State::Done,
             State::Open => self.restart(),
