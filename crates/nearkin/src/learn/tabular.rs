@@ -33,6 +33,7 @@ const MIXING_PRIOR: f32 = 1.0;
 const SPARSITY: f32 = 0.01;
 /// A coordinate is dropped when its weight is below this share of the largest.
 const NEGLIGIBLE: f32 = 0.01;
+const MOST_COORDINATES: usize = 512;
 const DROPOUT: f32 = 0.05;
 const UNITS: usize = 32;
 
@@ -80,9 +81,7 @@ impl<'a> TableLearner<'a> {
             self.layer.logarithms.rate = WEIGHT_RATE;
             self.layer.logarithms.prior = Prior::Sparse(SPARSITY / (self.rows as f32).sqrt());
             Trainer::new(self.rows, schedule, self.seed).run(schedule.steps, &mut self.layer, &mut self.loss, exec)?;
-            let weights = weights(&self.layer.logarithms);
-            let least = NEGLIGIBLE * weights.iter().copied().fold(0.0, f32::max);
-            self.layer = self.layer.keep(&(0..weights.len()).filter(|&at| weights[at] >= least).collect::<Vec<_>>());
+            self.layer = self.layer.keep(&worth_keeping(&weights(&self.layer.logarithms)));
         }
         Ok(self.layer.export())
     }
@@ -120,6 +119,15 @@ impl<'a> TableLearner<'a> {
             [layer.direct, layer.into_units, layer.from_units].map(|parameters| parameters.values);
         Ok((layer.below.export(), Network { outputs, direct, into_units, from_units }))
     }
+}
+
+/// The ascending positions of the largest weights.
+fn worth_keeping(weights: &[f32]) -> Vec<usize> {
+    let mut kept: Vec<usize> = (0..weights.len()).collect();
+    kept.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
+    kept.truncate(kept.partition_point(|&at| weights[at] >= NEGLIGIBLE * weights[kept[0]]).clamp(1, MOST_COORDINATES));
+    kept.sort_unstable();
+    kept
 }
 
 impl CurveLayer {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::shares::Apportioner;
 use super::{Model, column_names, column_roles};
 use crate::encode::{Cells, UNSEEN};
-use crate::predict::{Ballot, Vote};
+use crate::predict::Vote;
 use crate::select::{Columns, Decision, Method, Predictor, target};
 use crate::table::{Label, Role, Table, format_date};
 use crate::{Exec, Result, ensure};
@@ -72,7 +72,10 @@ struct Finding {
     prediction: f64,
     probability: f64,
     nearest: f64,
-    ballot: Ballot,
+    /// The votes that are listed, and the weight and the rows of them all.
+    votes: Vec<Vote>,
+    weight: f64,
+    rows: usize,
 }
 
 impl Model {
@@ -90,9 +93,15 @@ impl Model {
         let decision = Decision { k: if is_centroid { usize::MAX } else { self.decision.k }, ..self.decision };
         let mut findings = vec![Finding::default(); table.rows()];
         self.decide(table, &cells, decision, &mut findings, exec, |finding, _, verdict| {
-            let (prediction, nearest, ballot) = (verdict.prediction, verdict.nearest, verdict.ballot.clone());
-            **finding =
-                Finding { prediction, probability: verdict.tally.probability(prediction as u32), nearest, ballot };
+            let votes = &verdict.ballot.votes;
+            **finding = Finding {
+                prediction: verdict.prediction,
+                probability: verdict.tally.probability(verdict.prediction as u32),
+                nearest: verdict.nearest,
+                votes: votes.iter().take(listed).copied().collect(),
+                weight: votes.iter().map(|vote| vote.weight * f64::from(vote.rows)).sum(),
+                rows: votes.iter().map(|vote| vote.rows as usize).sum(),
+            };
         })?;
         let (ids, narrator) = (self.schema.ids(table)?, Narrator::new(self, listed));
         exec.map(findings.iter().enumerate(), |(row, finding)| {
@@ -117,13 +126,13 @@ impl<'a> Narrator<'a> {
     }
 
     fn explain(&self, cells: &[f64], finding: &Finding) -> Result<Explanation> {
-        let (votes, groups) = (&finding.ballot.votes, self.model.predictor.index().groups());
-        let total: f64 = votes.iter().map(|vote| vote.weight * f64::from(vote.rows)).sum();
+        let (votes, groups) = (&finding.votes, self.model.predictor.index().groups());
+
         let rows = votes.iter().flat_map(|vote| groups.members(&vote.point).iter().map(move |&row| (vote, row)));
         let encoded = self.apportioner.encode(cells);
         let neighbors = rows
             .take(self.listed)
-            .map(|(vote, row)| self.neighbor(&encoded, vote, row, total))
+            .map(|(vote, row)| self.neighbor(&encoded, vote, row, finding.weight))
             .collect::<Result<Vec<_>>>()?;
         let mean_share =
             |column: usize| neighbors.iter().map(|neighbor| neighbor.share.abs() * neighbor.cells[column].share).sum();
@@ -134,11 +143,7 @@ impl<'a> Narrator<'a> {
             probability: (!self.model.classes().is_empty()).then_some(finding.probability),
             far: self.model.novelty.is_far(finding.nearest, cells),
             cells: self.describe(cells, super::shares::normalized((0..cells.len()).map(mean_share).collect())),
-            unlisted: if is_knn {
-                votes.iter().map(|vote| vote.rows as usize).sum::<usize>() - neighbors.len()
-            } else {
-                0
-            },
+            unlisted: if is_knn { finding.rows - neighbors.len() } else { 0 },
             neighbors,
         })
     }
