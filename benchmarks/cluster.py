@@ -66,7 +66,7 @@ def main(count: int = 20_000) -> None:
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=no_dashboard)
     with cluster, Client(cluster):
         timing.print_header("Partitions", "One process", "Two workers", "Ratio", "At most")
-        for partitions in 2, 4, 16:
+        for partitions in 2, 40:
             compare(partitions, queries)
     merge_cost()
 

@@ -52,7 +52,7 @@ def _lossless_type(dtype: np.dtype[Any]) -> type[np.uint8 | np.float32 | np.floa
 
 def aligned(array: NDArray[Any], dtype: Any = None) -> NDArray[Any]:
     """An array that came over a network, or out of a pickle, can start at any byte."""
-    return np.require(array, dtype, "CA")
+    return np.require(array, dtype, ["C", "A"])
 
 
 def split_rows(values: NDArray[Any], offsets: Positions) -> list[NDArray[Any]]:

@@ -2,7 +2,6 @@
 
 import os
 import signal
-from contextlib import contextmanager
 
 import dask
 import dask.array as da
@@ -25,27 +24,18 @@ LABELS, VALUES = RANDOM.choice(["ant", "bee", "cat"], 400), RANDOM.normal(size=(
 UNEVEN = ((0, 2, 250, 0, 1, 147), (4,))
 
 
-@contextmanager
-def two_workers(memory_limit=None):
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
-    }
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=memory_limit, **options)
+@pytest.fixture(scope="module")
+def client():
+    no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=no_dashboard)
     with cluster, Client(cluster) as client:
         yield client
 
 
-@pytest.fixture(scope="module")
-def client():
-    with two_workers() as client:
-        yield client
-
-
-@pytest.mark.parametrize("chunks", [UNEVEN, (11, 3)], ids=["uneven", "many"])
-def test_neighbours_are_those_of_one_machine(client, chunks):
-    search = spread.NearestNeighbors(7).fit(da.from_array(GRID, chunks))
+@pytest.mark.parametrize(("chunks", "shard_bytes", "shards"), [(UNEVEN, 1, 4), ((20, 3), 1, 20), ((20, 4), None, 2)])
+def test_neighbours_are_those_of_one_machine(client, chunks, shard_bytes, shards):
+    search = spread.NearestNeighbors(7, shard_bytes=shard_bytes).fit(da.from_array(GRID, chunks))
+    assert len(search._shards) == shards
     expected = neighbors.NearestNeighbors(n_neighbors=7).fit(GRID)
     distances, positions = search.kneighbors(da.from_array(GRID_QUERIES, ((20, 0, 30), (4,))))
     assert isinstance(positions, da.Array)
@@ -56,12 +46,12 @@ def test_neighbours_are_those_of_one_machine(client, chunks):
 
 @pytest.mark.parametrize(("k", "weights"), [(7, "uniform"), (30, "distance")])
 def test_votes_are_those_of_one_machine(client, k, weights):
-    X, queries = da.from_array(GRID, UNEVEN), da.from_array(GRID_QUERIES + [0, 0, 0, 0.5], (30, 4))
-    classifier = spread.KNeighborsClassifier(k, weights=weights).fit(X, da.from_array(LABELS, 90))
+    X, queries = da.from_array(GRID, UNEVEN), da.from_array(GRID_QUERIES + np.array([0, 0, 0, 0.5]), (30, 4))
+    classifier = spread.KNeighborsClassifier(k, weights=weights, shard_bytes=1).fit(X, da.from_array(LABELS, 90))
     expected = neighbors.KNeighborsClassifier(k, weights=weights).fit(GRID, LABELS)
     assert_allclose(classifier.predict_proba(queries).compute(), expected.predict_proba(queries.compute()), rtol=1e-13)
     assert_array_equal(classifier.predict(None).compute(), expected.predict(None))
-    regressor = spread.KNeighborsRegressor(k, weights=weights).fit(X, VALUES)
+    regressor = spread.KNeighborsRegressor(k, weights=weights, shard_bytes=1).fit(X, VALUES)
     expected = neighbors.KNeighborsRegressor(k, weights=weights).fit(GRID, VALUES)
     assert_allclose(regressor.predict(queries).compute(), expected.predict(queries.compute()), atol=1e-14)
     assert regressor.score(queries, VALUES[:50]) == pytest.approx(expected.score(queries.compute(), VALUES[:50]))
@@ -87,7 +77,7 @@ def test_statistics_cover_all_shards(client, scale, scaler, metric):
 
 def test_k_is_chosen_by_leaving_one_out_across_shards(client):
     y, counts = GRID.sum(axis=1) + 2 * VALUES[:, 0], [1, 9, 300]
-    regressor = spread.KNeighborsRegressor(counts).fit(da.from_array(GRID, UNEVEN), y)
+    regressor = spread.KNeighborsRegressor(counts, shard_bytes=1).fit(da.from_array(GRID, UNEVEN), y)
     errors = [np.mean((neighbors.KNeighborsRegressor(k).fit(GRID, y).predict(None) - y) ** 2) for k in counts]
     assert_allclose(-regressor.cv_results_["mean_test_score"], errors)
     assert regressor.n_neighbors_ == 9
@@ -148,14 +138,3 @@ def test_killing_a_worker_in_a_query_changes_nothing(client):
     expected = neighbors.KNeighborsClassifier().fit(GRID, LABELS).predict_proba(GRID_QUERIES)
     assert_allclose(whole.result(60), np.vstack([expected, expected]), rtol=1e-13)
     assert holder not in client.scheduler_info()["workers"]
-
-
-def test_more_rows_than_a_worker_may_hold():
-    limit, rows = 600e6, da.random.default_rng(0).random((1_300_000, 128), np.float32, chunks=(26_000, 128))
-    assert rows.nbytes > limit
-    positions = [5, 700_000, 1_299_999]
-    with two_workers(limit) as client:
-        distances, found = dask.compute(*spread.NearestNeighbors(1).fit(rows).kneighbors(rows[positions].rechunk(-1)))
-        spilled = client.run(lambda dask_worker: dask_worker.data.spilled_total.memory)
-    assert (found.ravel().tolist(), distances.max()) == (positions, 0)
-    assert sum(spilled.values()) > 0

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+from dask.base import compute
+from dask.delayed import delayed
 
 from nearkin._arrays import as_matrix
 
@@ -61,7 +62,7 @@ def labelled_blocks(X: Any, y: Any) -> tuple[list[Any], tuple[int, ...]]:
         y = y.rechunk({1: -1}) if shape else y
     rows = blocks_of(X, keep_partitions=True)
     if isinstance(y, da.Array) and not np.isnan(y.shape[0]):
-        sizes = dask.compute(*map(dask.delayed(len), rows.parts)) if np.isnan(sum(rows.sizes)) else rows.sizes
+        sizes = compute(*map(delayed(len), rows.parts)) if np.isnan(sum(rows.sizes)) else rows.sizes
         if sum(sizes) != y.shape[0]:
             raise ValueError(f"X has {sum(sizes)} rows, but y has {y.shape[0]}")
         y = y.rechunk({0: tuple(sizes)})
@@ -70,14 +71,14 @@ def labelled_blocks(X: Any, y: Any) -> tuple[list[Any], tuple[int, ...]]:
         raise ValueError(
             f"X has {len(rows.parts)} partitions, but y has {len(targets)}. Take both from one collection."
         )
-    return [dask.delayed(pair) for pair in zip(rows.parts, targets, strict=True)], shape
+    return [delayed(pair) for pair in zip(rows.parts, targets, strict=True)], shape
 
 
 def _split_joined(X: Any, y: Any) -> list[Any]:
     """Joining first lets Dask line the two up, and read their source once."""
     outputs = [y] if isinstance(y, dd.Series) else [y[name] for name in y.columns]
     joined = X.assign(**{f"nearkin target {number}": output for number, output in enumerate(outputs)})
-    return [dask.delayed(_split, pure=True)(part, len(X.columns)) for part in joined.to_delayed()]
+    return [delayed(_split, pure=True)(part, len(X.columns)) for part in joined.to_delayed()]
 
 
 def _split(frame: Any, columns: int) -> tuple[Any, Any]:

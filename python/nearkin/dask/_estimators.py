@@ -5,7 +5,8 @@ from itertools import product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from dask import compute, delayed
+from dask.base import compute
+from dask.delayed import delayed
 from distributed import get_client
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
@@ -22,6 +23,7 @@ from nearkin.dask._blocks import (
     count_columns,
     labelled_blocks,
 )
+from nearkin.dask._placement import plan_shards
 from nearkin.dask._statistics import Moments, Scaling, estimated_parameters
 from nearkin.neighbors._metrics import Metric, resolve_metric
 from nearkin.neighbors._parameters import COUNT, WEIGHTING, check_parameters, list_of, listed, one_of
@@ -58,6 +60,7 @@ class _Distributed(BaseEstimator):
         scale: str = "none",
         recall: float | None = None,
         n_jobs: int = 1,
+        shard_bytes: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.metric = metric
@@ -66,19 +69,20 @@ class _Distributed(BaseEstimator):
         self.scale = scale
         self.recall = recall
         self.n_jobs = n_jobs
+        self.shard_bytes = shard_bytes
 
     def _build(self, X: Any, pairs: Sequence[Any], names: list[Any] | None) -> None:
-        """Waits until each pair of rows and targets is a shard. Only counts, classes and moments come back."""
+        """Waits until the pairs of rows and targets are in shards. Only counts, classes and moments come back."""
         client = get_client()
         metric, scaling = self._estimate(resolve_metric(self.metric, self.p, self.metric_params), pairs)
         settings = Settings(metric, self.recall, self.n_jobs)
-        built = [
-            _task(_tasks.build_shard, pair, n, settings, scaling, is_classifier(self)) for n, pair in enumerate(pairs)
-        ]
-        described = [_task(_tasks.describe, shard) for shard in built]
-        futures = client.compute([*built, *described])
+        futures = []
+        for worker, runs in plan_shards(client, _bytes_of(X, pairs), self.shard_bytes).items():
+            arguments = settings, scaling, is_classifier(self)
+            built = [_task(_tasks.build_shard, [pairs[number] for number in run], run[0], *arguments) for run in runs]
+            futures += client.compute(built, workers=worker, allow_other_workers=worker is not None)
         shards, rows = [], 0
-        for future, (size, classes) in zip(futures, client.gather(futures[len(built) :]), strict=False):
+        for future, (size, classes) in zip(futures, client.gather(client.map(_tasks.describe, futures)), strict=True):
             shards += [_Placed(future, size, rows, classes)] if size else []
             rows += size
         if not shards:
@@ -87,7 +91,9 @@ class _Distributed(BaseEstimator):
         self.n_samples_fit_, self.n_features_in_ = rows, count_columns(X)
 
     def _check_parameters(self, **rules: Any) -> None:
-        check_parameters(self, scale=one_of("none", "zscore", "minmax"), n_jobs=COUNT, **rules)
+        check_parameters(
+            self, scale=one_of("none", "zscore", "minmax"), n_jobs=COUNT, shard_bytes=COUNT.or_none(), **rules
+        )
         if not isinstance(self.metric, str) or self.metric in ("precomputed", "pyfunc"):
             raise ValueError(f"On Dask, the metric must be a built-in one. Got {self.metric!r} instead.")
 
@@ -155,6 +161,13 @@ class _Distributed(BaseEstimator):
         )
 
 
+def _bytes_of(X: Any, pairs: Sequence[Any]) -> list[int]:
+    """The size of each partition as a matrix. Where Dask does not know the rows, they are counted."""
+    known = hasattr(X, "chunks") and not np.isnan(X.shape[0])
+    counts = X.chunks[0] if known else compute(*(_task(_tasks.count_rows, pair) for pair in pairs))
+    return [count * count_columns(X) * (X.itemsize if known else 8) for count in counts]
+
+
 def _reduce(function: Any, parts: list[Any], *arguments: Any) -> Any:
     """Applies `function` to lists of neighbouring parts, and then to its results, until one is left."""
     while True:
@@ -164,10 +177,11 @@ def _reduce(function: Any, parts: list[Any], *arguments: Any) -> Any:
 
 
 class NearestNeighbors(_Distributed):
-    """`nearkin.neighbors.NearestNeighbors` over a Dask array or data frame. Each partition becomes a shard.
+    """`nearkin.neighbors.NearestNeighbors` over a Dask array or data frame.
 
     `scale` is "none", "zscore" or "minmax", with statistics of all the rows. `n_jobs` is the number of threads that
-    one task uses; Dask already runs a task on each of a worker's threads.
+    one task uses; Dask already runs a task on each of a worker's threads. Neighbouring partitions are joined into
+    shards of up to `shard_bytes`, which by default suits the workers' memory.
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -190,9 +204,17 @@ class _Supervised(_Distributed):
         scale: str = "none",
         recall: float | None = None,
         n_jobs: int = 1,
+        shard_bytes: int | None = None,
     ) -> None:
         super().__init__(
-            n_neighbors, metric=metric, p=p, metric_params=metric_params, scale=scale, recall=recall, n_jobs=n_jobs
+            n_neighbors,
+            metric=metric,
+            p=p,
+            metric_params=metric_params,
+            scale=scale,
+            recall=recall,
+            n_jobs=n_jobs,
+            shard_bytes=shard_bytes,
         )
         self.weights = weights
 

@@ -7,7 +7,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask import delayed
+from dask.delayed import delayed
 
 from nearkin._model import Model
 from nearkin._tables import Reading

@@ -14,11 +14,12 @@ from nearkin import _core
 from nearkin._arrays import Findings, Floats, Matrix, Positions, aligned, as_matrix
 from nearkin.dask._statistics import Moments, Scaling
 from nearkin.neighbors._engines import DenseRows, Query
+from nearkin.neighbors._space import Space, stack
 from nearkin.neighbors._training import Batch, Fitted, Settings
 
 
 class Shard(Fitted):
-    """The index of one partition, with classes of its own."""
+    """The index of some partitions, with classes of its own."""
 
     @property
     def engine(self) -> DenseRows:
@@ -47,23 +48,44 @@ def moments_of(pair: tuple[Any, Any], number: int, pairwise: bool) -> Moments | 
         return Moments.of(rows, pairwise)
 
 
+def count_rows(pair: tuple[Any, Any]) -> int:
+    return len(pair[0])
+
+
 def build_shard(
-    pair: tuple[Any, Any], number: int, settings: Settings, scaling: Scaling | None, classifies: bool
+    pairs: list[tuple[Any, Any]], first: int, settings: Settings, scaling: Scaling | None, classifies: bool
 ) -> Shard | None:
-    """None for an empty partition."""
-    X, y = pair
-    with _naming(f"partition {number}"):
-        targets = None if y is None else _targets(X, y)
-        if not len(X):
-            return None
-        if targets is not None and classifies:
-            if targets.dtype.kind == "f" and (targets % 1).any():
-                raise ValueError("y has fractions, so it holds no classes. Use KNeighborsRegressor.")
-            settings = replace(settings, classes=[np.unique(targets)])
-        elif targets is not None:
-            targets = as_matrix(targets, "y")
-            assert_all_finite(targets, input_name="y")
-        return Shard(Batch(_scaled(X, scaling), targets, None), settings)
+    """Indexes consecutive partitions, starting at the number `first`. None if they are empty."""
+    rows, outputs = [], []
+    for number, (X, y) in enumerate(pairs, first):
+        with _naming(f"partition {number}"):
+            targets = None if y is None else _targets(X, y)
+            if len(X):
+                rows.append(_scaled(X, scaling))
+                outputs += [] if targets is None else [_checked(targets, classifies)]
+    if not rows:
+        return None
+    targets = stack(outputs) if outputs else None
+    if classifies:
+        settings = replace(settings, classes=[np.unique(np.asarray(targets))])
+    try:
+        return Shard(Batch(stack(rows), targets, None), settings)
+    except ValueError:
+        # Find the row again in its own partition, where the user can look it up.
+        for number, (X, _) in enumerate(pairs, first):
+            with _naming(f"partition {number}"):
+                if len(X):
+                    Space(_scaled(X, scaling), settings.metric)
+        raise
+
+
+def _checked(targets: NDArray[Any], classifies: bool) -> NDArray[Any]:
+    if not classifies:
+        targets = as_matrix(targets, "y")
+        assert_all_finite(targets, input_name="y")
+    elif targets.dtype.kind == "f" and (targets % 1).any():
+        raise ValueError("y has fractions, so it holds no classes. Use KNeighborsRegressor.")
+    return targets
 
 
 def _scaled(X: Any, scaling: Scaling | None) -> Matrix:
@@ -132,16 +154,17 @@ def find(shard: Shard, number: int, block: Block, k: int, first: int | None, cod
         )
         queries = [before, before._replace(queries=aligned(positions)), after]
     found = [_core.find_in_shard(query, shard.voters if first is None else first, k) for query in queries]
-    distances, rows, targets = (np.concatenate([part[field] for part in found]) for field in (1, 2, 3))
-    counts = np.concatenate([np.zeros(1, np.uint64), *(np.diff(part[0]) for part in found)])
+    offsets, *entries = zip(*found, strict=True)
+    distances, rows, targets = map(np.concatenate, entries)
+    counts = np.concatenate([np.zeros(1, np.uint64), *map(np.diff, offsets)])
     if codes is not None:
         targets = codes[targets.astype(np.intp)].astype(np.float64)
     return counts.cumsum(), distances, rows, targets
 
 
 def _received(found: Findings) -> Findings:
-    offsets, distances, rows, targets = map(aligned, found)
-    return offsets, distances, rows, targets
+    offsets, distances, rows, targets = found
+    return aligned(offsets), aligned(distances), aligned(rows), aligned(targets)
 
 
 def merge(parts: list[Findings], k: int) -> Findings:
