@@ -14,6 +14,7 @@ from nearkin import _core
 from nearkin._arrays import Findings, Floats, Matrix, Positions, aligned, as_matrix
 from nearkin.dask._statistics import Moments, Scaling
 from nearkin.neighbors._engines import DenseRows, Query
+from nearkin.neighbors._labels import classes_of
 from nearkin.neighbors._space import Space, stack
 from nearkin.neighbors._training import Batch, Fitted, Settings
 
@@ -67,7 +68,7 @@ def build_shard(
         return None
     targets = stack(outputs) if outputs else None
     if classifies:
-        settings = replace(settings, classes=[np.unique(np.asarray(targets))])
+        settings = replace(settings, classes=[classes_of(np.asarray(targets))])
     try:
         return Shard(Batch(stack(rows), targets, None), settings)
     except ValueError:

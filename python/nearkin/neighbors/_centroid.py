@@ -11,11 +11,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearkin._arrays import Floats, Positions
 from nearkin.neighbors._inputs import ROW_FORMAT, check_queries, check_sample_weight
+from nearkin.neighbors._labels import check_labels, classes_of, codes_of
 from nearkin.neighbors._metrics import resolve_metric
 from nearkin.neighbors._parameters import check_parameters, one_of
 from nearkin.neighbors._space import Space
@@ -46,11 +46,12 @@ class NearestCentroid(ClassifierMixin, BaseEstimator):
         """Finds the centres. A row of weight w counts as w copies."""
         check_parameters(self, metric=one_of("euclidean", "manhattan", "cosine"))
         X, labels = validate_data(self, X, y, **ROW_FORMAT)
-        check_classification_targets(labels)
+        check_labels(labels)
         weights = check_sample_weight(sample_weight, len(labels))
         if not weights.all():
             X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
-        self.classes_, codes = np.unique(labels, return_inverse=True)
+        self.classes_ = classes_of(labels)
+        codes = codes_of(labels, self.classes_)
         if len(self.classes_) < 2:
             raise ValueError("The number of classes has to be greater than one; got 1 class")
         if not (X[:1] != X[-1:]).sum() and not (X.max(axis=0) != X.min(axis=0)).sum():

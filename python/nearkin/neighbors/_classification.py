@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from nearkin._arrays import Floats
 from nearkin.neighbors._base import can_add_rows
+from nearkin.neighbors._labels import check_labels, classes_of, codes_of
 from nearkin.neighbors._metrics import MetricLike
 from nearkin.neighbors._queries import KNeighborsMixin, RadiusNeighborsMixin
 from nearkin.neighbors._supervised import SupervisedBase, Weights
@@ -26,7 +26,7 @@ class ClassifierBase(ClassifierMixin, SupervisedBase):
 
     def _check_targets(self, y: NDArray[Any]) -> NDArray[Any]:
         y = column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
-        check_classification_targets(y)
+        check_labels(y)
         return y
 
     def _settings_for(self, batch: Batch, settings: Settings) -> Settings:
@@ -91,7 +91,7 @@ class ClassifierBase(ClassifierMixin, SupervisedBase):
 
 
 def _with_labels(known: Any, outputs: Any) -> list[NDArray[Any]]:
-    found = [np.unique(labels) for labels in outputs]
+    found = [classes_of(np.asarray(labels)) for labels in outputs]
     if known is None:
         return found
     for old, new in zip(known, found, strict=True):
@@ -191,7 +191,7 @@ class RadiusNeighborsClassifier(RadiusNeighborsMixin, _GrowingClassifier):
             return given
         assert fitted.targets is not None
         outputs = zip(self._classes, fitted.targets.T, strict=True)
-        return [classes[np.bincount(np.searchsorted(classes, y), fitted.weights).argmax()] for classes, y in outputs]
+        return [classes[np.bincount(codes_of(y, classes), fitted.weights).argmax()] for classes, y in outputs]
 
     def _reach(self, X: Any) -> float:
         return float(self.radius)

@@ -11,6 +11,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from nearkin import _core
 from nearkin._arrays import Floats, aligned, as_matrix
+from nearkin.neighbors._labels import classes_of, codes_of
 from nearkin.neighbors._metrics import Metric
 from nearkin.neighbors._space import Space, stack
 
@@ -46,8 +47,9 @@ def weigh_classes(batch: Batch, class_weight: Any) -> Floats:
     present = votes > 0
     given = votes[present]
     for labels, weights in zip(batch.targets[present].T, each, strict=True):
-        classes, codes = np.unique(labels, return_inverse=True)
-        votes[present] *= compute_class_weight(weights, classes=classes, y=labels, sample_weight=given)[codes]
+        classes = classes_of(labels)
+        of_class = compute_class_weight(weights, classes=classes, y=labels, sample_weight=given)
+        votes[present] *= of_class[codes_of(labels, classes)]
     if not (np.isfinite(votes) & (votes >= 0)).all():
         raise ValueError("class_weight must be finite and not negative")
     return votes
@@ -79,7 +81,7 @@ class Fitted:
         if self.settings.classes is None:
             return _core.ValueVoters(query, as_matrix(targets, "y"), votes)
         outputs = zip(self.settings.classes, targets.T, strict=True)
-        codes = [(np.searchsorted(classes, labels).astype(np.uint32), len(classes)) for classes, labels in outputs]
+        codes = [(codes_of(labels, classes).astype(np.uint32), len(classes)) for classes, labels in outputs]
         return _core.ClassVoters(query, codes, votes)
 
     def __getstate__(self) -> dict[str, Any]:
