@@ -2,14 +2,17 @@
 
 import json
 import os
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearkin import _core
 from nearkin._arrays import Floats, Matrix, Positions, as_matrix, check_count, check_threads
+from nearkin._coordinates import rows_for, rows_to_index
 from nearkin._ragged import Ragged
+from nearkin._tables import Reading
 
 
 class Index:
@@ -18,7 +21,8 @@ class Index:
     Parameters
     ----------
     X
-        The rows, which are copied.
+        The rows, which are copied: a matrix, or the numbers of a frame or a file. Later frames and files are matched
+        to it by column name.
     metric
         "euclidean", "manhattan", "chebyshev", "minkowski" (with `p`), "cosine", "dot", "hamming", "haversine"
         (degrees in, kilometres out) or "mahalanobis" (with `matrix`, which is otherwise estimated).
@@ -27,6 +31,8 @@ class Index:
         measures its own recall, and still searches exactly where that is as fast. None is exact.
     ids
         A distinct integer or string for each row. Without them, a row's id is its position.
+    id, columns, drop
+        For a frame or a file: the column that holds the ids, the only columns to use, and those to leave out.
     compact
         With `recall`, keeps about a third of the rows' float32 bytes in memory, and the rows themselves in a file.
     seed
@@ -44,9 +50,13 @@ class Index:
         *,
         p: float | None = None,
         matrix: ArrayLike | None = None,
+        id: str | None = None,
+        columns: Sequence[str] = (),
+        drop: Sequence[str] = (),
         compact: bool = False,
         seed: int = 0,
         threads: int | None = None,
+        **reading: Unpack[Reading],
     ) -> None:
         if recall is None and compact:
             raise ValueError("compact belongs to approximate search, so it needs a recall")
@@ -55,8 +65,12 @@ class Index:
         self.threads = check_threads(threads)
         weights = None if matrix is None else as_matrix(matrix, "matrix")
         approximation = None if recall is None else (recall, bool(compact), seed)
+        rows, own_ids, schema = rows_to_index(X, metric, id, columns, drop, reading, self.threads)
+        ids = own_ids if ids is None else ids
         given_ids = None if ids is None else _as_ids(ids)
-        self._core = _core.Index(as_matrix(X), (metric, p, weights), given_ids, approximation, self.threads)
+        self._core = _core.Index(rows, (metric, p, weights), given_ids, approximation, self.threads)
+        if schema is not None:
+            _core.set_schema(self._core, schema)
 
     @classmethod
     def _around(cls, core: _core.Index) -> Self:
@@ -71,7 +85,7 @@ class Index:
         the search to some ids, or to the rows marked in a boolean array that runs beside `ids`.
         """
         k = check_count(k, "k")
-        distances, ids = self._core.search(_as_queries(Q), k, self._allowed(allow), self.threads)
+        distances, ids = self._core.search(self._queries(Q), k, self._allowed(allow), self.threads)
         return distances.reshape(-1, k), _as_array(ids).reshape(-1, k)
 
     def within(self, Q: Any, radius: float, allow: Any = None) -> tuple[Ragged, Ragged]:
@@ -79,12 +93,13 @@ class Index:
 
         It is always exact.
         """
-        distances, ids, offsets = self._core.within(_as_queries(Q), radius, self._allowed(allow), self.threads)
+        distances, ids, offsets = self._core.within(self._queries(Q), radius, self._allowed(allow), self.threads)
         return Ragged(distances, offsets), Ragged(_as_array(ids), offsets)
 
     def add(self, X: Any, ids: ArrayLike | None = None) -> NDArray[Any]:
         """Adds rows, and returns their ids. An index that was given ids needs them for new rows too."""
-        rows = as_matrix(X, "X", vector_is_row=True)
+        rows, own_ids, _ = rows_for(self._core, X, "X", self.threads)
+        ids = own_ids if ids is None else ids
         return _as_array(self._core.add(rows, None if ids is None else _as_ids(_listed(ids)), self.threads))
 
     def remove(self, ids: Any) -> None:
@@ -96,12 +111,17 @@ class Index:
 
         The index keeps up to 2,000 of them, also in its file, to measure again after it has changed.
         """
-        self._core.calibrate(as_matrix(Q, "Q"), self.threads)
+        self._core.calibrate(rows_for(self._core, Q, "Q", self.threads).rows, self.threads)
 
     @property
     def ids(self) -> NDArray[Any]:
         """The ids of all the rows, in the order in which they were added."""
         return _as_array(self._core.ids())
+
+    def _queries(self, Q: Any) -> Matrix | None:
+        if type(Q) is np.ndarray:
+            return as_matrix(Q, "Q", vector_is_row=True)
+        return None if Q is None else rows_for(self._core, Q, "Q", self.threads).rows
 
     def _allowed(self, allow: Any) -> Positions | list[str] | None:
         if allow is None:
@@ -128,10 +148,6 @@ class Index:
 
     def __repr__(self) -> str:
         return "<nearkin.Index of {rows} rows and {columns} columns, {metric}>".format_map(self.info)
-
-
-def _as_queries(Q: Any) -> Matrix | None:
-    return None if Q is None else as_matrix(Q, "Q", vector_is_row=True)
 
 
 def _as_array(ids: Positions | list[str]) -> NDArray[Any]:

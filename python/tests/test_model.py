@@ -25,11 +25,6 @@ FRAME = pd.read_csv(PENGUINS)
 X, Y = load_wine(return_X_y=True)
 
 
-def command(*arguments):
-    command = [sys.executable, "-m", "nearkin", *map(str, arguments)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
 @pytest.fixture(scope="module")
 def model():
     return nearkin.fit(PENGUINS, target="species")
@@ -140,7 +135,7 @@ def test_an_unknown_category_is_a_warning(model):
         model.predict(FRAME[:1].assign(island="Atlantis"))
 
 
-def test_files_move_between_python_and_the_command_line(model, tmp_path):
+def test_files_move_between_python_and_the_command_line(model, command, tmp_path):
     model.save(tmp_path / "python.nk")
     predicted = pd.read_csv(io.StringIO(command("predict", tmp_path / "python.nk", PENGUINS)))
     assert_array_equal(predicted["prediction"], model.predict(FRAME))

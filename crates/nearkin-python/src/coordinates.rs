@@ -4,10 +4,15 @@ use std::sync::Arc;
 
 use nearkin::table::{Label, Roles, Schema, Table};
 use pyo3::prelude::*;
+use serde_json::Value;
 
 use crate::arrays::AnyGrid;
 use crate::call::{Threads, run};
 use crate::data::{Data, Json};
+use crate::index::Index;
+
+/// The index's note that the command line also reads and writes.
+const SCHEMA: &str = "schema";
 
 /// The rows, their ids if the table has an id column, and warnings for the user.
 type Coordinates = (AnyGrid, Option<Json<Vec<Label>>>, Vec<String>);
@@ -43,5 +48,19 @@ pub fn rows_by_schema(py: Python<'_>, data: Data, schema: Json<Schema>, threads:
         schema.validate()?;
         let (table, warnings) = data.read(|reading| reading.for_schema(&schema), exec)?;
         coordinates(&schema, table, warnings)
+    })
+}
+
+/// How the index reads a table, as JSON, if it was built from one.
+#[pyfunction]
+pub fn schema_of(py: Python<'_>, index: &Index) -> PyResult<Option<String>> {
+    index.read(py, None, |index, _| Ok(index.notes.get(SCHEMA).map(Value::to_string)))
+}
+
+#[pyfunction]
+pub fn set_schema(py: Python<'_>, index: &Index, schema: Json<Value>) -> PyResult<()> {
+    index.write(py, None, |index, _| {
+        index.notes.insert(SCHEMA.to_owned(), schema.0);
+        Ok(())
     })
 }

@@ -17,6 +17,7 @@ pub enum Source<'py> {
 }
 
 #[derive(IntoPyObject)]
+#[allow(clippy::large_enum_variant, reason = "it only carries one value to Python")]
 pub enum Loaded {
     Index(Index),
     Model(Model),

@@ -34,7 +34,7 @@ impl Index {
         run(py, threads, |exec| work(&self.0.read().unwrap_or_else(PoisonError::into_inner), exec))
     }
 
-    fn write<T: Send>(
+    pub fn write<T: Send>(
         &self,
         py: Python<'_>,
         threads: Threads,

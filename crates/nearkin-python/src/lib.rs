@@ -34,7 +34,7 @@ mod _core {
     use crate::{
         ballots::Ballots,
         command::command,
-        coordinates::{rows_by_schema, rows_to_index},
+        coordinates::{rows_by_schema, rows_to_index, schema_of, set_schema},
         diagnose::{diagnose, few_shot_accuracy, geometry},
         engines::{SparseIndex, dense_index, sparse_index},
         images::{are_pictures, embed_images, index_images, search_images},

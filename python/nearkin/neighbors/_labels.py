@@ -1,4 +1,4 @@
-"""Classes and their codes. NumPy would sort every label, which for text costs many times what indexing the rows does."""
+"""Classes and their codes. NumPy would sort every label, which for text takes far longer than indexing the rows."""
 
 from typing import Any
 
