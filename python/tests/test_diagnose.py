@@ -21,7 +21,7 @@ def gaussians(rows, gap, columns=2, seed=0):
 def test_the_bayes_range_is_narrow_and_holds_the_closed_form(gap, columns):
     low, high = nearkin.diagnose(*gaussians(20_000, gap, columns), plain=True)["bayes_error"]
     assert low <= 0.5 * math.erfc(gap / 2 / math.sqrt(2)) <= high
-    assert high - low <= (0.12 if gap >= 1 else 0.16)
+    assert high - low <= 0.12
 
 
 @pytest.mark.parametrize("dimension", [2, 5, 10])
