@@ -143,7 +143,8 @@ impl Training {
 
     /// A folder of pictures has its classes in its sub-folders.
     pub fn has_target(&self) -> bool {
-        self.target.is_some() || self.labels.is_some() || pictures::are_at(&self.data)
+        let is_mistyped_folder = self.data.extension().is_none() && self.data != Path::new("-") && !self.data.exists();
+        self.target.is_some() || self.labels.is_some() || pictures::are_at(&self.data) || is_mistyped_folder
     }
 
     fn read_pictures(&self, console: &Console) -> Result<(Table, FitOptions, Option<Recipe>)> {

@@ -114,6 +114,11 @@ impl Examples {
         let has_few = 2 * sizes.iter().filter(|&&size| size <= FEW).count() >= sizes.len();
         columns.extend(classes.map(|classes| Column::new(CLASS_COLUMN, text(&classes))));
         let recipe = Recipe { encoder: encoder.id().clone(), drawings };
-        Ok(Self { table: Table::new(columns, Origin::default())?, recipe, skipped, has_few })
+        Ok(Self {
+            table: Table::new(columns, Origin { literal: true, ..Origin::default() })?,
+            recipe,
+            skipped,
+            has_few,
+        })
     }
 }

@@ -11,7 +11,7 @@ use fast_image_resize::pixels::U8x3;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::codecs::jpeg::JpegEncoder;
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageError, ImageReader, Limits, RgbImage, RgbaImage};
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, RgbImage, RgbaImage};
 use nearkin::{Exec, Result};
 
 /// Above the 200 megapixels of the largest phone cameras.
@@ -45,6 +45,8 @@ pub(crate) enum Unreadable {
     NotAFile,
     #[error("the file is empty")]
     Empty,
+    #[error("the file is cut short")]
+    CutShort,
     #[error("the file is damaged")]
     Damaged,
 }
@@ -135,10 +137,28 @@ pub(crate) fn check_size(file: &Metadata) -> Result<(), Unreadable> {
 fn open(path: &Path) -> Result<impl ImageDecoder + use<>, Unreadable> {
     check_size(&path.metadata()?)?;
     let mut reader = ImageReader::new(BufReader::new(File::open(path)?)).with_guessed_format()?;
+    // The decoder would fill what is missing with grey.
+    if reader.format() == Some(ImageFormat::Jpeg) && !is_whole_jpeg(&std::fs::read(path)?) {
+        return Err(Unreadable::CutShort);
+    }
     let mut limits = Limits::default();
     limits.max_alloc = Some(2 * MAX_BYTES);
     reader.limits(limits);
     Ok(reader.into_decoder()?)
+}
+
+/// Whether the end marker follows the first scan. The segments before it are stepped over, as a thumbnail has its own.
+fn is_whole_jpeg(mut bytes: &[u8]) -> bool {
+    loop {
+        bytes = match bytes {
+            [] => return false,
+            [0xff, 0xda, scans @ ..] => return scans.windows(2).rev().any(|marker| marker == [0xff, 0xd9]),
+            [0xff, 0xc0..=0xcf | 0xdb..=0xfe, high, low, ..] => {
+                bytes.get(2 + usize::from(u16::from_be_bytes([*high, *low]))..).unwrap_or_default()
+            }
+            [_, rest @ ..] => rest,
+        };
+    }
 }
 
 /// Lays the picture on white, or on black if white would hide all of it.

@@ -64,6 +64,7 @@ fn bad_files_are_named_and_the_rest_embedded() {
     };
     let good = save(folder.path(), "good.png", picture(1, 3000, 1));
     let whole = std::fs::read(save(folder.path(), "whole.png", picture(99, 99, 1))).unwrap();
+    let jpeg = std::fs::read(save(folder.path(), "whole.jpg", picture(99, 99, 1))).unwrap();
     let mut huge = std::fs::read(save(folder.path(), "small.bmp", picture(4, 4, 1))).unwrap();
     huge[18..26].copy_from_slice(bytemuck::cast_slice(&[30_000u32, 30_000]));
     let paths = [
@@ -71,12 +72,21 @@ fn bad_files_are_named_and_the_rest_embedded() {
         write("text.jpg", b"not a picture"),
         good,
         write("cut.png", &whole[..whole.len() / 2]),
+        write("cut.jpg", &jpeg[..jpeg.len() - 200]),
         write("huge.bmp", &huge),
         folder.path().join("missing.png"),
+        write("motion.jpg", &[&jpeg[..], b"a video \xff\xda follows"].concat()),
     ];
     let embedded = tiny_encoder().embed(&paths, &Exec::default()).unwrap();
-    assert_eq!(embedded.positions, [2]);
-    let reasons = ["empty.jpg: the file is empty", "text.jpg: not a JPEG", "cut.png", "30000 × 30000", "missing.png"];
+    assert_eq!(embedded.positions, [2, 7]);
+    let reasons = [
+        "empty.jpg: the file is empty",
+        "text.jpg: not a JPEG",
+        "cut.png",
+        "cut short",
+        "30000 × 30000",
+        "missing.png",
+    ];
     for (skipped, reason) in embedded.skipped.iter().zip(reasons) {
         assert!(skipped.to_string().contains(reason), "{skipped}");
     }

@@ -2,6 +2,7 @@
 
 mod album;
 mod encoder;
+mod examples;
 mod formats;
 
 use std::path::{Path, PathBuf};

@@ -59,7 +59,10 @@ impl Episodes {
         }
         members.retain(|rows| rows.len() > shots);
         let classes = members.len();
-        ensure!(classes >= ways, "{ways} ways need as many classes of more than {shots} rows, but there are {classes}");
+        ensure!(
+            classes >= ways,
+            "{ways} ways need as many classes with more rows than the shots ({shots}), but there are {classes}"
+        );
 
         exec.begin("episodes", episodes);
         let accuracies = exec.map(0..episodes as u64, |episode| {

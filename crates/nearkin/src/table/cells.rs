@@ -196,7 +196,7 @@ impl<'a> Cells<'a> {
         match &self.column.values {
             Values::Text(text) => {
                 let keep_na = keep_na.unwrap_or_else(|| are_codes(text.distinct.iter().map(String::as_str)));
-                let present = |cell: &str| !is_missing(cell) || keep_na && cell == "NA";
+                let present = |cell: &str| self.origin.literal || !is_missing(cell) || keep_na && cell == "NA";
                 let levels = Levels::of(text.distinct.iter().map(|cell| present(cell).then(|| cell.as_str().into())));
                 Ok(Levels { codes: text.spread(&levels.codes, EMPTY), ..levels })
             }

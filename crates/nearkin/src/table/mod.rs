@@ -61,6 +61,8 @@ pub struct Origin {
     pub unnamed: bool,
     /// The source has no types of its own (CSV), so the text `7` is the number 7.
     pub untyped: bool,
+    /// Each text is a name that means just what it says, as a folder's does: `na` is not missing, and `A` is not `a`.
+    pub literal: bool,
     /// The decimal mark, where the user or the rest of the file says.
     pub decimal: Option<DecimalMark>,
     /// The order of day and month, where the user says.

@@ -188,7 +188,8 @@ fn class_codes(cells: Cells, classes: &[Label]) -> Result<(Vec<u32>, Vec<Label>)
     let matcher = Matcher::new(names.iter().map(String::as_str));
     let levels = cells.levels(Some(super::spelling::are_codes(names.iter().map(String::as_str))))?;
     let values = levels.typed(cells.origin);
-    let found: Vec<_> = values.iter().map(|value| matcher.find_category(&value.to_string())).collect();
+    let find = |name: String| matcher.find_category(&name).filter(|&at| !cells.origin.literal || names[at] == name);
+    let found: Vec<_> = values.iter().map(Label::to_string).map(find).collect();
     let mut new: Vec<_> =
         values.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(v, _)| v.clone()).collect();
     new.sort_unstable();
