@@ -120,22 +120,13 @@ impl Coder for ByteCoder {
     }
 
     fn encode_points(&self, isa: Isa, space: &Space, points: &[u32], blocks: &mut [u32]) -> f64 {
-        let mut furthest = 0.0f64;
-        vectorized!(isa, {
-            pack(
-                space,
-                points,
-                self.words(),
-                blocks,
-                #[inline(always)]
-                |row, words| {
-                    let (bias, error) = self.encode_point(row, words);
-                    furthest = furthest.max(error);
-                    bias
-                },
-            )
-        });
-        furthest
+        pack(
+            (isa, space, points),
+            self.words(),
+            blocks,
+            #[inline(always)]
+            |row, words| self.encode_point(row, words),
+        )
     }
 
     fn encode_queries(&self, isa: Isa, queries: &[f64], words: &mut [u32]) -> Vec<Margin> {

@@ -3,9 +3,9 @@
 //! Scores come from direct differences, so their error is a small share of the distance, plus the rounding of the
 //! coordinates themselves. Points are packed as they are needed, so this scan holds no memory.
 
+use nearkin_kernels::Isa;
 use nearkin_kernels::exact::{Form, length, sum};
 use nearkin_kernels::tile::{POWER_EXCESS, Score};
-use nearkin_kernels::{Isa, vectorized};
 
 use super::frame::Frame;
 use super::{Coder, Margin, pack};
@@ -58,20 +58,16 @@ impl Coder for FloatCoder {
 
     fn encode_points(&self, isa: Isa, space: &Space, points: &[u32], blocks: &mut [u32]) -> f64 {
         let bias = if self.score == Score::Products { PRODUCT_BIAS.to_bits() } else { 0 };
-        vectorized!(isa, {
-            pack(
-                space,
-                points,
-                self.words(),
-                blocks,
-                #[inline(always)]
-                |row, words| {
-                    self.frame.to_f32(row, bytemuck::cast_slice_mut(words));
-                    bias
-                },
-            )
-        });
-        0.0
+        pack(
+            (isa, space, points),
+            self.words(),
+            blocks,
+            #[inline(always)]
+            |row, words| {
+                self.frame.to_f32(row, bytemuck::cast_slice_mut(words));
+                (bias, 0.0)
+            },
+        )
     }
 
     fn encode_queries(&self, _: Isa, queries: &[f64], words: &mut [u32]) -> Vec<Margin> {

@@ -1,7 +1,7 @@
 //! Rows hashed to bits or bytes, for Hamming distance. Equal values get equal codes, so no mismatch is invented.
 
 use nearkin_kernels::tile::Score;
-use nearkin_kernels::{Element, Isa, vectorized};
+use nearkin_kernels::{Element, Isa};
 
 use super::{Coder, Margin, pack};
 use crate::metric::Space;
@@ -44,20 +44,16 @@ impl Coder for MismatchCoder {
     }
 
     fn encode_points(&self, isa: Isa, space: &Space, points: &[u32], blocks: &mut [u32]) -> f64 {
-        vectorized!(isa, {
-            pack(
-                space,
-                points,
-                self.words(),
-                blocks,
-                #[inline(always)]
-                |row, words| {
-                    self.encode(row, words);
-                    0
-                },
-            )
-        });
-        0.0
+        pack(
+            (isa, space, points),
+            self.words(),
+            blocks,
+            #[inline(always)]
+            |row, words| {
+                self.encode(row, words);
+                (0, 0.0)
+            },
+        )
     }
 
     fn encode_queries(&self, _: Isa, queries: &[f64], words: &mut [u32]) -> Vec<Margin> {

@@ -183,25 +183,25 @@ impl Scan<'_> {
     }
 }
 
-/// Packs `points` one at a time. `encode` turns reduced coordinates into words, and returns the point's bias.
+/// Packs `points` one at a time, and returns their largest error. `encode` turns reduced coordinates into words, and
+/// returns the point's bias and error.
 #[inline(always)]
 fn pack(
-    space: &Space,
-    points: &[u32],
+    (isa, space, points): (Isa, &Space, &[u32]),
     words: usize,
     blocks: &mut [u32],
-    mut encode: impl FnMut(&mut [f64], &mut [u32]) -> u32,
-) {
-    let (mut reduced, mut row) = (vec![0.0; space.dimensions()], vec![0; words]);
-    for (position, &point) in points.iter().enumerate() {
-        space.prefetch_ahead(&points[position..]);
-        space.read_point(point as usize, &mut reduced);
-        let bias = encode(&mut reduced, &mut row);
-        tile::put_row(
-            &mut blocks[position / BLOCK_ROWS * block_words(words)..][..block_words(words)],
-            position,
-            bias,
-            &row,
-        );
-    }
+    encode: impl Fn(&mut [f64], &mut [u32]) -> (u32, f64),
+) -> f64 {
+    let (mut reduced, mut row, mut furthest) = (vec![0.0; space.dimensions()], vec![0; words], 0.0f64);
+    nearkin_kernels::vectorized!(isa, {
+        for (position, &point) in points.iter().enumerate() {
+            space.prefetch_ahead(&points[position..]);
+            space.read_point(point as usize, &mut reduced);
+            let (bias, error) = encode(&mut reduced, &mut row);
+            let block = &mut blocks[position / BLOCK_ROWS * block_words(words)..][..block_words(words)];
+            tile::put_row(block, position, bias, &row);
+            furthest = furthest.max(error);
+        }
+    });
+    furthest
 }

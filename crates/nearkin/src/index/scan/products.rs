@@ -2,7 +2,7 @@
 
 use nearkin_kernels::exact::{length, sum};
 use nearkin_kernels::tile::{Score, query_step};
-use nearkin_kernels::{Element, Isa, vectorized};
+use nearkin_kernels::{Element, Isa};
 
 use super::grid::Grid;
 use super::{Coder, Margin, pack};
@@ -39,28 +39,23 @@ impl Coder for ProductCoder {
     }
 
     fn encode_points(&self, isa: Isa, space: &Space, points: &[u32], blocks: &mut [u32]) -> f64 {
-        let mut furthest = 0.0f64;
-        vectorized!(isa, {
-            pack(
-                space,
-                points,
-                self.words(),
-                blocks,
-                #[inline(always)]
-                |row, words| {
-                    let codes: &mut [u8] = &mut bytemuck::cast_slice_mut(words)[..row.len()];
-                    for ((value, centre), code) in row.iter_mut().zip(&self.grid.origin).zip(&mut *codes) {
-                        *value = (*value - centre) * self.grid.scale + self.grid.shift;
-                        *code = u8::from_f64(*value);
-                    }
-                    // A point that was added later may lie beyond the extent. Its excess counts as error too.
-                    let excess = sum(row, row, |a, _| (a - self.grid.shift).powi(2)).sqrt() - self.extent;
-                    furthest = furthest.max(sum(row, codes, |a, b| (a - b) * (a - b)).sqrt() + excess.max(0.0));
-                    0
-                },
-            )
-        });
-        furthest
+        let Grid { origin, scale, shift } = &self.grid;
+        pack(
+            (isa, space, points),
+            self.words(),
+            blocks,
+            #[inline(always)]
+            |row, words| {
+                let codes: &mut [u8] = &mut bytemuck::cast_slice_mut(words)[..row.len()];
+                for ((value, origin), code) in row.iter_mut().zip(origin).zip(&mut *codes) {
+                    *value = (*value - origin) * scale + shift;
+                    *code = u8::from_f64(*value);
+                }
+                // A point that was added later may lie beyond the extent.
+                let excess = sum(row, row, |a, _| (a - shift).powi(2)).sqrt() - self.extent;
+                (0, sum(row, codes, |a, b| (a - b) * (a - b)).sqrt() + excess.max(0.0))
+            },
+        )
     }
 
     fn encode_queries(&self, isa: Isa, queries: &[f64], words: &mut [u32]) -> Vec<Margin> {
