@@ -132,10 +132,9 @@ impl Search for Batch<'_> {
         }
         exec.begin("searching", queries);
         let request = Request { space, reach, allowed: self.allowed() };
-        // A compact index keeps nothing that an exact search builds.
-        let passing = self.index.is_compact().then(Planner::default);
-        let planner = passing.as_ref().unwrap_or(&self.index.planner);
         if let Some(sweep) = self.sweep(request, exec) {
+            // A few stray queries should not leave the index holding a second engine.
+            let stragglers = Planner::default();
             let blocks = ranges(queries, sweep.block_size(queries)).map(|block| (visitors(block.clone()), block));
             return exec.for_each(blocks, |(mut visitor, block)| {
                 let reduce = |part: Range<usize>, reduced: &mut Vec<f64>| {
@@ -145,13 +144,15 @@ impl Search for Batch<'_> {
                     sweep.run(block.len(), &reduce, &mut |position, hits| visitor(block.start + position, hits))?;
                 if !left.is_empty() {
                     let left: Vec<usize> = left.iter().map(|position| block.start + position).collect();
-                    self.finish_exactly(&left, request, planner, exec, &mut visitor)?;
+                    self.finish_exactly(&left, request, &stragglers, exec, &mut visitor)?;
                 }
                 exec.advance(block.len());
                 Ok(())
             });
         }
-        let plan = planner.plan(request, queries, exec)?;
+        // A compact index keeps nothing that an exact search builds.
+        let passing = self.index.is_compact().then(Planner::default);
+        let plan = passing.as_ref().unwrap_or(&self.index.planner).plan(request, queries, exec)?;
         let blocks =
             ranges(queries, plan.block_size(request, queries, exec)).map(|block| (visitors(block.clone()), block));
         exec.for_each_with(blocks, Vec::new, |reduced, (mut visitor, block)| {

@@ -84,9 +84,8 @@ impl Sweep<'_> {
     /// Turns a query's best lanes into distinct points, best first.
     fn rank_points(&self, best: &Best, query: usize, found: &mut Vec<Candidate>) {
         let (isa, points) = (self.exec.isa(), self.partitions.lists.points());
-        if query + 1 < best.states.len() {
-            best.of(query + 1).iter().for_each(|next| prefetch(&points[next.position() as usize..][..1]));
-        }
+        let next = best.of((query + 1).min(best.states.len() - 1));
+        next.iter().for_each(|next| prefetch(&points[next.position() as usize..][..1]));
         best.of(query).clone_into(found);
         let limit = limit_for_best(isa, found, best.keep, 32usize.saturating_sub(best.keep).max(best.keep / 8));
         retain(found, |candidate| candidate.score() <= limit);
@@ -108,17 +107,31 @@ impl Sweep<'_> {
             signposts.score(isa, words, &mut scores);
             for ((query, keys), reading) in group.zip(scores.chunks_mut(signposts.lanes())).zip(readings) {
                 router.to_keys(isa, reading, keys);
-                router.choose(isa, keys, self.setting.effort, &mut choice);
+                let effort = self.choose_enough(keys, &mut choice);
                 if let Some(allowed) = self.request.allowed {
                     // Among a share s of the points, the k nearest lie about as far as the k/s nearest of them all.
                     let k = rank_under_filter(self.request.k(), self.share_allowed(&choice.1, allowed, &mut census));
                     let Some(wider) = self.calibration.setting(k) else { continue };
-                    router.choose(isa, keys, wider.effort.max(self.setting.effort), &mut choice);
+                    router.choose(isa, keys, wider.effort.max(effort), &mut choice);
                 }
                 visits.extend(choice.1.iter().map(|list| (list.position(), query as u32)));
             }
         }
         Ok((words, visits))
+    }
+
+    /// Chooses lists with well over k lanes between them, even where one short list stands out. Returns the effort.
+    fn choose_enough(&self, keys: &[i32], choice: &mut (Vec<u32>, Vec<Candidate>)) -> f32 {
+        let (lists, mut effort) = (&self.partitions.lists, self.setting.effort);
+        for _ in 0..16 {
+            self.calibration.router.choose(self.exec.isa(), keys, effort, choice);
+            let runs = choice.1.iter().flat_map(|list| lists.lanes(list.position()));
+            if runs.map(|lanes| lanes.len() - BLOCK_ROWS / 2).sum::<usize>() >= 2 * self.request.k() {
+                break;
+            }
+            effort += 1.0;
+        }
+        effort
     }
 
     /// The share of points near a query that are allowed: in its first list or in all of `lists`, whichever is less.
@@ -164,7 +177,9 @@ impl Sweep<'_> {
             }
             probes.clear();
             for (list, &(_, query)) in (0..).zip(visits) {
-                prefetch(&words[query as usize * size..][..size]);
+                if best.states.len() > GROUP {
+                    prefetch(&words[query as usize * size..][..size]);
+                }
                 probes.push(Probe { query, list, limit: best.states[query as usize].1 });
             }
             for run in lists.lanes(visits[0].0) {
