@@ -42,7 +42,7 @@ fn parameters(count: usize) -> Parameters {
     Parameters::new((0..count).map(|_| random.random_range(-0.7..0.7)).collect(), 0.0, Prior::Start(0.0))
 }
 
-/// Compares every parameter's gradient with a central difference.
+/// Compares every parameter's gradient with finite differences.
 fn assert_gradient(layer: &mut dyn Layer, loss: &mut dyn Loss) {
     const STEP: f32 = 1e-3;
     let (mut batch, exec): (Vec<u32>, _) = ((0..ROWS as u32).collect(), Exec::default());
@@ -55,14 +55,15 @@ fn assert_gradient(layer: &mut dyn Layer, loss: &mut dyn Loss) {
         let largest = gradient.iter().fold(0.0f32, |largest, slope| largest.max(slope.abs()));
         assert!(largest > 5e-3, "group {group} has no gradient to speak of");
         for (at, slope) in gradient.iter().enumerate() {
-            let [above, below, _] = [STEP, -2.0 * STEP, STEP].map(|step| {
+            let [above, below, here] = [STEP, -2.0 * STEP, STEP].map(|step| {
                 layer.parameters()[group].values[at] += step;
                 evaluate(layer)
             });
-            let difference = (above - below) / (2.0 * STEP);
+            // Where a step crosses a kink, only the difference to the other side is of use.
+            let differences = [(above - below) / 2.0, above - here, here - below].map(|rise| rise / STEP);
             assert!(
-                (difference - slope).abs() < 0.03 * largest,
-                "group {group}, parameter {at}: {slope} against {difference}"
+                differences.iter().any(|difference| (difference - slope).abs() < 0.03 * largest),
+                "group {group}, parameter {at}: {slope} against {differences:?}"
             );
         }
     }

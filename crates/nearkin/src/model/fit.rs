@@ -80,10 +80,7 @@ impl Model {
         let novelty = Novelty::new(&problem, &train, &selection.mapping, &predictor, &silent)?;
         exec.advance(1);
 
-        // Rows that chose the settings flatter them a little, so they calibrate only where held-out rows are few.
-        let held_out = selection.held_out();
-        let more = if 2 * held_out.len() < rows { &selection.validated[..] } else { &[] };
-        let calibration = Calibration::new(&[&held_out[..], more].concat(), &targets);
+        let calibration = Calibration::new(&selection.validated, &targets);
         let names = RowNames::new(&schema, &labelled)?;
         let (mapping, decision, notes) = (selection.mapping, selection.choice.decision, Default::default());
         let cells = Self::cells_to_keep(training, &mapping, &predictor);
@@ -97,7 +94,7 @@ impl Model {
             mapping,
             predictor,
             folds,
-            held_out: &held_out,
+            held_out: &selection.held_out(),
             rows: &train,
         })?;
         Ok((model, found))

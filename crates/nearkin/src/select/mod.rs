@@ -67,7 +67,7 @@ pub(crate) struct Selection<'a> {
     pub folds: Vec<Fold>,
     /// The folds' held-out rows as the textbook method predicted them.
     pub textbook: Vec<Outcome>,
-    /// Further rows that the chosen settings predicted without having been fitted to them.
+    /// Rows as the model's own settings predicted them, fitted without them. A fold may have chosen others.
     pub validated: Vec<Outcome>,
 }
 
@@ -90,9 +90,16 @@ impl<'a> Problem<'a> {
                 Split { train: self.splitter.trainable(rows).to_vec(), test: test.cloned().unwrap_or_default() };
             self.finish(choice, split, &silent).inspect(|_| exec.advance(1))
         })?;
-        let (Fold { mapping, outcomes: validated, .. }, _) = fitted.remove(0);
-        let (folds, textbook): (_, Vec<_>) = fitted.into_iter().unzip();
-        Ok(Selection { choice: choices.swap_remove(0), mapping, folds, textbook: textbook.concat(), validated })
+        let (Fold { mapping, outcomes: mut validated, .. }, _) = fitted.remove(0);
+        let (folds, textbook): (Vec<Fold>, Vec<_>) = fitted.into_iter().unzip();
+        let choice = choices.remove(0);
+        let alike = folds.iter().zip(&choices).filter(|(_, own)| own.winner.distance == choice.winner.distance);
+        let more = exec.map(alike, |(fold, own)| match own.decision == choice.decision {
+            true => Ok(fold.outcomes.clone()),
+            false => self.outcomes(&fold.mapping, choice.decision, &fold.split, &silent),
+        })?;
+        validated.extend(more.concat());
+        Ok(Selection { choice, mapping, folds, textbook: textbook.concat(), validated })
     }
 
     /// Fits a choice to all the training rows of its run, and predicts the held-out ones by it and by the textbook method.
