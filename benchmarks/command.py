@@ -4,6 +4,7 @@
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from benchmarks.data import fashion_mnist
 from benchmarks.timing import against, duration, hardware, print_header, print_row, race
 
 ROOT = Path(__file__).parent.parent
+BINARY = os.environ.get("NEARKIN_BINARY", ROOT / "target/release/nearkin")
 
 SCIKIT_LEARN_SCRIPT = """
 import sys, joblib, pandas as pd
@@ -48,7 +50,7 @@ class Run(NamedTuple):
 
 def nearkin(*arguments: object, status: int = 0) -> Run:
     """Runs the command under GNU time, since a direct child's peak memory would start from this process's."""
-    command = ["/usr/bin/time", "-f", "%M", ROOT / "target/release/nearkin", *map(str, arguments)]
+    command = ["/usr/bin/time", "-f", "%M", BINARY, *map(str, arguments)]
     start = time.perf_counter()
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == status, done.stderr

@@ -63,7 +63,20 @@ def test_csv_conformance(command, data):
     for path in files:
         expected = json.loads((path.parent.parent / "json" / f"{path.stem}.json").read_bytes())
         for column in expected[0]:
-            command("index", path, "--metric", "hamming", "--id", column, "--categorical", column, "-o", "index.nk")
+            command(
+                "index",
+                path,
+                "--metric",
+                "hamming",
+                "--id",
+                column,
+                "--categorical",
+                column,
+                "--columns",
+                column,
+                "-o",
+                "index.nk",
+            )
             lines = command("search", "index.nk", path, "-k", 1, "--json").stdout.splitlines()
             assert [str(json.loads(line)["query"]) for line in lines] == [row[column] for row in expected], path.name
 
