@@ -52,7 +52,7 @@ def measure(path: Path) -> None:
         "pandas": lambda: pd.read_csv(path).shape,
         "polars": lambda: pl.read_csv(path).shape,
     }
-    best = race(entrants, rounds=3, budget=3)
+    best = race(entrants, budget=4)
     assert "there is no column" in best["nearkin"].result.errors
     times = [duration(best[name].seconds) for name in entrants]
     ratio = best["pandas"].seconds / best["nearkin"].seconds

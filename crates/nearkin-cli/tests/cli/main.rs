@@ -3,6 +3,7 @@
 mod files;
 mod learning;
 mod safety;
+mod saved;
 mod searching;
 
 use std::io::Write;
