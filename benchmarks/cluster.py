@@ -59,7 +59,7 @@ def merge_cost(shards: int = 16) -> None:
     )
 
 
-def main(count: int = 20_000) -> None:
+def main(count: int = BLOCK) -> None:
     print(f"{timing.hardware()}, {count:,} queries, k = {K}")
     queries = np.random.default_rng(1000).standard_normal((count, COLUMNS), np.float32)
     no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
