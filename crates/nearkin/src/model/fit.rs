@@ -80,7 +80,7 @@ impl Model {
         let novelty = Novelty::new(&problem, &train, &selection.mapping, &predictor, &silent)?;
         exec.advance(1);
 
-        let calibration = Calibration::new(&selection.validated, &targets);
+        let (calibration, held_out) = (Calibration::new(&selection.validated, &targets), selection.held_out());
         let names = RowNames::new(&schema, &labelled)?;
         let (mapping, decision, notes) = (selection.mapping, selection.choice.decision, Default::default());
         let cells = Self::cells_to_keep(training, &mapping, &predictor);
@@ -94,7 +94,7 @@ impl Model {
             mapping,
             predictor,
             folds,
-            held_out: &selection.held_out(),
+            held_out: &held_out,
             rows: &train,
         })?;
         Ok((model, found))
