@@ -26,9 +26,6 @@ use crate::{Exec, Result};
 
 /// No fold holds out many more rows than this.
 const MOST_HELD_OUT: usize = 4000;
-/// A small table is given folds until about this many rows score the procedure, and this many choose its settings.
-const FEWEST_SCORED: usize = 400;
-const FEWEST_CHOOSING: usize = 400;
 /// Settings are chosen on a sample of at most this many training rows and cells, and screened on a smaller one.
 const MOST_CHOOSING: (usize, usize) = (200_000, 1 << 26);
 const MOST_SCREENING: (usize, usize) = (10_000, 1 << 22);
@@ -80,7 +77,7 @@ impl Selection<'_> {
 impl<'a> Problem<'a> {
     pub fn select(&self, exec: &Exec) -> Result<Selection<'a>> {
         let (all, silent): (Vec<u32>, _) = ((0..self.cells.rows() as u32).collect(), exec.silent());
-        let splits = self.usable(self.splitter.for_scoring(&all, self.targets, self.amount(all.len(), FEWEST_SCORED)));
+        let splits = self.usable(self.splitter.for_scoring(&all, self.targets, self.amount(all.len())));
         let runs: Vec<&[u32]> = [&all[..]].into_iter().chain(splits.iter().map(|split| &split.train[..])).collect();
         let mut choices = self.choose(&runs, exec)?;
         exec.begin("fitting", runs.len());
@@ -119,9 +116,9 @@ impl<'a> Problem<'a> {
     }
 
     /// Learning is costly, so it is validated on fewer rows.
-    fn amount(&self, rows: usize, least: usize) -> Amount {
-        let enough = if self.menu.plain && self.menu.learned().is_empty() { 2000 } else { least + rows / 16 };
-        Amount { enough: enough.min(MOST_HELD_OUT * 3 / 4), most: MOST_HELD_OUT }
+    fn amount(&self, rows: usize) -> Amount {
+        let enough = if self.menu.plain && self.menu.learned().is_empty() { 2000 } else { (rows / 4).clamp(200, 400) };
+        Amount { enough, most: MOST_HELD_OUT }
     }
 
     /// No split is of use if a class never repeats, or if k exceeds its training rows.
@@ -143,7 +140,7 @@ impl<'a> Problem<'a> {
         let (unlearned, learned) = (menu.unlearned(), menu.learned());
         let is_fixed = menu.plain && (menu.k.is_some() || menu.method == Some(Method::Centroid));
         let splits_of = |rows: &&[u32]| {
-            let amount = self.amount(rows.len(), FEWEST_CHOOSING);
+            let amount = self.amount(rows.len());
             let splits =
                 if is_fixed { Vec::new() } else { self.usable(self.splitter.for_choosing(rows, self.targets, amount)) };
             splits.iter().map(|split| self.thinned(split, MOST_CHOOSING, usize::MAX)).collect()
