@@ -71,7 +71,7 @@ class Contest:
         # These would take many seconds to build, and lose by far on a tenth of the rows or columns.
         if count > 2_000_000:
             return peers[:2]
-        return [peer for peer in peers if not peer.is_tree or columns <= 36 or row.is_hard]
+        return [peer for peer in peers if not peer.is_tree or columns <= 16 or count < 10_000 or row.is_hard]
 
     @property
     def peer_metric(self) -> str:
@@ -134,7 +134,9 @@ def estimate(work: Callable[[int], Any], first: int, size: int, to_beat: float) 
     while count < size:
         count = min(size, 4 * count)
         seconds, answer = timed(partial(work, count))
-        total = seconds + max(seconds - last_seconds, 0) / (count - last_count) * (size - count)
+        # The slope leaves out what each call costs, but a slow first call can make it far too small.
+        each = max((seconds - last_seconds) / (count - last_count), seconds / count / 2)
+        total = seconds + each * (size - count)
         # Scans reach their speed only on some hundreds of queries.
         if (seconds > 0.1 and count >= min(200, size // 5)) or total > 20 * to_beat or seconds > to_beat:
             break
@@ -157,14 +159,17 @@ def run(row: Row, remembered: tuple[str, float] | None) -> Result:
             seconds, answer = estimate(work, first, contest.size, min(estimates.values(), default=np.inf))
             if not row.is_hard or contest.agrees(ours, *answer):
                 estimates[peer.name], entrants[peer.name] = seconds, partial(work, contest.size)
-    finalists = [
-        name for name in sorted(estimates, key=estimates.get) if estimates[name] < 1.5 * min(estimates.values())
-    ]
-    times = race({"nearkin": contest.ours} | {name: entrants[name] for name in finalists[:3]}, budget=0.5)
+    # Whoever may be within reach of the best real time so far is timed on all the work.
+    full: dict[str, float] = {}
+    for name in sorted(estimates, key=estimates.get):
+        if estimates[name] < 1.5 * min(full.values(), default=np.inf):
+            full[name] = timed(entrants[name]).seconds
+    finalists = {name: entrants[name] for name in full if full[name] < 1.25 * min(full.values())}
+    times = race({"nearkin": contest.ours} | finalists, rounds=15, budget=0.4)
     seconds = times.pop("nearkin").seconds
     peer = min(times, key=lambda name: times[name].seconds)
     remark = "" if contest.agrees(ours, *times[peer].result) else " (inexact)"
-    return Result(shape, seconds, peer + remark, times[peer].seconds)
+    return Result(shape, seconds, peer + remark, min(times[peer].seconds, full[peer]))
 
 
 def remembered_peers() -> dict[str, tuple[str, float]]:

@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use nearkin_kernels::memory::{prefetch_line, zeroed};
 use nearkin_kernels::tree::{self, LEAF, Pairs};
@@ -16,6 +17,10 @@ use crate::{Exec, Result, with_values};
 
 /// Fewer points than this do not repay a thread.
 const POINTS_FOR_A_THREAD: usize = 4096;
+
+/// The rows of a part with more points, in a matrix with more bytes, are fetched ahead of their use.
+const CACHED_POINTS: usize = 1 << 13;
+const CACHED_BYTES: usize = 1 << 24;
 
 #[derive(Clone, Copy)]
 struct Split {
@@ -36,12 +41,22 @@ impl Splits {
         let mut before_leaf = vec![ALWAYS_LEFT; leaves];
         let largest = (points.len() / (2 * exec.threads())).max(POINTS_FOR_A_THREAD);
         let mut parts = vec![Part { points, before_leaf: &mut before_leaf }];
-        let cutter = || Cutter { space, columns, exec, keys: Vec::new(), spare: Vec::new() };
+        // Fresh memory costs as much as a cut, so each level takes over the cutters of the level before.
+        let idle = Mutex::new(Vec::new());
+        let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let cutter =
+            || idle().pop().unwrap_or_else(|| Cutter { space, columns, exec, keys: Vec::new(), spare: Vec::new() });
         while parts.iter().any(|part| part.points.len() > largest) {
             // One cut of a part is far less work than all its cuts, so fewer threads are worth starting.
             let threads = parts.iter().filter(|part| part.points.len() > largest.max(16 * POINTS_FOR_A_THREAD)).count();
             let halves = exec.clone().with_threads(threads.min(exec.threads())).map(parts, |part| {
-                Ok(if part.points.len() > largest { cutter().cut(part).into() } else { vec![part] })
+                if part.points.len() <= largest {
+                    return Ok(vec![part]);
+                }
+                let mut cutter = cutter();
+                let halves = cutter.cut(part);
+                idle().push(cutter);
+                Ok(halves.into())
             })?;
             parts = halves.into_iter().flatten().collect();
         }
@@ -155,7 +170,12 @@ impl Cutter<'_> {
         vectorized!(isa, {
             // Gathering is apart from the arithmetic, so that the arithmetic vectorises.
             let mut gathered = [0.0; 2 * LEAF];
-            for (run, points) in points.chunks(gathered.len()).enumerate() {
+            let is_scattered = points.len() > CACHED_POINTS && size_of_val(reader.values) > CACHED_BYTES;
+            for (run, ahead) in (0..points.len()).step_by(gathered.len()).map(|start| &points[start..]).enumerate() {
+                let (points, later) = ahead.split_at(ahead.len().min(gathered.len()));
+                if is_scattered {
+                    later.iter().take(gathered.len()).for_each(|&point| reader.prefetch(point));
+                }
                 for (at, &point) in points.iter().enumerate() {
                     gathered[at] = reader.get(point, column);
                 }
