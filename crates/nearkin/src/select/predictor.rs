@@ -46,8 +46,14 @@ pub(crate) struct Verdict<'a> {
 impl Verdict<'_> {
     /// The root mean square of the neighbours' targets about the prediction. 0 for classes.
     pub fn spread(&self) -> f64 {
+        self.spread_of_nearest(1.0)
+    }
+
+    /// As [`spread`](Self::spread), over this share of the neighbours.
+    pub fn spread_of_nearest(&self, share: f64) -> f64 {
         let Predictor::Values(_, voters, _) = self.predictor else { return 0.0 };
         let mut unweighted = self.ballot.clone();
+        unweighted.votes.truncate(((share * unweighted.votes.len() as f64).round() as usize).max(1));
         unweighted.votes.iter_mut().for_each(|vote| vote.weight = vote.share);
         voters.spread(&unweighted, 0, self.prediction)
     }

@@ -201,6 +201,10 @@ impl Problem<'_> {
             (mapping.apply(self.cells, &split.test, exec)?, vec![Outcome::default(); split.test.len()]);
         predictor.decide(queries.view(), &[decision], &mut outcomes, exec, |outcome, query, _, verdict| {
             **outcome = Outcome::new(split.test[query], self.targets, verdict);
+            if !self.menu.classify {
+                // The model has more rows than a split, so its k neighbours lie within the reach of fewer here.
+                outcome.support = verdict.spread_of_nearest(split.train.len() as f64 / self.menu.rows as f64);
+            }
         })?;
         Ok(outcomes)
     }
