@@ -75,6 +75,13 @@ def test_statistics_cover_all_shards(client, scale, scaler, metric):
     )
 
 
+def test_shards_keep_a_recall(client):
+    rows = np.random.default_rng(0).normal(size=(3000, 24))
+    found = spread.NearestNeighbors(recall=0.9).fit(da.from_array(rows, (1000, 24))).kneighbors()[1].compute()
+    exact = neighbors.NearestNeighbors().fit(rows).kneighbors()[1]
+    assert (found[:, :, None] == exact[:, None, :]).any(axis=2).mean() >= 0.88
+
+
 def test_k_is_chosen_by_leaving_one_out_across_shards(client):
     y, counts = GRID.sum(axis=1) + 2 * VALUES[:, 0], [1, 9, 300]
     regressor = spread.KNeighborsRegressor(counts, shard_bytes=1).fit(da.from_array(GRID, UNEVEN), y)

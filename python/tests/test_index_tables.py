@@ -42,6 +42,7 @@ def test_files_move_between_python_and_the_command_line(command, tmp_path):
     distances, ids = nearkin.load(tmp_path / "command.nk").search(tmp_path / "paris.csv", k=3)
     assert printed["id"].tolist() == ids[0].tolist() == ["Rome", "Oslo", "Lima"]
     assert_allclose(printed["distance"], distances[0])
+    assert distances[0, 0] == pytest.approx(1108, abs=5)
 
 
 def test_a_matrix_file(tmp_path):
