@@ -13,7 +13,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from benchmarks.data import fashion_mnist
 from benchmarks.tables import read
-from benchmarks.timing import against, duration, memory, print_header, print_row, timed
+from benchmarks.timing import against, duration, print_header, print_row, timed
 from nearkin.neighbors import KNeighborsClassifier, LargeMarginNearestNeighbor, NeighborhoodComponentsAnalysis
 
 Rows = tuple[np.ndarray, np.ndarray]
@@ -38,13 +38,10 @@ def letter() -> None:
 
 def fashion() -> None:
     train, test = fashion_mnist("train"), fashion_mnist("t10k")
-    print_header("NCA on Fashion-MNIST", "Time", "Added memory", "3-NN accuracy")
+    print_header("NCA on Fashion-MNIST", "Time", "3-NN accuracy")
     for components in (32, 784):
-        run = memory(lambda rank=components: timed(lambda: NeighborhoodComponentsAnalysis(rank).fit(*train)))
-        accuracy = accuracy_after(run.result.result, train, test)
-        print_row(
-            f"{components} components", duration(run.result.seconds), f"{run.peak / 1e6:.0f} MB", f"{accuracy:.1%}"
-        )
+        run = timed(lambda rank=components: NeighborhoodComponentsAnalysis(rank).fit(*train))
+        print_row(f"{components} components", duration(run.seconds), f"{accuracy_after(run.result, train, test):.1%}")
 
 
 def published() -> None:

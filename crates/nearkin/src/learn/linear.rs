@@ -22,6 +22,9 @@ const SPARSITY: f32 = 0.05;
 /// A map starts with this root of the total variance of its outputs, and one step moves it by up to about `RATE`.
 const STARTING_SIZE: f64 = 4.0;
 const RATE: f32 = 0.3;
+/// A map that was already learned needs only small steps.
+const RESUMING_RATE: f32 = 0.06;
+const FEW_ROWS: usize = 100;
 /// How hard a map is pulled towards its start, against the losses of all the rows.
 const PRIOR: f32 = 2.0;
 
@@ -162,9 +165,11 @@ fn learn_map<L: Loss>(
     let direct: Vec<f64> = (0..inputs * outputs).map(weight).collect();
     let size = nearkin_kernels::exact::length(&direct);
 
-    let factor = if resumed || !size.is_normal() { 1.0 } else { STARTING_SIZE / size };
-    let rate = RATE / ((inputs * outputs) as f32).sqrt();
-    let prior = Prior::Start(PRIOR / rows.rows() as f32);
+    // A handful of rows, spread as widely as many, would be too far apart to feel each other.
+    let wanted = STARTING_SIZE * (rows.rows().min(FEW_ROWS) as f64 / FEW_ROWS as f64).sqrt();
+    let factor = if resumed || !size.is_normal() { 1.0 } else { wanted / size };
+    let rate = if resumed { RESUMING_RATE } else { RATE } / ((inputs * outputs) as f32).sqrt();
+    let prior = Prior::Start(PRIOR / rows.rows().max(FEW_ROWS) as f32);
     let mut layer = Dense::linear(
         standardized,
         Parameters::new(direct.iter().map(|weight| (weight * factor) as f32).collect(), rate, prior),
