@@ -74,14 +74,15 @@ def agreement(scratch: Path) -> None:
 
 def copies(scratch: Path) -> None:
     index, originals = nearkin.index_images(STAMPS, scratch / "stamps.nk"), stamps()
-    print_header("Copy", f"Finds its original first, of {len(originals)}")
-    for name, save in ALTERATIONS.items():
+    print_header("Copy", "Stamps", "Original found first")
+    # Crops come closest to failing, so every stamp is cropped.
+    for name, step in {"Central 80%": 1, "Half size": 4, "JPEG, quality 50": 4}.items():
         (scratch / name).mkdir()
-        for number, original in enumerate(originals):
-            save(Image.open(original).convert("RGBA"), scratch / name / str(number))
+        for number in range(0, len(originals), step):
+            ALTERATIONS[name](Image.open(originals[number]).convert("RGBA"), scratch / name / str(number))
         found = nearkin.search_images(index, scratch / name, k=1)
         right = [is_same(originals[int(Path(query).stem)], STAMPS / nearest[0][0]) for query, nearest in found.items()]
-        print_row(name, f"{sum(right) / len(originals):.1%}")
+        print_row(name, len(right), f"{np.mean(right):.1%}")
 
 
 def few_shot(scratch: Path) -> None:
