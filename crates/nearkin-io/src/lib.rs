@@ -10,6 +10,7 @@ mod layout;
 pub mod limits;
 mod npy;
 mod parquet;
+mod shared_file;
 mod write;
 mod xlsx;
 

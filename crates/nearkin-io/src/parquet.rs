@@ -14,6 +14,7 @@ use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
 use crate::cells::{Lists, Typed};
 use crate::input::Input;
+use crate::shared_file::SharedFile;
 use crate::{Amount, ReadOptions, Source, limits};
 
 const BATCH_VALUES: usize = 2 << 20;
@@ -60,7 +61,10 @@ fn guarded<T>(call: impl FnOnce() -> Result<T, Failure>) -> Result<T, String> {
 impl Parquet {
     pub fn open(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<String>) -> Result<Self> {
         let (size, file) = match input.file()? {
-            Some(file) => (input.size().unwrap_or(0), guarded(|| Ok(Box::new(SerializedFileReader::new(file)?) as _))),
+            Some(file) => {
+                let size = input.size().unwrap_or(0);
+                (size, guarded(|| Ok(Box::new(SerializedFileReader::new(SharedFile::new(file, size))?) as _)))
+            }
             None => {
                 let bytes = input.bytes()?;
                 (bytes.len() as u64, guarded(|| Ok(Box::new(SerializedFileReader::new(bytes)?) as _)))

@@ -36,7 +36,10 @@ fn parquet() {
         "猫|-3|-4|false|1960-02-29|1999-12-31||[3.0, 4.0]",
     ];
     assert_eq!(lines(&read("pets", PARQUET)), expected);
-    assert_eq!(batches_of("pets.parquet", PARQUET), 1);
+    // Threads read the columns of one file at once, so a race would show only now and then.
+    for _ in 0..200 {
+        assert_eq!(batches_of("pets.parquet", PARQUET), 1);
+    }
 }
 
 #[test]
