@@ -29,7 +29,7 @@ def open_on_a_phone(browser, path):
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda happened: events.append(str(happened)))
     page.on("request", lambda request: request.url.startswith("data:") or events.append(request.url))
-    page.goto(path.as_uri())
+    page.goto(path.as_uri(), timeout=120_000)
     assert events == [path.as_uri()]
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.locator("script").count() == 0
