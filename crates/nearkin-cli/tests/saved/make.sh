@@ -1,6 +1,7 @@
 #!/bin/sh
 # Usage: make.sh NEARKIN VERSION
 # Saves a file of each kind with its answers. Run it once for a new format version, and never again for an old one.
+# Rows this few are searched exactly, so also save a compact index after `Index::force(Some(Engine::Partitions))`.
 set -eu
 nearkin=$(realpath "$1")
 cd "$(dirname "$0")"

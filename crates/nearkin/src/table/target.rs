@@ -5,10 +5,10 @@ use std::mem::discriminant;
 
 use serde::{Deserialize, Serialize};
 
-use super::cells::{Cells, whole};
+use super::cells::Cells;
 use super::infer::mostly_numbers;
 use super::number::is_number;
-use super::spelling::{Matcher, is_missing_number, listed};
+use super::spelling::{Matcher, is_missing_number, listed, loose_key};
 use super::values::{EMPTY, pick};
 use super::variants::distinct;
 use super::{DecimalMark, Label, Role, Schema, Table, Values};
@@ -82,12 +82,17 @@ impl Target {
     }
 }
 
-/// Classes that an untyped source spells as `1.0` or `2,5` are numbers, so that `1` and `1.0` are one class.
+/// Classes that an untyped source spells as `1.0` or `2,0` are numbers, so that `1` and `1.0` are one class.
 fn numbered(cells: Cells, classes: Vec<Label>) -> Vec<Label> {
-    let mark = cells.decimal_mark(None).ok().flatten().unwrap_or_default();
-    let integer = |class: &Label| whole(super::parse_number(&class.to_string(), mark)?);
+    // By the same key that later labels are matched by, so that each spelling finds its class.
+    let integer = |class: &Label| {
+        let key = loose_key(&class.to_string());
+        key.parse().ok().map(Label::Integer).filter(|integer| loose_key(&integer.to_string()) == key)
+    };
     let has_zero_fraction = |class: &Label| class.to_string().trim_end_matches('0').ends_with(['.', ',']);
-    let convert = cells.origin.untyped && classes.iter().any(has_zero_fraction);
+    let has_comma = matches!(cells.decimal_mark(None), Ok(Some(DecimalMark::Comma)));
+    let is_grouped = |class: &Label| has_comma && class.to_string().contains('.');
+    let convert = cells.origin.untyped && classes.iter().any(has_zero_fraction) && !classes.iter().any(is_grouped);
     convert.then(|| classes.iter().map(integer).collect()).flatten().unwrap_or(classes)
 }
 

@@ -269,3 +269,10 @@ fn a_typo_does_not_turn_quantities_into_classes() {
     assert!(refusal("x|y\n1|1.5\n2|2,o\n3|2.5\n4|3.5").contains("line 3"));
     assert_eq!(schema("x|y\n1|1\n2|2\n3|more").target().unwrap().classes.len(), 3);
 }
+
+#[test]
+fn every_training_label_is_one_of_the_classes() {
+    for text in ["x|y\n1|0.0\n2|1.0\n3|0.%", "x|y\n1|$1.00\n2|$2.00\n3|3.0", "x|y\n1|1,0\n2|1.000"] {
+        assert_eq!(schema(text).labelled(&file(text)).unwrap().new_classes, []);
+    }
+}
