@@ -1,5 +1,6 @@
 """Timing, memory and tables, for every benchmark."""
 
+import ctypes
 import multiprocessing
 import os
 import platform
@@ -68,10 +69,14 @@ def memory(work: Callable[[], Any]) -> Memory:
     def status(field: str) -> int:
         return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
+    # Freed memory that the allocator still holds would hide new memory before the work, and pass for it afterwards.
+    trim = ctypes.CDLL(None).malloc_trim
+    trim(0)
     # This resets the peak.
     Path("/proc/self/clear_refs").write_text("5")
     before = status("VmRSS")
     result = work()
+    trim(0)
     return Memory(status("VmRSS") - before, status("VmHWM") - before, result)
 
 
