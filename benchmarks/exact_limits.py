@@ -12,8 +12,8 @@ from benchmarks.timing import in_new_process, memory, print_header, print_row, r
 Load = Callable[[], np.ndarray]
 
 
-def footprint(load: Load, queries: int) -> tuple[float, float]:
-    """A used index's share of the bytes of its rows as f32, and the megabytes of a search beyond its result."""
+def footprint(load: Load, queries: int) -> tuple[int, int, int, int]:
+    """The bytes of the rows as f32, of a used index (counted and resident), and of a search beyond its result."""
     stored, asked = data.split(load(), queries)
 
     def used_index() -> nearkin.Index:
@@ -24,7 +24,8 @@ def footprint(load: Load, queries: int) -> tuple[float, float]:
 
     index = memory(used_index)
     search = memory(partial(index.result.search, asked))
-    return index.kept / (4 * stored.size), (search.peak - sum(array.nbytes for array in search.result)) / 1e6
+    beyond = search.peak - sum(array.nbytes for array in search.result)
+    return 4 * stored.size, index.result.info["bytes"], index.kept, max(beyond, 0)
 
 
 def cost(law: Callable[..., np.ndarray], rows: int, columns: int, queries: int) -> np.ndarray:
@@ -38,23 +39,32 @@ def cost(law: Callable[..., np.ndarray], rows: int, columns: int, queries: int) 
     return np.array([race({"": work}, budget=0.5)[""].seconds, peak])
 
 
-def main() -> None:
-    print_header("Memory", "Index, as a share of its rows in f32", "Search, beyond its result")
+def print_footprints() -> None:
+    print_header("Memory", "Rows in f32", "Index", "Growth of the process", "Search, beyond its result")
     for name, load, queries in (
         ("MiniLM", data.minilm, 10_000),
         ("word vectors", data.words, 3000),
         ("gaussian 500,000 × 32", partial(data.gaussian, 520_000, 32), 20_000),
         ("uniform f64, 1,000,000 × 3", partial(data.uniform, 4_000_000, 3), 3_000_000),
     ):
-        share, beyond = in_new_process(footprint, load, queries)
-        print_row(name, f"{share:.2f}×", f"{max(beyond, 0):.0f} MB")
+        rows, counted, resident, beyond = in_new_process(footprint, load, queries)
+        print_row(
+            name, f"{rows / 1e6:.0f} MB", f"{counted / rows:.2f}×", f"{resident / rows:.2f}×", f"{beyond / 1e6:.0f} MB"
+        )
 
+
+def print_growth() -> None:
     print_header("Build and search", "10× the rows: time", "Memory", "10× the queries: time", "Memory")
     for law, rows, columns, queries in ((data.gaussian, 50_000, 128, 1000), (data.uniform, 500_000, 3, 200_000)):
         sizes = ((rows, queries), (10 * rows, queries), (rows, 10 * queries))
         base, *larger = (in_new_process(cost, law, rows, columns, queries) for rows, queries in sizes)
         growth = (f"{factor:.1f}×" for costs in larger for factor in costs / base)
         print_row(f"{law.__name__} {rows:,} × {columns}, {queries:,} queries", *growth)
+
+
+def main() -> None:
+    print_footprints()
+    print_growth()
 
 
 if __name__ == "__main__":
