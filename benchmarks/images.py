@@ -75,8 +75,8 @@ def agreement(scratch: Path) -> None:
 def copies(scratch: Path) -> None:
     index, originals = nearkin.index_images(STAMPS, scratch / "stamps.nk"), stamps()
     print_header("Copy", "Stamps", "Original found first")
-    # Crops come closest to failing, so every stamp is cropped.
-    for name, step in {"Central 80%": 1, "Half size": 4, "JPEG, quality 50": 4}.items():
+    # Crops are the hardest, so every stamp is cropped.
+    for name, step in {"Central 80%": 1, "Half size": 7, "JPEG, quality 50": 7}.items():
         (scratch / name).mkdir()
         for number in range(0, len(originals), step):
             ALTERATIONS[name](Image.open(originals[number]).convert("RGBA"), scratch / name / str(number))

@@ -68,7 +68,7 @@ def test_a_few_pictures_a_class_and_a_class_added_later(command):
     examples = {
         "examples/bird": [BIRDS / f"{name}.png" for name in ("crow", "duck", "hen")],
         "examples/fruit": [STAMPS / f"food/fruit/{name}.png" for name in ("apple_red", "lemon", "mango")],
-        "more/sign": [STAMPS / "town/roadsigns/stop.png"],
+        "more/sign": [STAMPS / f"town/roadsigns/{name}.png" for name in ("stop", "yield", "no_uturn")],
     }
     for folder, pictures in examples.items():
         (command.folder / folder).mkdir(parents=True)
