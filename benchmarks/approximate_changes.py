@@ -3,9 +3,9 @@
 import sys
 from typing import Any
 
-import nearkin
 import numpy as np
 
+import nearkin
 from benchmarks import data
 from benchmarks.timing import print_header, print_row
 

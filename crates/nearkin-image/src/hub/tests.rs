@@ -30,8 +30,10 @@ fn serve(weights: &'static str, commit: &'static str) -> String {
                 }
             };
             let (length, body) = (body.len(), if request[0].starts_with("HEAD") { "" } else { body });
-            write!(stream, "HTTP/1.1 {status}\r\n{headers}content-length: {length}\r\nconnection: close\r\n\r\n{body}")
-                .unwrap();
+            let response =
+                format!("HTTP/1.1 {status}\r\n{headers}content-length: {length}\r\nconnection: close\r\n\r\n{body}");
+            // A client may hang up once it has what it needs.
+            let _ = stream.write_all(response.as_bytes());
         }
     });
     endpoint
