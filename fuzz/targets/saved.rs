@@ -33,11 +33,11 @@ fn repaired(bytes: &[u8]) -> Option<Vec<u8>> {
 
 fn exercise(reader: &Reader, exec: &Exec) -> Result<()> {
     if reader.kind() == Kind::Index {
-        let index = Index::read(reader, exec)?;
+        let index = Index::from_reader(reader, exec)?;
         index.query(index.select([0])?.view())?.nearest(1, exec)?;
         return index.query_self().within(1.0, exec).map(drop);
     }
-    let model = Model::read(reader, exec)?;
+    let model = Model::from_reader(reader, exec)?;
     let table = Table::new(model.schema().features().map(column).collect::<Result<_>>()?, Origin::default())?;
     let _ = model.predict(&table, &PredictOptions { proba: !model.classes().is_empty(), coverage: None }, exec);
     let _ = model.predict(&table, &PredictOptions { proba: false, coverage: Some(0.5) }, exec);

@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let read = |options| read_bytes("table", bytes.to_vec(), &options, &Exec::default().with_threads(1));
     let Ok((table, _)) = read(ReadOptions::default()) else { return };
     if let Ok(schema) = Schema::for_index(&table, &Roles::default(), true) {
-        let _ = schema.coordinates(&table);
+        let _ = schema.coordinates(&table, &Exec::default());
     }
     let roles = Roles { target: table.columns().last().map(|column| column.name.clone()), ..Roles::default() };
     let Ok(schema) = Schema::infer(&table, &roles) else { return };

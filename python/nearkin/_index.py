@@ -3,16 +3,26 @@
 import json
 import os
 from collections.abc import Sequence
-from typing import Any, Self, Unpack
+from contextlib import suppress
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearkin import _core
 from nearkin._arrays import Floats, Matrix, Positions, as_matrix, check_count, check_threads
-from nearkin._coordinates import rows_for, rows_to_index
+from nearkin._coordinates import is_table, rows_for
 from nearkin._ragged import Ragged
-from nearkin._tables import Reading
+from nearkin._tables import Reading, as_data, names, warn_of
+
+
+class Settings(NamedTuple):
+    metric: str
+    p: float | None
+    matrix: Matrix | None
+    ids: Positions | list[str] | None
+    # The recall, whether the index is compact, and the seed.
+    approximation: tuple[float, bool, int] | None
 
 
 class Index:
@@ -32,7 +42,8 @@ class Index:
     ids
         A distinct integer or string for each row. Without them, a row's id is its position.
     id, columns, drop
-        For a frame or a file: the column that holds the ids, the only columns to use, and those to leave out.
+        For a frame or a file: the column that holds the ids, which may repeat; the only columns to use; and those to
+        leave out.
     compact
         With `recall`, keeps about a third of the rows' float32 bytes in memory, and the rows themselves in a file.
     seed
@@ -63,14 +74,23 @@ class Index:
         if not 0 <= seed < 2**64:
             raise ValueError(f"seed is {seed}, but it must be from 0 to 2**64 - 1")
         self.threads = check_threads(threads)
-        weights = None if matrix is None else as_matrix(matrix, "matrix")
-        approximation = None if recall is None else (recall, bool(compact), seed)
-        rows, own_ids, schema = rows_to_index(X, metric, id, columns, drop, reading, self.threads)
-        ids = own_ids if ids is None else ids
-        given_ids = None if ids is None else _as_ids(ids)
-        self._core = _core.Index(rows, (metric, p, weights), given_ids, approximation, self.threads)
-        if schema is not None:
-            _core.set_schema(self._core, schema)
+        settings = Settings(
+            metric,
+            p,
+            None if matrix is None else as_matrix(matrix, "matrix"),
+            None if ids is None else _as_ids(ids),
+            None if recall is None else (recall, bool(compact), seed),
+        )
+        columns, drop = names(columns), names(drop)
+        if not (is_table(X) or id is not None or columns or drop or reading):
+            self._core = _core.Index(as_matrix(X), settings, self.threads)
+            return
+        roles = None if id is None else str(id), columns, drop
+        self._core, warnings = _core.index_table(as_data(X, reading), roles, settings, self.threads)
+        left_out = _core.left_out_columns(self._core) or []
+        if not columns and len(left_out) > len(drop):
+            warnings.append(f"these columns are not indexed: {', '.join(left_out)}")
+        warn_of(warnings)
 
     @classmethod
     def _around(cls, core: _core.Index) -> Self:
@@ -98,7 +118,7 @@ class Index:
 
     def add(self, X: Any, ids: ArrayLike | None = None) -> NDArray[Any]:
         """Adds rows, and returns their ids. An index that was given ids needs them for new rows too."""
-        rows, own_ids, _ = rows_for(self._core, X, "X", self.threads)
+        rows, own_ids = rows_for(self._core, X, "X", self.threads)
         ids = own_ids if ids is None else ids
         return _as_array(self._core.add(rows, None if ids is None else _as_ids(_listed(ids)), self.threads))
 
@@ -123,15 +143,12 @@ class Index:
             return as_matrix(Q, "Q", vector_is_row=True)
         return None if Q is None else rows_for(self._core, Q, "Q", self.threads).rows
 
-    def _allowed(self, allow: Any) -> Positions | list[str] | None:
+    def _allowed(self, allow: Any) -> NDArray[np.bool_] | Positions | list[str] | None:
         if allow is None:
             return None
         allow = _listed(allow)
         if len(allow) and isinstance(next(iter(allow)), bool | np.bool_):
-            marks, ids = np.asarray(allow, dtype=bool), self.ids
-            if marks.shape != ids.shape:
-                raise ValueError(f"allow has {marks.size} booleans, but the index has {ids.size} rows")
-            allow = ids[marks]
+            return np.asarray(allow, dtype=bool)
         return _as_ids(allow)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -144,7 +161,7 @@ class Index:
         return dict(json.loads(self._core.info()))
 
     def __len__(self) -> int:
-        return int(self.info["rows"])
+        return len(self._core)
 
     def __repr__(self) -> str:
         return "<nearkin.Index of {rows} rows and {columns} columns, {metric}>".format_map(self.info)
@@ -169,11 +186,10 @@ def _as_ids(ids: ArrayLike) -> Positions | list[str]:
     if np.can_cast(array.dtype, np.int64) and array.dtype != bool:
         return array.astype(np.int64, copy=False)
     values = array.tolist()
-    if all(
-        isinstance(value, int | np.integer) and not isinstance(value, bool) and -(2**63) <= value < 2**63
-        for value in values
-    ):
-        return np.array(values, dtype=np.int64)
-    if all(isinstance(value, str) for value in values):
+    kinds = set(map(type, values))
+    if all(issubclass(kind, int | np.integer) and kind is not bool for kind in kinds):
+        with suppress(OverflowError):
+            return np.array(list(map(int, values)), dtype=np.int64)
+    if all(issubclass(kind, str) for kind in kinds):
         return list(values)
     raise TypeError("ids must be all strings, or all integers that fit in 64 signed bits")

@@ -35,7 +35,7 @@ def fit(
     metric: str | None = None,
     p: float | None = None,
     matrix: ArrayLike | None = None,
-    learn: Literal["none", "weights", "nca", "lmnn"] | None = None,
+    learn: Literal["none", "weights", "nca", "lmnn", "network"] | None = None,
     id: str | None = None,
     columns: Sequence[str] = (),
     drop: Sequence[str] = (),

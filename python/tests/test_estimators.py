@@ -1,5 +1,7 @@
 """What the estimators add to scikit-learn's, and where they differ on purpose."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,7 +76,13 @@ def test_a_weight_of_zero_removes_the_row_but_not_its_position(metric):
 
 @pytest.mark.parametrize(
     ("options", "form"),
-    [({"metric": "seuclidean", "class_weight": "balanced"}, np.array), ({"metric": "cosine"}, sparse.csr_array)],
+    [
+        ({}, np.array),
+        ({"metric": "cosine", "weights": "distance"}, np.array),
+        ({"metric": "mahalanobis"}, np.array),
+        ({"metric": "seuclidean", "class_weight": "balanced"}, np.array),
+        ({"metric": "cosine"}, sparse.csr_array),
+    ],
 )
 def test_partial_fits_equal_one_fit(options, form):
     grown = KNeighborsClassifier(**options)
@@ -90,6 +98,13 @@ def test_partial_fits_equal_one_fit(options, form):
     assert_allclose(
         grown.predict_proba(QUERIES), KNeighborsClassifier(**options).fit(form(X), Y).predict_proba(QUERIES)
     )
+
+
+def test_partial_fit_keeps_every_digit_and_leaves_a_copy_alone():
+    first = KNeighborsRegressor(1).fit(np.array([[0], [5]], np.float32), [0, 5])
+    grown = copy.deepcopy(first).partial_fit([[1 + 1e-12]], [0.5])
+    assert grown.kneighbors([[1]])[0][0, 0] == pytest.approx(1e-12, rel=1e-3, abs=0)
+    assert (grown.predict([[1]]), first.predict([[1]])) == (0.5, 0)
 
 
 def test_partial_fit_takes_classes_in_advance():

@@ -143,6 +143,14 @@ def test_allow_takes_ids_or_marks(allow):
         index.search([0.0], 3, allow=allow)
 
 
+def test_marks_run_beside_the_ids_that_are_left():
+    index = nearkin.Index([[1.0], [2.0], [3.0]])
+    index.remove(0)
+    assert index.search([0.0], 1, allow=index.ids == 2)[1].tolist() == [[2]]
+    with pytest.raises(ValueError, match="3"):
+        index.search([0.0], 1, allow=[False, False, True])
+
+
 @pytest.mark.parametrize("compact", [False, True])
 def test_a_recall_is_kept_on_unseen_queries(compact, tmp_path):
     random = np.random.default_rng(0)

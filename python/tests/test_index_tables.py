@@ -51,3 +51,12 @@ def test_a_matrix_file(tmp_path):
     expected = nearkin.Index(rows).search(rows)
     assert_array_equal(nearkin.Index(tmp_path / "rows.npy").search(rows), expected)
     assert_array_equal(nearkin.Index(rows).search(tmp_path / "rows.npy"), expected)
+
+
+def test_ids_of_a_table_may_repeat(tmp_path):
+    with pytest.warns(UserWarning, match="same id"):
+        nearkin.Index(PLACES.assign(name=["north", "south", "south"]), id="name").save(tmp_path / "places.nk")
+    index = nearkin.load(tmp_path / "places.nk")
+    assert index.search(PARIS, k=2, allow=["south"])[1].tolist() == [["south", "south"]]
+    index.remove("south")
+    assert index.ids.tolist() == ["north"]

@@ -6,10 +6,12 @@ use clap::Args;
 use nearkin::diagnose::Episodes;
 use nearkin::table::Table;
 use nearkin::{FitOptions, Result};
+use nearkin_image::Listing;
 use serde_json::json;
 
-use crate::console::{Console, count, percent};
+use crate::console::Console;
 use crate::options::Reading;
+use crate::text::{count, percent};
 use crate::{data, pictures};
 
 #[derive(Args)]
@@ -26,13 +28,14 @@ pub struct FewShot {
     episodes: usize,
     /// The column of the classes, in a table without MODEL
     #[arg(short, long, value_name = "COL", requires = "ways")]
-    target: Option<String>,
+    pub target: Option<String>,
 }
 
 impl FewShot {
     pub fn run_on_file(&self, path: &Path, labels: Option<&Path>, reading: &Reading, console: &Console) -> Result<()> {
-        let options = FitOptions::new(self.target.as_deref().unwrap_or(crate::fit::LABEL));
-        if pictures::are_at(path) {
+        let options = FitOptions::new(self.target.as_deref().unwrap_or(crate::training::LABEL));
+        if Listing::is_at(path) {
+            pictures::refuse_table_options(self.target.is_some() || labels.is_some() || reading.is_given())?;
             let examples = pictures::examples(path, None, console)?;
             return self.run(&examples.table, examples.options(options), console);
         }

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use nearkin::{FitOptions, Model, Result};
+use nearkin::{FitOptions, Model, Result, ensure};
 use serde_json::json;
 
-use crate::console::{Console, count};
+use crate::console::Console;
 use crate::episodes::FewShot;
 use crate::options::Reading;
+use crate::text::count;
 use crate::{data, scores};
 
 /// Score a model on labelled rows
@@ -38,6 +39,7 @@ impl Eval {
         let Some(path) = &self.data else {
             return self.few_shot.run_on_file(&self.model, labels, &self.reading, console);
         };
+        ensure!(self.few_shot.target.is_none(), "the model knows its target; leave out --target");
         let model = Model::load(&self.model, &console.exec)?;
         let table = data::read_for(&model, path, labels, &self.reading, console)?;
         if self.few_shot.ways.is_some() {

@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use clap::Args;
 use nearkin::model::{ExplainedCell, Explanation, Neighbor};
-use nearkin::table::{Label, printable};
-use nearkin::{Model, Result, ensure};
+use nearkin::table::Label;
+use nearkin::text::printable;
+use nearkin::{Error, Model, Result};
 use serde_json::json;
 
-use crate::console::{Console, count, number, percent, row, table};
+use crate::console::Console;
 use crate::data::Batches;
 use crate::options::Reading;
+use crate::text::{count, number, percent, row, table};
 
 const SHOWN_COLUMNS: usize = 10;
 const SHOWN_NEIGHBORS: usize = 25;
@@ -36,23 +38,17 @@ pub struct Explain {
 impl Explain {
     pub fn run(self, console: &Console) -> Result<()> {
         let model = Model::load(&self.model, &console.exec)?;
-        let batches = Batches::for_model(&model, &self.data, &self.reading, console)?;
-        let (mut rows, mut found) = (0, Vec::new());
-        batches.for_each(console, |table| {
-            if let Some(row) = self.row.checked_sub(rows).filter(|&row| row < table.rows()) {
-                found = model.explain(&table.take(&[row]), &console.exec)?;
+        let mut batches = Batches::for_model(&model, &self.data, &self.reading, console)?;
+        let mut passed = 0;
+        while let Some(table) = batches.next(console)? {
+            if self.row - passed < table.rows() {
+                let found = model.explain(&table.take(&[self.row - passed]), &console.exec)?.remove(0);
+                return console.show(json!(found), || self.describe(&found, &model.summary().target));
             }
-            rows += table.rows();
-            Ok(())
-        })?;
-        ensure!(
-            !found.is_empty(),
-            "there is no row {}: {} has {}, counted from 0",
-            self.row,
-            self.data.display(),
-            count(rows, "row")
-        );
-        console.show(json!(found[0]), || self.describe(&found[0], &model.summary().target))
+            passed += table.rows();
+        }
+        let (file, rows) = (self.data.display(), count(passed, "row"));
+        Err(Error::Invalid(format!("there is no row {}: {file} has {rows}, counted from 0", self.row)))
     }
 
     fn describe(&self, explanation: &Explanation, target: &str) -> String {

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use nearkin::store::{Kind, Reader};
-use nearkin::{Index, Model, Result};
+use nearkin::table::Field;
+use nearkin::{Index, Metric, Model, Result};
 use serde_json::{Value, json};
 
-use crate::console::{Console, row, table};
-use crate::index::schema_of;
+use crate::console::Console;
 use crate::summary;
+use crate::text::{row, table};
 
 /// Show what a model or index holds
 #[derive(Args)]
@@ -24,20 +25,20 @@ impl Info {
         let reader = Reader::open(&self.file)?;
         match reader.kind() {
             Kind::Model => {
-                let model = Model::read(&reader, &console.exec)?;
+                let model = Model::from_reader(&reader, &console.exec)?;
                 summary::show(&model, console)?;
                 if let Ok(recipe) = nearkin_image::Recipe::of(&model) {
                     console.note(format!("its rows are pictures, encoded by {}", recipe.encoder.model));
                 }
                 Ok(())
             }
-            Kind::Index => show_index(&Index::open(&reader, &console.exec)?, console),
+            Kind::Index => show_index(&Index::from_reader(&reader, &console.exec)?, console),
         }
     }
 }
 
 pub fn show_index(index: &Index, console: &Console) -> Result<()> {
-    let (mut info, schema) = (json!(index.info()), schema_of(index)?);
+    let (mut info, schema) = (json!(index.info()), index.schema()?);
     if let Some(album) = nearkin_image::Album::of(index) {
         (info["encoder"], info["folder"]) = (json!(album.encoder.model), json!(album.folder));
     }
@@ -56,6 +57,12 @@ pub fn show_index(index: &Index, console: &Console) -> Result<()> {
         [row!["recall asked", recall.requested], row!["search", recall.engine]].into_iter().chain(measured)
     });
     let facts = table("<", info.as_object().into_iter().flatten().filter_map(shown).chain(recall));
-    let columns = schema.as_ref().map(|schema| summary::columns(schema, &[])).unwrap_or_default();
+    // Only the Hamming distance can take any column, and then as a category.
+    let flag = |field: &Field| match field.role.is_feature() {
+        _ if *index.metric() == Metric::Hamming => field.overriding_flag(),
+        true => "--drop",
+        false => "",
+    };
+    let columns = schema.as_ref().map(|schema| summary::columns(schema, &[], flag)).unwrap_or_default();
     console.show(info, || format!("{facts}\n{columns}"))
 }

@@ -1,6 +1,7 @@
 //! The `nearkin` command: arguments and printing. Each subcommand has a file.
 
 mod add;
+mod allocator;
 mod console;
 mod data;
 mod episodes;
@@ -10,12 +11,16 @@ mod fit;
 mod index;
 mod info;
 mod options;
+mod output;
 mod pictures;
 mod predict;
+mod progress;
 mod report;
 mod scores;
 mod search;
 mod summary;
+mod text;
+mod training;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -24,8 +29,9 @@ use clap::error::ErrorKind::MissingRequiredArgument;
 use clap::{CommandFactory, Parser, Subcommand};
 use nearkin::{Error, Result};
 
+pub use allocator::Reporting;
 use console::Console;
-pub use console::with_progress_bar;
+pub use progress::with_progress_bar;
 
 /// Nearest-neighbour learning and search: exact by default, right without tuning, and fast.
 #[derive(Parser)]
@@ -62,13 +68,15 @@ enum Command {
 impl Cli {
     /// Whether a target is needed depends on what DATA is, which the parser cannot know.
     fn checked(self) -> Result<Self, clap::Error> {
-        let training = match &self.command {
-            Command::Fit(command) => &command.training,
-            Command::Report(command) => &command.training,
+        let name = match &self.command {
+            Command::Fit(command) if !command.training.has_target() => "fit",
+            Command::Report(command) if !command.training.has_target() => "report",
             _ => return Ok(self),
         };
-        let message = "say what to predict, with --target <COL> or --labels <FILE>";
-        if training.has_target() { Ok(self) } else { Err(Self::command().error(MissingRequiredArgument, message)) }
+        let mut whole = Self::command();
+        whole.build();
+        let command = whole.find_subcommand_mut(name).expect("it has just been parsed");
+        Err(command.error(MissingRequiredArgument, "say what to predict, with --target <COL> or --labels <FILE>"))
     }
 }
 

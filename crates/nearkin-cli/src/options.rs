@@ -1,15 +1,11 @@
 //! The options that several commands share.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use nearkin::Result;
 use nearkin::table::{DateOrder, DecimalMark, Roles};
-use nearkin_io::{Kind, OutputFormat, ReadOptions, RowWriter, WriteOptions};
-
-use crate::console::Console;
+use nearkin_io::ReadOptions;
 
 #[derive(Args)]
 #[command(next_help_heading = "General options", next_display_order = 900)]
@@ -36,16 +32,15 @@ pub fn choice<T: Clone + Send + Sync + 'static, const N: usize>(
     names: [&'static str; N],
     values: [T; N],
 ) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(names).map(move |name| {
-        values[names.iter().position(|known| known.eq_ignore_ascii_case(&name)).expect("the name was checked")].clone()
-    })
+    PossibleValuesParser::new(names)
+        .map(move |name| values[names.iter().position(|known| *known == name).expect("the name was checked")].clone())
 }
 
-fn delimiter(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        &[byte] => Ok(byte),
-        _ => Err("give one punctuation character, a space, or the word tab"),
+fn delimiter(text: &str) -> Result<char, &'static str> {
+    if matches!(text, "tab" | "\\t") {
+        Ok('\t')
+    } else {
+        text.parse().map_err(|_| "give one character, or the word tab")
     }
 }
 
@@ -57,7 +52,7 @@ pub struct Reading {
     encoding: Option<String>,
     /// The character between cells, or `tab`
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
-    delimiter: Option<u8>,
+    delimiter: Option<char>,
     /// The decimal mark, where the numbers do not show it
     #[arg(long, value_name = "MARK", value_parser = choice(["point", "comma"], [DecimalMark::Point, DecimalMark::Comma]))]
     decimal: Option<DecimalMark>,
@@ -83,6 +78,10 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn is_given(&self) -> bool {
+        self.options() != ReadOptions::default()
+    }
+
     pub fn options(&self) -> ReadOptions {
         ReadOptions {
             encoding: self.encoding.clone(),
@@ -98,7 +97,7 @@ impl Reading {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Column roles")]
 pub struct Columns {
     /// Use only these columns, in this order
@@ -119,6 +118,10 @@ pub struct Columns {
 }
 
 impl Columns {
+    pub fn are_given(&self) -> bool {
+        *self != Self::default()
+    }
+
     /// The roles, with each list cut at its commas unless `is_name` says that the whole of it names a column.
     pub fn roles(&self, is_name: impl Fn(&str) -> bool) -> Roles {
         let cut = |list: &String| match list.contains(',') && !is_name(list) {
@@ -137,71 +140,9 @@ impl Columns {
     }
 }
 
-/// Where rows of results go.
-#[derive(Args)]
-pub struct Output {
-    /// Write to this .csv, .tsv, .jsonl or .parquet file, and not to standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// Write text as it is, even where a spreadsheet would run it as a formula
-    #[arg(long)]
-    verbatim: bool,
-}
-
-impl Output {
-    /// The file, if it is a web page.
-    pub fn page(&self) -> Option<&Path> {
-        let is_page =
-            |ending: &std::ffi::OsStr| ending.eq_ignore_ascii_case("html") || ending.eq_ignore_ascii_case("htm");
-        self.output.as_deref().filter(|path| path.extension().is_some_and(is_page))
-    }
-
-    /// Fails, before any work is done, if the output cannot be written or would replace an input.
-    pub fn check<'a>(&self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-        self.output.as_deref().filter(|&path| path != Path::new("-")).map_or(Ok(()), |path| check_output(path, inputs))
-    }
-
-    pub fn write<T>(
-        &self,
-        columns: &[(String, Kind)],
-        console: &Console,
-        produce: impl FnOnce(&mut RowWriter) -> Result<T>,
-    ) -> Result<T> {
-        let format = if console.json { OutputFormat::JsonLines } else { OutputFormat::Csv };
-        nearkin_io::write_rows(
-            self.output.as_deref(),
-            columns,
-            WriteOptions { format, verbatim: self.verbatim },
-            produce,
-        )
-    }
-}
-
-/// Fails, before any work is done, if `path` cannot be written or would replace an input.
-pub fn check_output<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    nearkin::ensure!(folder.is_dir(), "{}: there is no folder {}", path.display(), folder.display());
-    nearkin::ensure!(!path.is_dir(), "{}: this is a folder; name a file to write", path.display());
-    nearkin_io::refuse_overwrite(path, inputs)
-}
-
 pub fn share(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|&share| share > 0.0 && share <= 1.0)
         .ok_or("give a share above 0 and up to 1, such as 0.95")
-}
-
-/// As [`check_output`], for a model or an index. Under the name of a table, one would most likely replace data.
-pub fn check_saved<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-    const DATA: [&str; 8] = ["csv", "tsv", "gz", "xlsx", "parquet", "jsonl", "npy", "fvecs"];
-    check_output(path, inputs)?;
-    let is_data =
-        path.extension().is_some_and(|extension| DATA.iter().any(|data| extension.eq_ignore_ascii_case(data)));
-    nearkin::ensure!(
-        !is_data && path != Path::new("-"),
-        "{}: this is no name for a saved file; end it in .nk",
-        path.display()
-    );
-    Ok(())
 }

@@ -6,23 +6,27 @@ use std::path::{Path, PathBuf};
 use nearkin::collect::Reach;
 use nearkin::table::Table;
 use nearkin::{Error, Index, Result, ensure};
-use nearkin_image::{Album, Examples, Listing, Matches, Recipe, Skipped, is_picture, thumbnails};
+use nearkin_image::{Album, Examples, Listing, Matches, Recipe, Skipped, thumbnails};
 use nearkin_io::{Cell, Kind};
 use nearkin_report::{Picture, Strip, contact_sheet};
 use serde_json::json;
 
-use crate::console::{Console, count};
-use crate::options::Output;
-use crate::report::save_page;
-use crate::search::write_results;
+use crate::console::Console;
+use crate::output::{Output, result_columns, save_page, write_results};
+use crate::text::count;
 
 const THUMBNAIL_SIDE: u32 = 256;
 /// About 50 MB of page.
 const MOST_THUMBNAILS: usize = 5000;
 
-/// Whether an argument names pictures rather than a table.
-pub fn are_at(path: &Path) -> bool {
-    path.is_dir() || is_picture(path)
+/// An option that would do nothing is more likely a mistake.
+pub fn refuse_table_options(are_given: bool) -> Result<()> {
+    ensure!(
+        !are_given,
+        "the options for targets, labels, columns and file formats are for tables; pictures take their classes from \
+         their sub-folders"
+    );
+    Ok(())
 }
 
 fn warn_of(skipped: &[Skipped], console: &Console) {
@@ -68,9 +72,8 @@ pub fn search(index: &Index, queries: &Path, reach: Reach, output: &Output, cons
     if let Some(page) = output.page() {
         return save_page(page, &sheet(&album, names, &queries, &matches, console)?, console);
     }
-    let columns = [("query", Kind::Text), ("rank", Kind::Integer), ("id", Kind::Text), ("distance", Kind::Number)];
     console.end_progress();
-    output.write(&columns.map(|(name, kind)| (name.to_owned(), kind)), console, |out| {
+    output.write(&result_columns(Kind::Text, Kind::Text), console, |out| {
         matches.iter().try_for_each(|found| {
             let (distances, rows): (Vec<f64>, Vec<u32>) = found.nearest.iter().copied().unzip();
             let ids = rows.iter().map(|&row| Cell::Text(&names[row as usize]));

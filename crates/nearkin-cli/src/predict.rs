@@ -12,7 +12,8 @@ use serde_json::json;
 
 use crate::console::Console;
 use crate::data::Batches;
-use crate::options::{Output, Reading, share};
+use crate::options::{Reading, share};
+use crate::output::Output;
 
 /// How many probabilities or members of sets to hold before they are written.
 const HELD_RESULTS: usize = 1 << 22;
@@ -47,7 +48,7 @@ impl Predict {
         self.output.check([self.model.as_path(), &self.data])?;
         let model = Model::load(&self.model, &console.exec)?;
         let batches = Batches::for_model(&model, &self.data, &self.reading, console)?;
-        let id = model.schema().id().zip(model.schema().ids(&batches.first)?);
+        let id = model.schema().id().zip(model.schema().ids(batches.first())?);
         let id = id.map(|(field, ids)| (field.name.clone(), batches.kind_of_ids(&ids)));
         let options = PredictOptions { proba: self.proba, coverage: self.coverage };
         let results_per_row = if self.proba || self.coverage.is_some() { model.classes().len().max(1) } else { 1 };
@@ -55,7 +56,7 @@ impl Predict {
         self.output.write(&self.columns(&model, id), console, |out| {
             batches.for_each(console, |table| {
                 for rows in ranges(table.rows(), HELD_RESULTS / results_per_row) {
-                    let part = if rows.len() == table.rows() { &table } else { &table.take(&Vec::from_iter(rows)) };
+                    let part = if rows.len() == table.rows() { table } else { &table.take(&Vec::from_iter(rows)) };
                     let predictions = model.predict(part, &options, &console.exec)?;
                     ensure!(predictions.ids.is_some() == has_id, "the id column is absent from the first rows");
                     console.end_progress();

@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 use nearkin::Result;
 use nearkin::diagnose::Diagnosis;
-use nearkin::store::write_atomically;
 use serde_json::json;
 
 use crate::console::Console;
-use crate::fit::{Training, default_output};
-use crate::options::check_output;
+use crate::output::{check_page, default_output, save_page};
+use crate::training::Training;
 
 /// Write a page that shows what k-NN can do on this data, and why
 #[derive(Args)]
@@ -27,7 +26,7 @@ impl Report {
     pub fn run(self, console: &Console) -> Result<()> {
         let data = &self.training.data;
         let output = self.output.unwrap_or_else(|| default_output(data).with_extension("html"));
-        check_output(&output, self.training.inputs())?;
+        check_page(&output, self.training.inputs())?;
         let (table, options, _) = self.training.read(console)?;
         let diagnosis = Diagnosis::new(&table, &options, &console.exec)?;
         // The page may be passed on, so it names the file and not where it is kept.
@@ -37,10 +36,4 @@ impl Report {
         diagnosis.summary.warnings.iter().for_each(|warning| console.warn(warning));
         if console.json { console.show(json!(diagnosis), String::new) } else { Ok(()) }
     }
-}
-
-pub fn save_page(path: &std::path::Path, html: &str, console: &Console) -> Result<()> {
-    write_atomically(path, |file| file.write_all(html.as_bytes()).map_err(nearkin::Error::io(path)))?;
-    console.note(format!("saved {}, which shows some of the data: share it as you would that", path.display()));
-    Ok(())
 }

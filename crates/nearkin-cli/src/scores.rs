@@ -2,7 +2,7 @@
 
 use nearkin::model::{ClassScore, Score, Scores};
 
-use crate::console::{count, number, percent, row, table};
+use crate::text::{count, number, percent, row, table};
 
 /// With more classes than this, only the worst are listed.
 const MOST_CLASSES: usize = 30;

@@ -1,12 +1,14 @@
 //! A model's summary as text.
 
 use nearkin::model::{ColumnSummary, Learn, Method, Summary};
-use nearkin::table::{Field, Schema, Task, quoted};
+use nearkin::table::{Field, Schema, Task};
+use nearkin::text::quoted;
 use nearkin::{Model, Result};
 use serde_json::json;
 
-use crate::console::{Console, count, percent, row, table};
+use crate::console::Console;
 use crate::scores;
+use crate::text::{count, percent, row, table};
 
 /// Of a wider table, only this many used and this many unused columns are listed.
 const MOST_COLUMNS: usize = 40;
@@ -15,7 +17,13 @@ pub fn show(model: &Model, console: &Console) -> Result<()> {
     let summary = model.summary();
     console.show(json!(summary), || {
         let importance: Vec<_> = summary.columns.iter().map(|column: &ColumnSummary| column.importance).collect();
-        [title(summary), columns(model.schema(), &importance), settings(summary), estimate(summary)].join("\n")
+        [
+            title(summary),
+            columns(model.schema(), &importance, Field::overriding_flag),
+            settings(summary),
+            estimate(summary),
+        ]
+        .join("\n")
     })?;
     summary.warnings.iter().for_each(|warning| console.warn(warning));
     Ok(())
@@ -31,8 +39,8 @@ fn title(summary: &Summary) -> String {
     )
 }
 
-/// Each column's role. `importance` is empty, or has an entry for each column.
-pub fn columns(schema: &Schema, importance: &[Option<f64>]) -> String {
+/// Each column's role, and the `flag` that changes it. `importance` is empty, or has an entry for each column.
+pub fn columns(schema: &Schema, importance: &[Option<f64>], flag: impl Fn(&Field) -> &'static str) -> String {
     let fields = schema.fields();
     let mut listed: Vec<_> = (0..fields.len()).collect();
     let share = |position: usize| importance.get(position).copied().flatten();
@@ -46,13 +54,7 @@ pub fn columns(schema: &Schema, importance: &[Option<f64>]) -> String {
     listed.sort_unstable();
     let describe = |&position: &usize| {
         let field: &Field = &fields[position];
-        row![
-            field.name,
-            field.role.name(),
-            share(position).map(percent).unwrap_or_default(),
-            field.reason,
-            field.overriding_flag()
-        ]
+        row![field.name, field.role.name(), share(position).map(percent).unwrap_or_default(), field.reason, flag(field)]
     };
     let mut rows: Vec<_> = [row!["column", "role", "importance", "why", "to change it"]]
         .into_iter()
@@ -92,6 +94,6 @@ fn settings(summary: &Summary) -> String {
 fn estimate(summary: &Summary) -> String {
     let Some(estimate) = &summary.estimate else { return "There are too few rows to validate.".to_owned() };
     let headline = scores::headline(&estimate.scores, Some(estimate.interval), summary.plain, summary.baseline);
-    let how = nearkin::table::printable(&estimate.held_out);
+    let how = nearkin::text::printable(&estimate.held_out);
     format!("Validation: {how}\n{headline}\n{}", scores::by_class(&estimate.scores))
 }

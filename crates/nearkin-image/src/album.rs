@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{File, Metadata};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use nearkin::index::Ids;
@@ -55,7 +54,7 @@ struct Earlier {
 
 impl Album {
     /// The key in [`Index::notes`].
-    pub const NOTE: &str = "pictures";
+    const NOTE: &str = "pictures";
 
     /// The record of an index, if it is one of pictures.
     pub fn of(index: &Index) -> Option<Self> {
@@ -182,10 +181,8 @@ fn inspect(path: &Path, position: usize, before: Option<&(u64, Content)>) -> Res
 }
 
 fn hash_file(path: &Path) -> std::io::Result<Content> {
-    let (mut file, mut hash, mut buffer) = (File::open(path)?, Xxh3::new(), [0; 1 << 16]);
-    while let count @ 1.. = file.read(&mut buffer)? {
-        hash.update(&buffer[..count]);
-    }
+    let mut hash = Xxh3::new();
+    std::io::copy(&mut File::open(path)?, &mut hash)?;
     Ok(hash.digest128())
 }
 

@@ -54,6 +54,15 @@ impl Recipe {
         })
     }
 
+    /// Fails if `table` is meant for a model of pictures, and is not a table of their features.
+    pub fn refuse_table(model: &Model, table: &Table) -> Result<()> {
+        let has_vectors = table.columns().iter().any(|column| matches!(column.values, Values::Vectors(_)));
+        if has_vectors || Self::of(model).is_err() {
+            return Ok(());
+        }
+        Err(table.origin().error(None, None, "this is a table, but the model takes pictures"))
+    }
+
     /// Stores the recipe in a model that was fitted on its rows.
     pub fn record(&self, model: &mut Model) {
         model.notes.insert(Self::NOTE.into(), serde_json::json!(self));

@@ -23,6 +23,11 @@ pub struct Listing {
 }
 
 impl Listing {
+    /// Whether a path names pictures rather than a table.
+    pub fn is_at(path: &Path) -> bool {
+        path.is_dir() || is_picture(path)
+    }
+
     /// The pictures under a folder at any depth, in order of name; or, given a file, that file.
     pub fn of(path: &Path, exec: &Exec) -> Result<Self> {
         if !path.metadata().map_err(Error::io(path))?.is_dir() {

@@ -1,6 +1,7 @@
 //! Finds a model in the Hugging Face cache, and downloads it there if it is missing.
 //!
-//! The layout and the environment variables are those of `huggingface_hub`, so the two share their files.
+//! The layout and the environment variables are those of `huggingface_hub`, so the two share their files. The
+//! `hf-hub` crate would bring in an asynchronous runtime for these three small downloads.
 
 use std::fs;
 use std::io::{Read, Write};
@@ -11,6 +12,7 @@ use std::time::Duration;
 use nearkin::{Error, Exec, Result};
 use ring::digest;
 use tempfile::NamedTempFile;
+use ureq::Error::StatusCode;
 use ureq::config::RedirectAuthHeaders;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, RequestBuilder};
@@ -29,7 +31,7 @@ pub(crate) struct Hub {
 }
 
 /// What the hub says of one file on a model's main branch.
-struct Listing {
+struct RemoteFile {
     url: String,
     commit: String,
     etag: String,
@@ -91,17 +93,21 @@ impl Hub {
         let agent = self.agent();
         let mut commit = "main".to_owned();
         for file in FILES {
-            let listing = self.list(&agent, format!("{}/{model}/resolve/{commit}/{file}", self.endpoint))?;
-            let (blob, snapshot) =
-                (root.join("blobs").join(&listing.etag), root.join("snapshots").join(&listing.commit));
+            let remote = match self.list(&agent, format!("{}/{model}/resolve/{commit}/{file}", self.endpoint)) {
+                Err(cause) if file == PREPROCESSING && matches!(cause.downcast_ref(), Some(StatusCode(404))) => {
+                    continue;
+                }
+                remote => remote?,
+            };
+            let (blob, snapshot) = (root.join("blobs").join(&remote.etag), root.join("snapshots").join(&remote.commit));
             if !snapshot.join(file).exists() {
                 if !blob.exists() {
-                    self.download(&agent, &listing, &blob, exec)?;
+                    self.download(&agent, &remote, &blob, exec)?;
                 }
                 fs::create_dir_all(&snapshot)?;
                 link(&blob, &snapshot.join(file))?;
             }
-            commit = listing.commit;
+            commit = remote.commit;
         }
         let mut reference = temporary_in(&root.join("refs"))?;
         reference.write_all(commit.as_bytes())?;
@@ -132,12 +138,13 @@ impl Hub {
     }
 
     /// Follows redirects within the hub, but not the one to the file server, whose answer names no commit.
-    fn list(&self, agent: &Agent, mut url: String) -> Attempt<Listing> {
+    fn list(&self, agent: &Agent, mut url: String) -> Attempt<RemoteFile> {
         for _ in 0..5 {
             let response = self.authorised(agent.head(&url)).config().max_redirects(0).build().call()?;
             let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
             if let Some(path) = header("location").filter(|path| path.starts_with('/')) {
-                url = format!("{}{path}", self.endpoint);
+                let scheme_and_host: Vec<_> = self.endpoint.splitn(4, '/').take(3).collect();
+                url = format!("{}{path}", scheme_and_host.join("/"));
                 continue;
             }
             // Both become file names, so nothing but letters and digits is accepted.
@@ -148,15 +155,15 @@ impl Hub {
             if let Some((commit, etag)) =
                 name(header("x-repo-commit")).zip(name(header("x-linked-etag").or(header("etag"))))
             {
-                return Ok(Listing { url, commit, etag });
+                return Ok(RemoteFile { url, commit, etag });
             }
             break;
         }
         Err(format!("{} does not answer as a model hub", self.endpoint).into())
     }
 
-    fn download(&self, agent: &Agent, listing: &Listing, blob: &Path, exec: &Exec) -> Attempt<()> {
-        let body = self.authorised(agent.get(&listing.url)).call()?.into_body();
+    fn download(&self, agent: &Agent, remote: &RemoteFile, blob: &Path, exec: &Exec) -> Attempt<()> {
+        let body = self.authorised(agent.get(&remote.url)).call()?.into_body();
         exec.begin("downloading the image model (KiB)", (body.content_length().unwrap_or(0) >> 10) as usize);
         let mut source = body.into_reader();
         let mut partial = temporary_in(blob.parent().expect("a blob is in a folder"))?;
@@ -171,7 +178,7 @@ impl Hub {
         }
         // The tag of a large file is its SHA-256.
         let checksum: String = checksum.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-        if listing.etag.len() == checksum.len() && listing.etag != checksum {
+        if remote.etag.len() == checksum.len() && remote.etag != checksum {
             return Err("the file arrived damaged".into());
         }
         partial.as_file().sync_all()?;

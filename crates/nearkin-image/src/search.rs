@@ -1,6 +1,6 @@
 //! Search by picture.
 
-use nearkin::collect::Reach;
+use nearkin::collect::{Reach, Within};
 use nearkin::{Exec, Index, Matrix, Result, Search};
 
 use crate::folder::nothing_readable;
@@ -38,17 +38,8 @@ impl Album {
             return Err(nothing_readable(&skipped));
         }
         let vectors = Matrix::new(vectors.concat(), encoder.columns())?;
-        let batch = index.query(vectors.view())?;
-        let (offsets, distances, rows, most) = match reach {
-            Reach::Nearest(k) => {
-                let found = batch.nearest(k, exec)?;
-                ((0..=vectors.rows()).map(|vector| vector * k).collect(), found.distances, found.rows, k)
-            }
-            Reach::Within(radius) => {
-                let found = batch.within(radius, exec)?;
-                (found.offsets, found.distances, found.rows, usize::MAX)
-            }
-        };
+        let Within { offsets, distances, rows } = index.query(vectors.view())?.reaching(reach, exec)?;
+        let most = if let Reach::Nearest(k) = reach { k } else { usize::MAX };
         let matches = positions.into_iter().enumerate().map(|(number, query)| {
             let found = offsets[number * framings.len()]..offsets[(number + 1) * framings.len()];
             Matches { query, nearest: least(found.map(|hit| (distances[hit], rows[hit])).collect(), most) }

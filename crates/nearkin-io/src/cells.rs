@@ -23,11 +23,13 @@ impl Typed {
             Self::Text(text) => Some(text.clone()),
         }
     }
+}
 
-    /// The cell, or an empty one if it is spelled as one of `missing`.
-    pub fn unless_among(self, missing: &[String]) -> Self {
-        let is_missing = || self.text().is_some_and(|text| missing.iter().any(|missing| missing == text.trim()));
-        if !missing.is_empty() && is_missing() { Self::Empty } else { self }
+/// A cell as a number, whether it is stored or spelled as one.
+pub(crate) fn number_at(values: &Values, row: usize) -> Option<f64> {
+    match values.get(row)? {
+        Label::Float(value) => Some(value),
+        other => crate::layout::number(&other.to_string()),
     }
 }
 

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
-use nearkin::table::{printable, quoted};
+use nearkin::text::{printable, quoted};
 use nearkin::{Error, Result};
 
 use crate::npy::Scalar;

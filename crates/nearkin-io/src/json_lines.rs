@@ -17,7 +17,6 @@ pub(crate) struct JsonLines {
     lines: BufReader<Stream>,
     line: usize,
     origin: Origin,
-    missing: Vec<String>,
     /// Every key so far, so that a batch in which one is absent still has its column.
     positions: HashMap<String, usize>,
     columns: Vec<Growing>,
@@ -33,19 +32,19 @@ struct Growing {
 impl JsonLines {
     pub fn open(mut input: Input, options: &ReadOptions, origin: Origin) -> Result<Self> {
         let lines = BufReader::with_capacity(1 << 16, input.text(options.encoding.as_deref())?);
-        let missing = options.missing.clone();
-        Ok(Self { lines, line: 0, origin, missing, positions: HashMap::new(), columns: Vec::new() })
+        Ok(Self { lines, line: 0, origin, positions: HashMap::new(), columns: Vec::new() })
     }
 
     fn error(&self, column: Option<&str>, cause: impl std::fmt::Display) -> Error {
-        Origin { positions: Positions::Lines(vec![self.line]), ..self.origin.clone() }.error(Some(0), column, cause)
+        self.origin.error_at_line(self.line, column, cause)
     }
 
     fn parse(&self, line: &[u8]) -> Result<Map<String, Value>> {
         limits::check_row(line.len()).map_err(|cause| self.error(None, cause))?;
         let line = std::str::from_utf8(line).map_err(|_| self.error(None, NOT_UTF8))?;
         if !line.trim_start().starts_with('{') {
-            return Err(self.error(None, "each line must be one JSON object, as in JSON Lines"));
+            let hint = if line.trim_start().starts_with('[') { "; `jq -c '.[]'` makes that of an array" } else { "" };
+            return Err(self.error(None, format!("each line must be one JSON object, as in JSON Lines{hint}")));
         }
         serde_json::from_str(line).or_else(|_| serde_json::from_str(&nan_as_null(line))).map_err(|error| {
             let cause = error.to_string();
@@ -64,12 +63,12 @@ impl JsonLines {
             self.positions.insert(name.clone(), position);
             self.columns.push(Growing { name: name.clone(), ..Growing::default() });
         }
-        self.columns[position].set(row, value, &self.missing).map_err(|cause| self.error(Some(&name), cause))
+        self.columns[position].set(row, value).map_err(|cause| self.error(Some(&name), cause))
     }
 }
 
 impl Growing {
-    fn set(&mut self, row: usize, value: Value, missing: &[String]) -> Result<(), String> {
+    fn set(&mut self, row: usize, value: Value) -> Result<(), String> {
         if self.cells.len() > row || self.lists.rows > row {
             return Err("the name comes twice in this object".to_owned());
         }
@@ -89,7 +88,7 @@ impl Growing {
             other => Typed::Text(other.to_string()),
         };
         self.cells.resize(row, Typed::Empty);
-        self.cells.push(cell.unless_among(missing));
+        self.cells.push(cell);
         self.check_one_kind()
     }
 

@@ -2,33 +2,43 @@
 //!
 //! [`read`] gives a whole table. A [`Reader`] gives it in batches, in memory that does not grow with the file.
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Manual;
+
 mod cells;
 mod csv;
 mod input;
 mod json_lines;
+mod labels;
 mod layout;
 pub mod limits;
+mod missing;
 mod npy;
 mod parquet;
-mod shared_file;
+mod totals;
 mod write;
 mod xlsx;
 
 use std::path::Path;
 
-use nearkin::table::{Column, DateOrder, DecimalMark, Origin, Roles, Schema, Table, Task};
+use nearkin::table::{DateOrder, DecimalMark, Origin, Roles, Schema, Table, Task};
+use nearkin::text::count;
 use nearkin::{Exec, Result};
+use serde::Deserialize;
 
 use input::{Format, Input};
+pub use labels::with_labels;
 pub use write::{Cell, Kind, OutputFormat, RowWriter, WriteOptions, refuse_overwrite, to_json, write_rows};
 
 /// What the user says about a file. The rest is worked out from its contents.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct ReadOptions {
     /// The encoding of text without a byte-order mark, such as `windows-1252` or `gbk`. UTF-8 if absent.
     pub encoding: Option<String>,
     /// The character between the cells of a row.
-    pub delimiter: Option<u8>,
+    pub delimiter: Option<char>,
     /// The decimal mark.
     pub decimal: Option<DecimalMark>,
     /// The order of day and month.
@@ -52,7 +62,9 @@ impl ReadOptions {
     pub fn for_roles(self, roles: &Roles) -> Self {
         let classes = roles.target.iter().filter(|_| roles.task == Some(Task::Classify));
         let text: Vec<_> = classes.chain(&roles.id).chain(&roles.categorical).cloned().collect();
-        let expected = text.iter().chain(&roles.target).chain(&roles.columns).chain(&roles.drop).cloned().collect();
+        let others =
+            roles.target.iter().chain(&roles.columns).chain(&roles.drop).chain(&roles.group).chain(&roles.time);
+        let expected = text.iter().chain(others).cloned().collect();
         Self { expected, text, ..self }
     }
 
@@ -85,6 +97,7 @@ trait Source {
 pub struct Reader {
     source: Box<dyn Source + Send>,
     origin: Origin,
+    missing: Vec<String>,
     notes: Vec<String>,
     started: bool,
 }
@@ -108,10 +121,10 @@ impl Reader {
             Format::JsonLines => Box::new(json_lines::JsonLines::open(input, options, origin.clone())?),
             Format::Npy => Box::new(npy::Array::open_npy(input, origin.clone())?),
             Format::Vecs(kind) => Box::new(npy::Array::open_vecs(input, kind, origin.clone())?),
-            Format::Parquet => Box::new(parquet::Parquet::open(input, options, origin.clone(), &mut notes)?),
-            Format::Xlsx => Box::new(Some(xlsx::read(input, options, origin.clone(), &mut notes)?)),
+            Format::Parquet => Box::new(parquet::Parquet::open(input, origin.clone(), &mut notes)?),
+            Format::Xlsx => Box::new(xlsx::Sheet::open(input, options, origin.clone(), &mut notes)?),
         };
-        Ok(Self { source, origin, notes, started: false })
+        Ok(Self { source, origin, missing: options.missing.clone(), notes, started: false })
     }
 
     /// What was skipped or assumed, for the user to see.
@@ -122,7 +135,7 @@ impl Reader {
     /// A note on the rows so far that were skipped because all their cells are empty, if there are any.
     pub fn skipped(&self) -> Option<String> {
         let rows = Some(self.source.empty_rows()).filter(|&rows| rows > 0)?;
-        let cause = format!("skipped {rows} row{} in which every cell is empty", if rows == 1 { "" } else { "s" });
+        let cause = format!("skipped {} in which every cell is empty", count(rows, "row"));
         Some(self.origin.error(None, None, cause).to_string())
     }
 
@@ -135,23 +148,25 @@ impl Reader {
         while let Some(table) = self.source.next(amount, exec)? {
             if table.rows() > 0 {
                 self.started = true;
-                return Ok(Some(table));
+                return self.without_missing(table).map(Some);
             }
         }
         if self.started { Ok(None) } else { Err(self.origin.error(None, None, "there are no rows")) }
     }
 
+    fn without_missing(&self, table: Table) -> Result<Table> {
+        if self.missing.is_empty() {
+            return Ok(table);
+        }
+        let (mut columns, origin) = table.into_parts();
+        columns.iter_mut().for_each(|column| missing::blank(&mut column.values, &self.missing));
+        Table::new(columns, origin)
+    }
+
     fn whole(mut self, exec: &Exec) -> Result<(Table, Vec<String>)> {
         let table = self.next(Amount::All, exec)?.expect("a file without rows is an error");
         self.notes.extend(self.skipped());
-        Ok((layout::without_totals(table, &mut self.notes), self.notes))
-    }
-}
-
-/// A table that was read whole when its file was opened.
-impl Source for Option<Table> {
-    fn next(&mut self, _: Amount, _: &Exec) -> Result<Option<Table>> {
-        Ok(self.take())
+        Ok((totals::without_totals(table, &mut self.notes), self.notes))
     }
 }
 
@@ -163,23 +178,4 @@ pub fn read(path: &Path, options: &ReadOptions, exec: &Exec) -> Result<(Table, V
 /// As [`read`], for the contents of a file called `name`.
 pub fn read_bytes(name: &str, bytes: Vec<u8>, options: &ReadOptions, exec: &Exec) -> Result<(Table, Vec<String>)> {
     Reader::new(Input::from_bytes(name, bytes), options)?.whole(exec)
-}
-
-/// Reads a file of one column with a value for each of `rows` rows, with or without a header, as the column `name`.
-pub fn read_labels(path: &Path, name: &str, rows: usize, options: &ReadOptions, exec: &Exec) -> Result<Column> {
-    let options = ReadOptions { encoding: options.encoding.clone(), header: Some(false), ..ReadOptions::default() };
-    let (mut table, _) = read(path, &options, exec)?;
-    if table.rows() == rows + 1 && table.origin().untyped {
-        table = table.take(&(1..=rows).collect::<Vec<_>>());
-    }
-    let error = |cause: String| Err(table.origin().error(None, None, cause));
-    let values = match table.columns() {
-        [labels] => &labels.values,
-        [index, labels] if layout::counts_rows(&index.values) => &labels.values,
-        columns => return error(format!("labels must be one column, but there are {}", columns.len())),
-    };
-    if values.len() != rows {
-        return error(format!("there are {} labels for {rows} rows", values.len()));
-    }
-    Ok(Column::new(name, values.clone().typed(table.origin())))
 }

@@ -27,8 +27,12 @@ pub(crate) fn check_row(bytes: usize) -> Result<(), String> {
     if bytes <= ROW_BYTES { Ok(()) } else { Err(format!("the row is over the limit of {} MiB", ROW_BYTES >> 20)) }
 }
 
+pub(crate) fn most_unpacked(packed: u64) -> u64 {
+    UNPACKED_BYTES.max(packed.saturating_mul(UNPACKED_RATIO))
+}
+
 pub(crate) fn check_unpacked(unpacked: u64, packed: u64) -> Result<(), String> {
-    if unpacked <= UNPACKED_BYTES.max(packed.saturating_mul(UNPACKED_RATIO)) {
+    if unpacked <= most_unpacked(packed) {
         return Ok(());
     }
     Err(format!(

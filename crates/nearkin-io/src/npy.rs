@@ -3,7 +3,8 @@
 use std::io::{Cursor, Read};
 
 use bytemuck::Pod;
-use nearkin::table::{Column, Origin, Positions, Table, Values, quoted};
+use nearkin::table::{Column, Origin, Positions, Table, Values};
+use nearkin::text::quoted;
 use nearkin::{Exec, Matrix, Result};
 
 use crate::input::{Input, Stream};

@@ -5,13 +5,14 @@ use std::io::Cursor;
 
 use bytes::Bytes;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetVisible, Xlsx};
-use nearkin::Result;
-use nearkin::table::{Column, Matcher, Origin, Positions, Table, days_since_1970, printable, quoted};
+use nearkin::table::{Column, Matcher, Origin, Positions, Table, days_since_1970};
+use nearkin::text::{printable, quoted};
+use nearkin::{Exec, Result};
 
 use crate::cells::{Typed, to_values};
 use crate::input::Input;
 use crate::layout::{Layout, Row, SAMPLE_ROWS};
-use crate::{ReadOptions, limits};
+use crate::{Amount, ReadOptions, Source, limits};
 
 type Workbook = Xlsx<Cursor<Bytes>>;
 /// A row's number, and its cells that are not empty, each with its column.
@@ -20,7 +21,31 @@ type SparseRow = (usize, Vec<(u32, Typed)>);
 /// Excel's number for the first day of 1970, counted from 1900 and from 1904.
 const SERIAL_OF_1970: [f64; 2] = [25_569.0, 24_107.0];
 
-pub(crate) fn read(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<String>) -> Result<Table> {
+/// A sheet is read whole when its file is opened.
+pub(crate) struct Sheet {
+    table: Option<Table>,
+    empty_rows: usize,
+}
+
+impl Sheet {
+    pub fn open(input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<String>) -> Result<Self> {
+        let (table, empty_rows) = read(input, options, origin, notes)?;
+        Ok(Self { table: Some(table), empty_rows })
+    }
+}
+
+impl Source for Sheet {
+    fn next(&mut self, _: Amount, _: &Exec) -> Result<Option<Table>> {
+        Ok(self.table.take())
+    }
+
+    fn empty_rows(&self) -> usize {
+        self.empty_rows
+    }
+}
+
+/// The table, and how many empty rows lie between its rows.
+fn read(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<String>) -> Result<(Table, usize)> {
     let bytes = input.bytes()?;
     let size = bytes.len() as u64;
     let mut rows = first_sheet(bytes, options, &input.name, notes).map_err(|cause| input.error(cause))?;
@@ -50,8 +75,8 @@ pub(crate) fn read(mut input: Input, options: &ReadOptions, origin: Origin, note
     let column = |(name, cells): (String, Vec<Typed>)| Column::new(name, to_values(&cells[data_start..]));
     let columns = names.into_iter().zip(columns).filter(is_used).map(column).collect();
     let positions = Positions::Lines(lines[data_start..].to_vec());
-
-    Table::new(columns, Origin { positions, unnamed, untyped: true, ..origin })
+    let empty_rows = lines[data_start..].windows(2).map(|pair| pair[1].saturating_sub(pair[0] + 1)).sum();
+    Ok((Table::new(columns, Origin { positions, unnamed, untyped: true, ..origin })?, empty_rows))
 }
 
 /// The rows of the sheet that is asked for, or else of the first visible one that looks most like the table.
@@ -77,7 +102,7 @@ fn first_sheet(
     };
     let (expected, mut best) = (Matcher::new(options.expected.iter().map(String::as_str)), None);
     for sheet in &candidates {
-        let rows = sheet_rows(&mut workbook, sheet, &options.missing).map_err(|cause| unreadable(&cause))?;
+        let rows = sheet_rows(&mut workbook, sheet).map_err(|cause| unreadable(&cause))?;
         let mut top = rows.iter().take(SAMPLE_ROWS).flat_map(|(_, cells)| cells);
         let is_expected = |cell: &Typed| matches!(cell, Typed::Text(text) if expected.find(text).is_some());
         let has_names = options.expected.is_empty() || top.any(|(_, cell)| is_expected(cell));
@@ -99,7 +124,7 @@ fn first_sheet(
 /// Unpacks every part to nowhere, since the sizes that an archive states need not be true.
 fn check_unpacked_size(bytes: &Bytes) -> std::io::Result<()> {
     let (mut archive, packed) = (zip::ZipArchive::new(Cursor::new(bytes))?, bytes.len() as u64);
-    let (most, mut unpacked) = (limits::UNPACKED_BYTES.max(packed * limits::UNPACKED_RATIO), 0);
+    let (most, mut unpacked) = (limits::most_unpacked(packed), 0);
     for part in 0..archive.len() {
         let mut part = std::io::Read::take(archive.by_index(part)?, most - unpacked + 1);
         unpacked += std::io::copy(&mut part, &mut std::io::sink())?;
@@ -108,7 +133,7 @@ fn check_unpacked_size(bytes: &Bytes) -> std::io::Result<()> {
     Ok(())
 }
 
-fn sheet_rows(workbook: &mut Workbook, sheet: &str, missing: &[String]) -> Result<Vec<SparseRow>, calamine::XlsxError> {
+fn sheet_rows(workbook: &mut Workbook, sheet: &str) -> Result<Vec<SparseRow>, calamine::XlsxError> {
     let serial_of_1970 = SERIAL_OF_1970[usize::from(workbook.has_1904_epoch())];
     let date =
         |moment: &ExcelDateTime| days_since_1970(((moment.as_f64() - serial_of_1970) * 86_400_000.0).round() as i64);
@@ -125,7 +150,7 @@ fn sheet_rows(workbook: &mut Workbook, sheet: &str, missing: &[String]) -> Resul
             DataRef::SharedString(value) => text(value),
             DataRef::Error(_) | DataRef::Empty => Typed::Empty,
         };
-        let (value, (row, column)) = (value.unless_among(missing), cell.get_position());
+        let (row, column) = cell.get_position();
         match rows.last_mut() {
             _ if value == Typed::Empty => {}
             Some((line, cells)) if *line == row as usize + 1 => cells.push((column, value)),

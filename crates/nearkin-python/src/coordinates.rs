@@ -1,66 +1,64 @@
-//! A file or a data frame as the rows of an index, or as its queries, read as `nearkin index` reads them.
+//! A file or a data frame as the rows of an index, or as its queries.
 
 use std::sync::Arc;
 
-use nearkin::table::{Label, Roles, Schema, Table};
+use nearkin::index::Ids;
+use nearkin::table::{IndexOptions, Role, Roles, Schema};
 use pyo3::prelude::*;
-use serde_json::Value;
 
 use crate::arrays::AnyGrid;
 use crate::call::{Threads, run};
-use crate::data::{Data, Json};
-use crate::index::Index;
+use crate::data::Data;
+use crate::index::{Index, Settings, StoredIds};
+use crate::model::Warned;
 
-/// The index's note that the command line also reads and writes.
-const SCHEMA: &str = "schema";
-
-/// The rows, their ids if the table has an id column, and warnings for the user.
-type Coordinates = (AnyGrid, Option<Json<Vec<Label>>>, Vec<String>);
-
-fn coordinates(schema: &Schema, table: Table, warnings: Vec<String>) -> nearkin::Result<Coordinates> {
-    let (rows, ids) = (schema.coordinates(&table)?, schema.ids(&table)?);
-    drop(table);
-    Ok((Arc::unwrap_or_clone(rows).into(), ids.map(Json), warnings))
-}
-
-/// Also returns the schema by which later tables are read.
+/// `roles` are the id column, the only columns to use, and those to leave out.
 #[pyfunction]
-pub fn rows_to_index(
+pub fn index_table(
     py: Python<'_>,
     data: Data,
     roles: (Option<String>, Vec<String>, Vec<String>),
-    with_categories: bool,
+    mut settings: Settings,
     threads: Threads,
-) -> PyResult<(Json<Schema>, Coordinates)> {
+) -> Warned<Index> {
     let roles = Roles { id: roles.0, columns: roles.1, drop: roles.2, ..Roles::default() };
+    let ((metric, p, matrix), finish) = settings.parts()?;
     run(py, threads, |exec| {
-        let (table, warnings) = data.read(|reading| reading.for_roles(&roles), exec)?;
-        let schema = Schema::for_index(&table, &roles, with_categories)?;
-        let found = coordinates(&schema, table, warnings)?;
-        Ok((Json(schema), found))
+        let (table, mut warnings) = data.read(|reading| reading.for_roles(&roles), exec)?;
+        let matrix = matrix.map(|matrix| matrix.to_matrix(exec)).transpose()?;
+        let index = finish(nearkin::Index::from_table(table, &IndexOptions { roles, metric, p, matrix }, exec)?, exec)?;
+        let repeats = "some rows have the same id, so a result may not tell them apart";
+        warnings.extend(index.has_repeated_ids().then(|| repeats.to_owned()));
+        Ok((index.into(), warnings))
     })
 }
 
+/// The columns of its table that an index does not use. `None` if it was built from a matrix.
 #[pyfunction]
-pub fn rows_by_schema(py: Python<'_>, data: Data, schema: Json<Schema>, threads: Threads) -> PyResult<Coordinates> {
-    let Json(schema) = schema;
-    run(py, threads, |exec| {
-        schema.validate()?;
-        let (table, warnings) = data.read(|reading| reading.for_schema(&schema), exec)?;
-        coordinates(&schema, table, warnings)
-    })
+pub fn left_out_columns(py: Python<'_>, index: &Index) -> PyResult<Option<Vec<String>>> {
+    let left_out = |schema: Schema| {
+        let unused = schema.fields().iter().filter(|field| !field.role.is_feature() && field.role != Role::Id);
+        unused.map(|field| field.name.clone()).collect()
+    };
+    index.read(py, None, |index, _| Ok(index.schema()?.map(left_out)))
 }
 
-/// How the index reads a table, as JSON, if it was built from one.
+/// A table's rows and ids, by the columns of the table that the index was built from, or else by its own.
 #[pyfunction]
-pub fn schema_of(py: Python<'_>, index: &Index) -> PyResult<Option<String>> {
-    index.read(py, None, |index, _| Ok(index.notes.get(SCHEMA).map(Value::to_string)))
-}
-
-#[pyfunction]
-pub fn set_schema(py: Python<'_>, index: &Index, schema: Json<Value>) -> PyResult<()> {
-    index.write(py, None, |index, _| {
-        index.notes.insert(SCHEMA.to_owned(), schema.0);
-        Ok(())
+pub fn coordinates_for(
+    py: Python<'_>,
+    index: &Index,
+    data: Data,
+    threads: Threads,
+) -> Warned<(AnyGrid, Option<StoredIds>)> {
+    index.read(py, threads, |index, exec| {
+        let known = index.schema()?;
+        let (table, warnings) =
+            data.read(|reading| known.iter().fold(reading, |all, own| all.for_schema(own)), exec)?;
+        let ids = known.as_ref().map(|schema| schema.ids(&table)).transpose()?.flatten();
+        let schema = known.map_or_else(|| Schema::for_index(&table, &Roles::default(), false), Ok)?;
+        let rows = schema.coordinates(&table, exec)?;
+        drop(table);
+        Ok(((Arc::unwrap_or_clone(rows).into(), ids.map(|ids| Ids::from(ids).into())), warnings))
     })
 }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use nearkin::table::{Column, DateOrder, DecimalMark, Origin, Table, Values};
-use nearkin::{Error, Exec, Model, ensure};
+use nearkin::table::{Column, Origin, Table, Values};
+use nearkin::{Error, Exec, Model};
 use nearkin_image::Recipe;
 use nearkin_io::ReadOptions;
 use numpy::PyReadonlyArray1;
@@ -12,7 +12,6 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::sync::PyOnceLock;
-use serde::Deserialize;
 
 use crate::arrays::Rows;
 use crate::call::{exception, run};
@@ -20,7 +19,7 @@ use crate::images::PictureSource;
 
 /// `nearkin._tables.Data`, which describes the fields.
 #[derive(FromPyObject)]
-pub struct Data(Source, Option<(String, Source)>, Json<Reading>);
+pub struct Data(Source, Option<(String, Source)>, Json<ReadOptions>);
 
 enum Source {
     File(PathBuf),
@@ -60,9 +59,8 @@ fn values(kind: &str, cells: &Bound<PyAny>) -> PyResult<Values> {
             let (codes, distinct): (PyReadonlyArray1<i64>, Vec<String>) = cells.extract()?;
             let codes = codes.as_slice()?;
             // A missing cell has the code -1, which is past the end.
-            Values::Text(run(cells.py(), None, |_| {
-                Ok(codes.iter().map(|&code| distinct.get(code as usize)).collect())
-            })?)
+            let text = || codes.iter().map(|&code| distinct.get(code as usize)).collect();
+            Values::Text(cells.py().detach(text))
         }
         _ => {
             let rows: Rows = cells.extract()?;
@@ -98,30 +96,6 @@ impl<'py, T: serde::Serialize> IntoPyObject<'py> for Json<T> {
     }
 }
 
-/// The command line's options for reading files.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Reading {
-    encoding: Option<String>,
-    delimiter: Option<char>,
-    decimal: Option<DecimalMark>,
-    dates: Option<DateOrder>,
-    header: Option<bool>,
-    skip: Option<usize>,
-    missing: Vec<String>,
-    sheet: Option<String>,
-}
-
-impl Reading {
-    fn options(self) -> nearkin::Result<ReadOptions> {
-        let Self { encoding, delimiter, decimal, dates, header, skip, missing, sheet } = self;
-        let is_usable = |mark: char| mark.is_ascii() && !mark.is_ascii_alphanumeric() && !"\"\n\r.+-".contains(mark);
-        ensure!(delimiter.is_none_or(is_usable), "the delimiter must be a punctuation character, a space or a tab");
-        let delimiter = delimiter.map(|mark| mark as u8);
-        Ok(ReadOptions { encoding, delimiter, decimal, dates, header, skip, missing, sheet, ..ReadOptions::default() })
-    }
-}
-
 impl Data {
     pub fn pictures(&self) -> Option<&PictureSource> {
         if let Source::Pictures(pictures) = &self.0 { Some(pictures) } else { None }
@@ -131,7 +105,10 @@ impl Data {
     pub fn read_for(self, model: &Model, labelled: bool, exec: &Exec) -> nearkin::Result<(Table, Vec<String>)> {
         match self.pictures() {
             Some(pictures) => pictures.read(&Recipe::of(model)?, labelled, exec),
-            None => self.read(|reading| reading.for_schema(model.schema()), exec),
+            None => {
+                let (table, notes) = self.read(|reading| reading.for_schema(model.schema()), exec)?;
+                Recipe::refuse_table(model, &table).map(|()| (table, notes))
+            }
         }
     }
 
@@ -142,8 +119,8 @@ impl Data {
         exec: &Exec,
     ) -> nearkin::Result<(Table, Vec<String>)> {
         let Self(source, labels, Json(reading)) = self;
-        let options = prepare(reading.options()?);
-        let (table, notes) = match source {
+        let options = prepare(reading);
+        let (table, mut notes) = match source {
             Source::File(path) => nearkin_io::read(&path, &options, exec)?,
             Source::Pictures(_) => {
                 return Err(Error::Invalid("for pictures, use index_images and search_images".into()));
@@ -156,8 +133,9 @@ impl Data {
         let table = match labels {
             None => table,
             Some((name, Source::File(path))) => {
-                let column = nearkin_io::read_labels(&path, &name, table.rows(), &options, exec)?;
-                table.with_column(column)?
+                let (table, more) = nearkin_io::with_labels(table, &path, &name, &options, exec)?;
+                notes.extend(more);
+                table
             }
             Some((_, Source::Pictures(_))) => return Err(Error::Invalid("labels cannot be pictures".into())),
             Some((_, Source::Memory { columns, .. })) => columns.into_iter().try_fold(table, Table::with_column)?,

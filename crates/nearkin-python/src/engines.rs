@@ -2,7 +2,7 @@
 
 use nearkin::index::{Approximation, SparseMatrix};
 use nearkin::metric::Rare;
-use nearkin::{Exec, MatrixView, Metric};
+use nearkin::{Exec, MatrixView, Metric, MetricKind};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
@@ -53,7 +53,7 @@ pub fn sparse_index(
     let rows = rows.view()?;
     run(py, threads, |exec| {
         let nothing_to_estimate_from = MatrixView::new(&[0u8][..0], 1)?;
-        let metric = named(metric, p, None, nothing_to_estimate_from)?;
+        let metric = named(metric, p, None, nothing_to_estimate_from, exec)?;
         nearkin::index::SparseIndex::new(rows.to_matrix(exec)?, metric, exec).map(SparseIndex)
     })
 }
@@ -70,7 +70,7 @@ pub fn dense_index(
 ) -> PyResult<Index> {
     let (rows, matrix) = (rows.view()?, matrix.as_ref().map(Rows::view).transpose()?);
     run(py, threads, |exec| {
-        let index = nearkin::Index::new(rows.to_matrix(exec)?, named(metric, p, matrix, rows)?, exec)?;
+        let index = nearkin::Index::new(rows.to_matrix(exec)?, named(metric, p, matrix, rows, exec)?, exec)?;
         Ok(match recall {
             Some(recall) => index.approximate(Approximation::new(recall), exec)?.into(),
             None => index.into(),
@@ -79,11 +79,17 @@ pub fn dense_index(
 }
 
 /// Unlike the rest of nearkin, scikit-learn takes exponents below 1, and has haversine in radians.
-fn named(name: &str, p: Option<f64>, matrix: Option<MatrixView>, rows: MatrixView) -> nearkin::Result<Metric> {
-    match (Rare::ALL.into_iter().find(|metric| metric.name() == name), p) {
+fn named(
+    name: &str,
+    p: Option<f64>,
+    matrix: Option<MatrixView>,
+    rows: MatrixView,
+    exec: &Exec,
+) -> nearkin::Result<Metric> {
+    match (name.parse::<Rare>().ok(), p) {
         (Some(metric), _) => Ok(Metric::Rare { metric }),
         (None, Some(p)) => Metric::minkowski(p),
         (None, None) if name == "haversine" => Ok(Metric::HaversineRadians),
-        (None, None) => Metric::named(name, None, matrix, rows),
+        (None, None) => name.parse::<MetricKind>()?.with(None, matrix, rows, exec),
     }
 }

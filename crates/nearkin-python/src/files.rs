@@ -34,8 +34,8 @@ pub fn load(py: Python<'_>, source: Source) -> PyResult<Loaded> {
     };
     run(py, None, move |exec| {
         Ok(match reader.kind() {
-            Kind::Index => Loaded::Index(nearkin::Index::open(&reader, exec)?.into()),
-            Kind::Model => Loaded::Model(nearkin::Model::read(&reader, exec)?.into()),
+            Kind::Index => Loaded::Index(nearkin::Index::from_reader(&reader, exec)?.into()),
+            Kind::Model => Loaded::Model(nearkin::Model::from_reader(&reader, exec)?.into()),
         })
     })
 }

@@ -60,7 +60,7 @@ impl PictureSource {
 #[pyfunction]
 pub fn are_pictures(pictures: Pictures) -> bool {
     match pictures {
-        Pictures::One(path) => path.is_dir() || nearkin_image::is_picture(&path),
+        Pictures::One(path) => Listing::is_at(&path),
         Pictures::Several(paths) => paths.iter().all(|path| nearkin_image::is_picture(path)),
     }
 }

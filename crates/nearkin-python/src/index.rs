@@ -5,13 +5,12 @@ use std::sync::{PoisonError, RwLock};
 
 use nearkin::collect::{Nearest, Within};
 use nearkin::index::{Approximation, Batch, Ids};
-use nearkin::store::{Kind, Writer};
-use nearkin::{Exec, MatrixView, Metric};
+use nearkin::{Exec, MatrixView, MetricKind};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::arrays::{AnyGrid, Line, Rows};
-use crate::call::{Threads, run};
+use crate::call::{Threads, exception, run};
 use crate::files::{Reduced, reduce};
 
 #[pyclass(frozen, module = "nearkin._core")]
@@ -45,7 +44,7 @@ impl Index {
 }
 
 #[derive(FromPyObject)]
-enum GivenIds<'py> {
+pub enum GivenIds<'py> {
     Integers(PyReadonlyArray1<'py, i64>),
     Names(Vec<String>),
 }
@@ -60,47 +59,84 @@ impl From<GivenIds<'_>> for Ids {
 }
 
 #[derive(IntoPyObject)]
-enum StoredIds {
+pub enum StoredIds {
     Integers(Line<i64>),
     Names(Vec<String>),
+}
+
+impl From<Ids> for StoredIds {
+    fn from(ids: Ids) -> Self {
+        match ids {
+            Ids::Integers(ids) => Self::Integers(Line(ids)),
+            Ids::Names(ids) => Self::Names(ids),
+        }
+    }
 }
 
 /// The ids of the rows at these positions.
 fn ids_at(index: &nearkin::Index, positions: impl Iterator<Item = usize>) -> StoredIds {
     match index.ids() {
         None => StoredIds::Integers(Line(positions.map(|position| position as i64).collect())),
-        Some(ids) => match ids.select(positions) {
-            Ids::Integers(ids) => StoredIds::Integers(Line(ids)),
-            Ids::Names(ids) => StoredIds::Names(ids),
-        },
+        Some(ids) => ids.select(positions).into(),
     }
 }
 
-/// The recall, whether the index is compact, and the seed.
-type GivenApproximation = (f64, bool, u64);
+/// The rows that a search may find: by id, or by a mark for each row that is present.
+#[derive(FromPyObject)]
+enum GivenFilter<'py> {
+    Marks(PyReadonlyArray1<'py, bool>),
+    Ids(GivenIds<'py>),
+}
+
+enum Filter {
+    Marks(Vec<bool>),
+    Ids(Ids),
+}
+
+impl From<GivenFilter<'_>> for Filter {
+    fn from(filter: GivenFilter) -> Self {
+        match filter {
+            GivenFilter::Marks(marks) => Self::Marks(marks.as_array().to_vec()),
+            GivenFilter::Ids(ids) => Self::Ids(ids.into()),
+        }
+    }
+}
+
+/// `nearkin._index.Settings`, which describes the fields.
+#[derive(FromPyObject)]
+pub struct Settings<'py>(String, Option<f64>, Option<Rows<'py>>, Option<GivenIds<'py>>, Option<(f64, bool, u64)>);
+
+type GivenMetric<'a> = (MetricKind, Option<f64>, Option<MatrixView<'a>>);
+type Finish = Box<dyn FnOnce(nearkin::Index, &Exec) -> nearkin::Result<nearkin::Index> + Send>;
+
+impl Settings<'_> {
+    /// The metric, and what gives a new index its ids and its recall.
+    pub fn parts(&mut self) -> PyResult<(GivenMetric<'_>, Finish)> {
+        let ids = self.3.take().map(Ids::from);
+        let Self(ref metric, p, ref matrix, _, approximation) = *self;
+        let finish = move |mut index: nearkin::Index, exec: &Exec| {
+            if let Some(ids) = ids {
+                index = index.with_ids(ids)?;
+            }
+            match approximation {
+                Some((recall, compact, seed)) => index.approximate(Approximation { recall, compact, seed }, exec),
+                None => Ok(index),
+            }
+        };
+        let matrix = matrix.as_ref().map(Rows::view).transpose()?;
+        Ok(((metric.parse().map_err(exception)?, p, matrix), Box::new(finish)))
+    }
+}
 
 #[pymethods]
 impl Index {
     #[new]
-    fn new(
-        py: Python<'_>,
-        rows: Rows,
-        metric: (String, Option<f64>, Option<Rows>),
-        ids: Option<GivenIds>,
-        approximation: Option<GivenApproximation>,
-        threads: Threads,
-    ) -> PyResult<Self> {
-        let (metric, p, matrix) = metric;
-        let (rows, matrix, ids) = (rows.view()?, matrix.as_ref().map(Rows::view).transpose()?, ids.map(Ids::from));
+    fn new(py: Python<'_>, rows: Rows, mut settings: Settings, threads: Threads) -> PyResult<Self> {
+        let rows = rows.view()?;
+        let ((metric, p, matrix), finish) = settings.parts()?;
         run(py, threads, |exec| {
-            let mut index = nearkin::Index::new(rows.to_matrix(exec)?, Metric::named(&metric, p, matrix, rows)?, exec)?;
-            if let Some(ids) = ids {
-                index = index.with_ids(ids)?;
-            }
-            if let Some((recall, compact, seed)) = approximation {
-                index = index.approximate(Approximation { recall, compact, seed }, exec)?;
-            }
-            Ok(index.into())
+            let index = nearkin::Index::new(rows.to_matrix(exec)?, metric.with(p, matrix, rows, exec)?, exec)?;
+            finish(index, exec).map(Self::from)
         })
     }
 
@@ -110,10 +146,10 @@ impl Index {
         py: Python<'_>,
         queries: Option<Rows>,
         k: usize,
-        allow: Option<GivenIds>,
+        allow: Option<GivenFilter>,
         threads: Threads,
     ) -> PyResult<(Line<f64>, StoredIds)> {
-        let (queries, allow) = (queries.as_ref().map(Rows::view).transpose()?, allow.map(Ids::from));
+        let (queries, allow) = (queries.as_ref().map(Rows::view).transpose()?, allow.map(Filter::from));
         self.read(py, threads, |index, exec| {
             let found: Nearest<i64> = Nearest::find(&filtered(index, queries, allow)?, k, exec)?;
             Ok((Line(found.distances), found_ids(index, found.rows)))
@@ -126,10 +162,10 @@ impl Index {
         py: Python<'_>,
         queries: Option<Rows>,
         radius: f64,
-        allow: Option<GivenIds>,
+        allow: Option<GivenFilter>,
         threads: Threads,
     ) -> PyResult<(Line<f64>, StoredIds, Line<i64>)> {
-        let (queries, allow) = (queries.as_ref().map(Rows::view).transpose()?, allow.map(Ids::from));
+        let (queries, allow) = (queries.as_ref().map(Rows::view).transpose()?, allow.map(Filter::from));
         self.read(py, threads, |index, exec| {
             let found = Within::find(&filtered(index, queries, allow)?, radius, exec)?;
             let offsets = Line(found.offsets.iter().map(|&offset| offset as i64).collect());
@@ -163,6 +199,10 @@ impl Index {
         self.read(py, None, |index, _| Ok(index.select(index.present())?.into()))
     }
 
+    fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
+        self.read(py, None, |index, _| Ok(index.rows()))
+    }
+
     /// As JSON.
     fn info(&self, py: Python<'_>) -> PyResult<String> {
         self.read(py, None, |index, _| Ok(serde_json::json!(index.info()).to_string()))
@@ -173,12 +213,7 @@ impl Index {
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
-        let bytes = self.read(py, None, |index, _| {
-            let mut writer = Writer::new(Kind::Index);
-            index.write(&mut writer)?;
-            Ok(writer.to_bytes())
-        })?;
-        reduce(py, &bytes)
+        reduce(py, &self.read(py, None, |index, _| index.to_bytes())?)
     }
 }
 
@@ -190,11 +225,16 @@ pub fn batch<'a>(index: &'a nearkin::Index, queries: Option<MatrixView<'a>>) -> 
 fn filtered<'a>(
     index: &'a nearkin::Index,
     queries: Option<MatrixView<'a>>,
-    allow: Option<Ids>,
+    allow: Option<Filter>,
 ) -> nearkin::Result<Batch<'a>> {
     let batch = batch(index, queries)?;
     Ok(match allow {
-        Some(ids) => batch.allowing(index.positions(&ids)?.into_iter().flatten()),
+        Some(Filter::Ids(ids)) => batch.allowing(index.positions(&ids)?),
+        Some(Filter::Marks(marks)) => {
+            let (marks, rows) = (&marks[..], index.rows());
+            nearkin::ensure!(marks.len() == rows, "allow has {} booleans, but the index has {rows} rows", marks.len());
+            batch.allowing_marked(marks)
+        }
         None => batch,
     })
 }

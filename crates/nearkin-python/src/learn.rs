@@ -1,6 +1,6 @@
 //! Metric learning, for the transformers of `nearkin.neighbors`.
 
-use nearkin::learn::{self, Labels, Learned, Start, Training};
+use nearkin::learn::{self, Labels, Learned, Margin, Start, Training};
 use nearkin::metric::LinearMap;
 use nearkin::{Error, Exec, MatrixView};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
@@ -104,9 +104,12 @@ pub fn lmnn(
     origin: Origin<'_>,
     margin: (usize, f64),
 ) -> PyResult<Outcome> {
+    let (neighbors, push) = margin;
     let start = origin.start()?;
     train(py, (rows, targets, run), |rows, labels, training, exec| match labels {
-        Labels::Classes(codes) => learn::lmnn(rows, codes, margin, start, training, exec).map(flattened),
+        Labels::Classes(codes) => {
+            learn::lmnn(rows, codes, Margin { neighbors, push }, start, training, exec).map(flattened)
+        }
         Labels::Values(_) => Err(Error::Invalid("LMNN needs classes".into())),
     })
 }

@@ -5,6 +5,7 @@
 mod arrays;
 mod ballots;
 mod call;
+mod centres;
 mod command;
 mod coordinates;
 mod data;
@@ -22,6 +23,10 @@ mod voters;
 
 use pyo3::prelude::*;
 
+/// Rust cannot recover from a failed allocation, so the process ends either way. This says why.
+#[global_allocator]
+static ALLOCATOR: nearkin_cli::Reporting = nearkin_cli::Reporting;
+
 #[pymodule]
 mod _core {
     #[pymodule_export]
@@ -33,13 +38,14 @@ mod _core {
     #[pymodule_export]
     use crate::{
         ballots::Ballots,
+        centres::class_centres,
         command::command,
-        coordinates::{rows_by_schema, rows_to_index, schema_of, set_schema},
+        coordinates::{coordinates_for, index_table, left_out_columns},
         diagnose::{diagnose, few_shot_accuracy, geometry},
         engines::{SparseIndex, dense_index, sparse_index},
         images::{are_pictures, embed_images, index_images, search_images},
         model::{Model, fit},
-        query::{nearest, within},
+        query::{count_within, nearest, within},
         shards::{find_in_shard, merge_findings, shard_means, shard_probabilities, shard_winners},
         voters::{ClassVoters, ValueVoters},
     };

@@ -176,8 +176,10 @@ impl Model {
     fn add(&self, py: Python<'_>, data: Data, threads: Threads) -> Warned<()> {
         run(py, threads, |exec| {
             let mut model = self.0.write().unwrap_or_else(PoisonError::into_inner);
-            let (table, warnings) = data.read_for(&model, true, exec)?;
-            Ok((model.add_rows(&table, exec)?, warnings))
+            let (table, mut warnings) = data.read_for(&model, true, exec)?;
+            let unseen = model.add_rows(&table, exec)?;
+            warnings.extend((!unseen.is_empty()).then(|| unseen.to_string()));
+            Ok(((), warnings))
         })
     }
 

@@ -6,7 +6,7 @@ use nearkin::{Exec, Search, ensure};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::arrays::{NearestArrays, Rows, WithinArrays};
+use crate::arrays::{Grid, NearestArrays, Rows, WithinArrays};
 use crate::call::{Raised, Threads, run};
 use crate::engines::{CsrArrays, SparseIndex};
 use crate::index::{Index, batch};
@@ -88,4 +88,9 @@ pub fn nearest(query: Query, k: usize) -> PyResult<NearestArrays> {
 #[pyfunction]
 pub fn within(query: Query, radius: f64) -> PyResult<WithinArrays> {
     query.run(|search, exec| Ok(Within::find(search, radius, exec)?.into()))
+}
+
+#[pyfunction]
+pub fn count_within(query: Query, radii: Vec<f64>) -> PyResult<Grid<usize>> {
+    query.run(|search, exec| Ok(Grid::new(search.count_within(&radii, exec)?, radii.len())))
 }

@@ -19,14 +19,14 @@ impl Search for Squared<'_> {
         self.0.own_row(query)
     }
 
-    fn find<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
+    fn visit_unchecked<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
         // The square of a rounded root can exceed the radius that the row lies on.
         let (reach, largest) = match reach {
             Reach::Within(radius) => (Reach::Within(radius.sqrt()), radius),
             Reach::Nearest(_) => (reach, f64::INFINITY),
         };
         let square = move |hit: &Hit| Hit { distance: (hit.distance * hit.distance).min(largest), ..*hit };
-        self.0.find(reach, exec, &mut |block| {
+        self.0.visit_unchecked(reach, exec, &mut |block| {
             let (mut visitor, mut squares) = (visitors(block), Vec::new());
             Box::new(move |query, hits| {
                 squares.clear();

@@ -96,6 +96,11 @@ impl Scale {
     }
 }
 
+pub(crate) fn shares(counts: &[usize]) -> Vec<f64> {
+    let total = counts.iter().sum::<usize>().max(1) as f64;
+    counts.iter().map(|&count| count as f64 / total).collect()
+}
+
 /// The least and the greatest.
 pub(crate) fn span(values: impl Iterator<Item = f64>) -> [f64; 2] {
     values.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], value| [low.min(value), high.max(value)])

@@ -15,7 +15,7 @@ pub fn summary(summary: &Summary) -> String {
     let mut facts = vec![("Predicts by", rule(summary)), ("Measures", distance(summary))];
     facts.push(match &summary.estimate {
         Some(estimate) => {
-            let value = errors.show(estimate.scores.accuracy.or(estimate.scores.rmse).unwrap_or(f64::NAN));
+            let value = errors.show(estimate.scores.headline().value());
             let [low, high] = estimate.interval.map(|end| errors.show(end));
             (
                 if errors.classify { "Expected accuracy" } else { "Expected RMSE" },

@@ -4,7 +4,11 @@ use std::fmt::Display;
 
 use maud::{Markup, html};
 use nearkin::model::{Learn, Method, Scale, Score, Summary, Weights};
-use nearkin::table::{Task, printable};
+use nearkin::table::Task;
+pub(crate) use nearkin::text::count;
+use nearkin::text::{grouped, printable};
+
+use crate::chart::Unit;
 
 const LONGEST_NAME: usize = 48;
 
@@ -23,11 +27,7 @@ pub(crate) fn name(text: impl Display) -> Markup {
 pub(crate) fn number(value: f64) -> String {
     let digits = match value.abs() {
         0.0 => return "0".to_owned(),
-        size @ 100.0..1e13 => {
-            let digits = format!("{size:.0}");
-            let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-            groups.join(",")
-        }
+        size @ 100.0..1e13 => grouped(&format!("{size:.0}")),
         size @ 1e-4..100.0 => {
             let digits = format!("{size:.*}", (2.0 - size.log10().floor()) as usize);
             digits.trim_end_matches('0').trim_end_matches('.').to_owned()
@@ -39,16 +39,6 @@ pub(crate) fn number(value: f64) -> String {
 
 pub(crate) fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
-}
-
-/// `1,234 rows`
-pub(crate) fn count(how_many: usize, noun: &str) -> String {
-    let ending = match (how_many, noun.ends_with('s')) {
-        (1, _) => "",
-        (_, true) => "es",
-        (_, false) => "s",
-    };
-    format!("{} {noun}{ending}", number(how_many as f64))
 }
 
 /// How a task's errors are spoken of.
@@ -64,6 +54,10 @@ impl Errors {
 
     pub(crate) fn show(self, error: f64) -> String {
         if self.classify { percent(error) } else { number(error) }
+    }
+
+    pub(crate) fn unit(self) -> Unit {
+        if self.classify { Unit::Share } else { Unit::Number }
     }
 
     pub(crate) fn title(self) -> &'static str {

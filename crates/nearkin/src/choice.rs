@@ -1,8 +1,8 @@
 //! Options that users choose by name.
 
-/// Gives an enum of plain variants `ALL`, `NAMES`, `name`, `Display` and `FromStr`.
+/// Gives an enum of plain variants `ALL`, `NAMES`, `name`, `Display`, `FromStr` and serde's traits, all by the same names.
 macro_rules! named_choices {
-    ($type:ident, $what:literal, $($variant:ident $name:literal),+) => {
+    ($type:ident, $what:literal, $($variant:ident $name:literal),+ $(,)?) => {
         impl $type {
             /// Every choice.
             pub const ALL: [Self; Self::NAMES.len()] = [$(Self::$variant),+];
@@ -30,6 +30,18 @@ macro_rules! named_choices {
                 let unknown = || format!("unknown {} {name:?}; use {}", $what, Self::NAMES.join(", "));
                 let found = Self::ALL.into_iter().find(|choice| choice.name().eq_ignore_ascii_case(name));
                 found.ok_or_else(|| $crate::Error::Invalid(unknown()))
+            }
+        }
+
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.name())
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
             }
         }
     };

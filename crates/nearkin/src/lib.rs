@@ -15,7 +15,13 @@
 // Each module uses only those above it.
 mod error;
 
+pub mod text;
+
 mod choice;
+
+mod random;
+
+mod statistics;
 
 pub mod exec;
 
@@ -50,5 +56,5 @@ pub use error::{Error, Result};
 pub use exec::Exec;
 pub use index::Index;
 pub use matrix::{Matrix, MatrixView};
-pub use metric::Metric;
+pub use metric::{Metric, MetricKind};
 pub use model::{FitOptions, Model};

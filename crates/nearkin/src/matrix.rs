@@ -6,6 +6,7 @@ pub use nearkin_kernels::Element;
 use nearkin_kernels::memory::zeroed;
 use nearkin_kernels::vectorized;
 
+use crate::choice::named_choices;
 use crate::exec::ranges;
 use crate::{Error, Exec, Result, ensure};
 
@@ -47,8 +48,6 @@ macro_rules! conversions {
 conversions!(U8 u8, F32 f32, F64 f64);
 
 /// Evaluates one expression on [`Values`] of any type: `with_values!(view.values(), |values| values.len())`.
-#[macro_export]
-#[doc(hidden)]
 macro_rules! with_values {
     ($source:expr, |$values:ident| $body:expr) => {
         match $source {
@@ -58,6 +57,7 @@ macro_rules! with_values {
         }
     };
 }
+pub(crate) use with_values;
 
 macro_rules! with_storage {
     ($source:expr, |$values:ident| $body:expr) => {
@@ -67,6 +67,32 @@ macro_rules! with_storage {
             Storage::F64($values) => $body,
         }
     };
+}
+
+/// The type of a matrix's values, from the narrowest to the widest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Width {
+    U8 = 1,
+    F32 = 4,
+    F64 = 8,
+}
+
+named_choices!(Width, "type of values", U8 "u8", F32 "f32", F64 "f64");
+
+impl Width {
+    pub fn bytes(self) -> usize {
+        self as usize
+    }
+
+    /// Aligned bytes as values of this type.
+    #[inline(always)]
+    pub fn cast(self, bytes: &[u8]) -> Values<'_> {
+        match self {
+            Self::U8 => Values::U8(bytes),
+            Self::F32 => Values::F32(bytemuck::cast_slice(bytes)),
+            Self::F64 => Values::F64(bytemuck::cast_slice(bytes)),
+        }
+    }
 }
 
 /// A row-major matrix with at least one column.
@@ -116,6 +142,22 @@ impl Matrix {
     pub fn narrowed(self, exec: &Exec) -> Result<Self> {
         let width = self.view().narrowest_width(exec)?;
         if width == self.view().width() { Ok(self) } else { self.view().to_width(width, exec) }
+    }
+
+    /// A matrix of zeros, after `fill` has written its bytes.
+    pub(crate) fn from_bytes(
+        width: Width,
+        rows: usize,
+        columns: usize,
+        fill: impl FnOnce(&mut [u8]) -> Result<()>,
+    ) -> Result<Self> {
+        let mut storage = match width {
+            Width::U8 => Storage::U8(zeroed(rows * columns)),
+            Width::F32 => Storage::F32(zeroed(rows * columns)),
+            Width::F64 => Storage::F64(zeroed(rows * columns)),
+        };
+        with_storage!(&mut storage, |values| fill(bytemuck::cast_slice_mut(values)))?;
+        Self::new(storage, columns)
     }
 
     /// Appends rows of as many columns, widening the type if they need it.
@@ -183,15 +225,6 @@ impl<'a> MatrixView<'a> {
         self.columns
     }
 
-    /// The name of the values' type: `u8`, `f32` or `f64`.
-    pub fn type_name(self) -> &'static str {
-        match self.values {
-            Values::U8(_) => "u8",
-            Values::F32(_) => "f32",
-            Values::F64(_) => "f64",
-        }
-    }
-
     /// Some consecutive rows.
     #[inline]
     pub fn slice(self, rows: Range<usize>) -> Self {
@@ -201,7 +234,7 @@ impl<'a> MatrixView<'a> {
 
     /// Widens one row into `into`.
     #[inline(always)]
-    pub fn read_row(self, row: usize, into: &mut [f64]) {
+    pub(crate) fn read_row(self, row: usize, into: &mut [f64]) {
         with_values!(self.values, |values| convert(&values[row * self.columns..][..self.columns], into));
     }
 
@@ -229,13 +262,37 @@ impl<'a> MatrixView<'a> {
         Matrix { storage, columns }
     }
 
+    /// Gives `work` each column's position and its values in `rows`, to reorder as it likes.
+    pub(crate) fn map_columns<T: Send>(
+        self,
+        rows: &[u32],
+        exec: &Exec,
+        work: impl Fn(usize, &mut Vec<f64>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let width = self.columns;
+        // Reading several columns at once uses each cache line well. A small table is not worth a thread.
+        let together = if rows.len() * width < 1 << 16 { width } else { ((1 << 21) / rows.len()).clamp(2, 32) };
+        let blocks = exec.map(ranges(width, together), |block| {
+            let mut columns = vec![vec![0.0; rows.len()]; block.len()];
+            with_values!(self.values, |values| {
+                for (position, &row) in rows.iter().enumerate() {
+                    for (column, value) in columns.iter_mut().zip(&values[row as usize * width..][block.clone()]) {
+                        column[position] = widen(*value);
+                    }
+                }
+            });
+            Ok(block.zip(&mut columns).map(|(column, values)| work(column, values)).collect::<Vec<_>>())
+        })?;
+        Ok(blocks.into_iter().flatten().collect())
+    }
+
     /// A copy in the narrowest type that holds every value.
     pub fn to_matrix(self, exec: &Exec) -> Result<Matrix> {
         self.to_width(self.narrowest_width(exec)?, exec)
     }
 
     /// Fails at the first infinity, and at the first NaN unless those are allowed.
-    pub fn check_finite(self, allow_nan: bool, exec: &Exec) -> Result<()> {
+    pub(crate) fn check_finite(self, allow_nan: bool, exec: &Exec) -> Result<()> {
         self.check_cells(exec, |value| value.is_finite() | (allow_nan & value.is_nan()), "is not a finite number")
     }
 
@@ -265,25 +322,24 @@ impl<'a> MatrixView<'a> {
         with_values!(self.values, |values| values.len())
     }
 
-    /// The bytes of one value.
-    fn width(self) -> usize {
+    pub(crate) fn width(self) -> Width {
         match self.values {
-            Values::U8(_) => 1,
-            Values::F32(_) => 4,
-            Values::F64(_) => 8,
+            Values::U8(_) => Width::U8,
+            Values::F32(_) => Width::F32,
+            Values::F64(_) => Width::F64,
         }
     }
 
-    fn narrowest_width(self, exec: &Exec) -> Result<usize> {
+    fn narrowest_width(self, exec: &Exec) -> Result<Width> {
         // Adding 2⁵² rounds to a whole number, and unlike a cast it vectorises.
         const WHOLE: f64 = (1u64 << 52) as f64;
         let is_byte = |value: f64| (0.0..=255.0).contains(&value) & (value + WHOLE - WHOLE == value);
         let is_f32 = |value: f64| (f64::from(value as f32) == value) | value.is_nan();
         Ok(match self.width() {
-            1 => 1,
-            _ if self.holds_everywhere(exec, is_byte)? => 1,
-            8 if !self.holds_everywhere(exec, is_f32)? => 8,
-            _ => 4,
+            Width::U8 => Width::U8,
+            _ if self.holds_everywhere(exec, is_byte)? => Width::U8,
+            Width::F64 if !self.holds_everywhere(exec, is_f32)? => Width::F64,
+            _ => Width::F32,
         })
     }
 
@@ -298,11 +354,11 @@ impl<'a> MatrixView<'a> {
         }
     }
 
-    fn to_width(self, width: usize, exec: &Exec) -> Result<Matrix> {
+    pub(crate) fn to_width(self, width: Width, exec: &Exec) -> Result<Matrix> {
         let storage = match width {
-            1 => self.copy_as::<u8>(exec)?.into(),
-            4 => self.copy_as::<f32>(exec)?.into(),
-            _ => self.copy_as::<f64>(exec)?.into(),
+            Width::U8 => self.copy_as::<u8>(exec)?.into(),
+            Width::F32 => self.copy_as::<f32>(exec)?.into(),
+            Width::F64 => self.copy_as::<f64>(exec)?.into(),
         };
         Ok(Matrix { storage, columns: self.columns })
     }
@@ -326,6 +382,10 @@ fn convert<A: Element, B: Element>(from: &[A], into: &mut [B]) {
     for (&from, into) in from.iter().zip(into) {
         *into = B::from_f64(from.into());
     }
+}
+
+fn widen(value: impl Into<f64>) -> f64 {
+    value.into()
 }
 
 /// Without an early exit, so that it vectorises.
@@ -353,7 +413,7 @@ mod tests {
             ([0.0, 5.0, 16_777_217.0], "f64"),
         ] {
             let matrix = narrowed(&values);
-            assert_eq!((matrix.view().type_name(), matrix.view().to_f64()), (name, values.to_vec()));
+            assert_eq!((matrix.view().width().name(), matrix.view().to_f64()), (name, values.to_vec()));
         }
     }
 }

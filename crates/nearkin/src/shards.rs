@@ -64,7 +64,7 @@ impl Findings {
 
     /// The positions of the `k` nearest rows, or of all if there are fewer. The shard starts at position `first`.
     pub fn of_positions(search: &dyn Search, k: usize, first: u64, exec: &Exec) -> Result<Self> {
-        let k = k.min(findable(search));
+        let k = k.min(search.findable());
         if k == 0 {
             return Ok(Self { offsets: vec![0; search.queries() + 1], ..Self::new(1) });
         }
@@ -103,7 +103,7 @@ impl Findings {
         exec: &Exec,
         summarise: impl Fn(&Ballot, f64, u32, &mut Tally, &mut Self) + Sync,
     ) -> Result<Self> {
-        let rule = Rule::nearest(k.min(findable(search)), Weights::Uniform);
+        let rule = Rule::nearest(k.min(search.findable()), Weights::Uniform);
         let mut each = vec![Self { width, ..Self::default() }; search.queries()];
         if rule.reach != Reach::Nearest(0) {
             type Scratch = (Ballot, Vec<Vote>, Tally);
@@ -231,10 +231,6 @@ impl Findings {
         }
         Ok(())
     }
-}
-
-fn findable(search: &dyn Search) -> usize {
-    search.reachable().saturating_sub(usize::from(search.queries() > 0 && search.own_row(0).is_some()))
 }
 
 #[cfg(test)]

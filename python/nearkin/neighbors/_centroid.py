@@ -9,18 +9,16 @@ from scipy import sparse
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.preprocessing import normalize
-from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearkin._arrays import Floats, Positions
+from nearkin._arrays import Floats
+from nearkin.neighbors._centres import class_centres
 from nearkin.neighbors._inputs import ROW_FORMAT, check_queries, check_sample_weight
 from nearkin.neighbors._labels import check_labels, classes_of, codes_of
 from nearkin.neighbors._metrics import resolve_metric
 from nearkin.neighbors._parameters import check_parameters, one_of
 from nearkin.neighbors._space import Space
-
-_CACHED_VALUES = 1 << 15
 
 
 def _has_probabilities(estimator: "NearestCentroid") -> bool:
@@ -45,7 +43,7 @@ class NearestCentroid(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Finds the centres. A row of weight w counts as w copies."""
         check_parameters(self, metric=one_of("euclidean", "manhattan", "cosine"))
-        X, labels = validate_data(self, X, y, **ROW_FORMAT)
+        X, labels = validate_data(self, X, y, ensure_all_finite=sparse.issparse(X), **ROW_FORMAT)
         check_labels(labels)
         weights = check_sample_weight(sample_weight, len(labels))
         if not weights.all():
@@ -58,15 +56,13 @@ class NearestCentroid(ClassifierMixin, BaseEstimator):
             raise ValueError("All features have zero variance, so the classes cannot be told apart.")
 
         X = normalize(X) if self.metric == "cosine" else X
-        members = sparse.csr_array((weights, (codes, np.arange(len(codes)))))
+        self.centroids_, sums, scatter = class_centres(X, codes, weights, medians=self.metric == "manhattan")
         sizes = np.bincount(codes, weights).astype(np.float64)
-        sums = _dense(members @ X)
         self.class_prior_ = self._priors(sizes)
-        self.centroids_ = _medians(X, members) if self.metric == "manhattan" else sums / sizes[:, None]
         # With one row a class there is no spread to estimate, and the sum of squares is zero.
         freedom = sizes.sum() - len(sizes) if sizes.sum() > len(sizes) else sizes.sum()
-        self.within_class_std_dev_ = np.sqrt(_sum_of_squares(X, self.centroids_, codes, weights) / freedom)
-        self._shrink(sums.sum(axis=0) / sizes.sum(), sizes)
+        self.within_class_std_dev_ = np.sqrt(scatter / freedom)
+        self._shrink(sums / sizes.sum(), sizes)
         self._space = _space_of(self.centroids_, self.metric, like=X)
         return self
 
@@ -141,40 +137,3 @@ class NearestCentroid(ClassifierMixin, BaseEstimator):
 
 def _space_of(centres: Floats, metric: str, like: Any) -> Space:
     return Space(sparse.csr_array(centres) if sparse.issparse(like) else centres, resolve_metric(metric))
-
-
-def _dense(matrix: Any) -> Floats:
-    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=np.float64)
-
-
-def _sum_of_squares(X: Any, centres: Floats, codes: Positions, weights: Floats) -> Floats:
-    """Each feature's weighted squared deviations from the row's own centre."""
-    if not sparse.issparse(X):
-        blocks = gen_batches(len(codes), max(1, _CACHED_VALUES // X.shape[1]))
-        return np.asarray(sum(weights[rows] @ (X[rows] - centres[codes[rows]]) ** 2 for rows in blocks))
-    entries = X.tocoo()
-    centre = centres[codes[entries.row], entries.col]
-    # Count every row as zero, then correct for the stored entries.
-    corrections = weights[entries.row] * entries.data * (entries.data - 2 * centre)
-    squares = np.bincount(codes, weights) @ centres**2 + np.bincount(entries.col, corrections, X.shape[1])
-    return np.asarray(np.maximum(squares, 0))
-
-
-def _medians(X: Any, members: Any) -> Floats:
-    medians = np.zeros((members.shape[0], X.shape[1]))
-    bounds = members.indptr[1:-1]
-    for median, rows, weights in zip(
-        medians, np.split(members.indices, bounds), np.split(members.data, bounds), strict=True
-    ):
-        values = X[rows]
-        # A column that is zero in most of the weight has median zero, which keeps sparse rows from becoming dense.
-        filled = np.flatnonzero(weights @ (values != 0) >= weights.sum() / 2)
-        values = _dense(values[:, filled])
-        if (weights == weights[0]).all():
-            median[filled] = np.median(values, axis=0)
-        elif len(filled):
-            low, minus_high = (
-                np.quantile(v, 0.5, axis=0, weights=weights, method="inverted_cdf") for v in (values, -values)
-            )
-            median[filled] = (low - minus_high) / 2
-    return medians

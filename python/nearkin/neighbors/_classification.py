@@ -107,7 +107,8 @@ class _GrowingClassifier(ClassifierBase):
         self._fit(X, y, sample_weight, append=True)
         if classes is not None:
             announced = _with_labels(self._classes, classes if self.outputs_2d_ else [classes])
-            self._training.settings = replace(self._training.settings, classes=announced)
+            if list(map(len, announced)) != list(map(len, self._classes)):
+                self._training.settings = replace(self._training.settings, classes=announced)
         return self
 
 

@@ -54,6 +54,11 @@ class DenseRows:
         matrix = None if reduction.matrix is None else as_matrix(reduction.matrix)
         reduced = as_matrix(reduction.apply(rows))
         self.index = _core.dense_index(reduced, reduction.metric, reduction.p, matrix, recall, threads)
+        # The index holds the rows as they are, under a metric that does not depend on them.
+        self.is_direct = not (reduction.changes_rows or metric.needs_estimate)
+
+    def add(self, rows: Any, threads: int | None) -> None:
+        self.index.add(as_matrix(self._reduction.apply(as_matrix(rows))), None, threads)
 
     @property
     def rows(self) -> Any:

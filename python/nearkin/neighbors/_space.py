@@ -43,6 +43,16 @@ class Space:
     def rows(self) -> Any:
         return self.engine.rows if self._all_rows is None else self._all_rows
 
+    @property
+    def can_grow(self) -> bool:
+        """Whether `add` gives the space that all the rows would have made."""
+        return isinstance(self.engine, DenseRows) and self.engine.is_direct and self._kept is None
+
+    def add(self, rows: Any, threads: int | None) -> None:
+        assert isinstance(self.engine, DenseRows)
+        self.engine.add(rows, threads)
+        self.size = self.findable = self.size + rows.shape[0]
+
     def _kept_columns(self, X: Any) -> Any:
         return X[:, self._kept] if self._kept is not None and self.metric.name == "precomputed" else X
 
@@ -65,9 +75,7 @@ class Space:
 
     def within(self, X: Any, radius: Any, threads: int | None = None) -> Any:
         """The distances as a CSR array, each row nearest first. `radius` is a number, or one for each query."""
-        radii = np.asarray(radius, dtype=np.float64)
-        if not (radii >= 0).all():
-            raise ValueError(f"The radius must be a number of at least 0. Got {radius!r} instead.")
+        radii = as_radii(radius)
         if radii.size != 1:
             return self._within_each(X, radii.ravel(), threads)
 
@@ -77,6 +85,11 @@ class Space:
             return [sparse.csr_array((distances, positions, offsets), shape=(len(offsets) - 1, self.size))]
 
         return self.map(X, work, threads)[0]
+
+    def count_within(self, X: Any, radii: Floats) -> Positions:
+        """For each query and each of the ascending radii, the number of rows at that distance or less."""
+        counts: Positions = self.map(X, lambda query: [_core.count_within(query, radii.tolist())])[0].astype(np.intp)
+        return counts
 
     def _within_each(self, X: Any, radii: Floats, threads: int | None) -> Any:
         queries = self.size if X is None else X.shape[0]
@@ -99,6 +112,13 @@ class Space:
         distances, positions = self.nearest(X, self.size)
         np.put_along_axis(distances, positions, distances.copy(), axis=1)
         return distances
+
+
+def as_radii(radius: Any) -> Floats:
+    radii = np.asarray(radius, dtype=np.float64)
+    if not (radii >= 0).all():
+        raise ValueError(f"The radius must be a number of at least 0. Got {radius!r} instead.")
+    return radii
 
 
 def stack(matrices: Sequence[Any]) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils.class_weight import compute_class_weight
 
 from nearkin import _core
@@ -59,7 +60,8 @@ class Fitted:
     """Indexed rows, with their targets."""
 
     def __init__(self, batch: Batch, settings: Settings) -> None:
-        self.targets, self.weights, self.settings = batch.targets, batch.weights, settings
+        self._targets = None if batch.targets is None else [batch.targets]
+        self.weights, self.settings = batch.weights, settings
         self._votes = self.weights
         if settings.class_weight is not None:
             self._votes = weigh_classes(batch, settings.class_weight)
@@ -72,11 +74,32 @@ class Fitted:
     def rows(self) -> Any:
         return self.space.rows
 
+    @property
+    def targets(self) -> NDArray[Any] | None:
+        if self._targets is None:
+            return None
+        targets: NDArray[Any] = stack(self._targets)
+        self._targets = [targets]
+        return targets
+
+    def can_take(self, batch: Batch, settings: Settings) -> bool:
+        """Whether `extend` gives what fitting all the rows again would."""
+        is_unweighted = self._votes is None and batch.weights is None and settings.class_weight is None
+        return is_unweighted and self.space.can_grow and not sparse.issparse(batch.rows)
+
+    def extend(self, batch: Batch, settings: Settings) -> None:
+        self.space.add(batch.rows, settings.threads)
+        if self._targets is not None and batch.targets is not None:
+            self._targets.append(batch.targets)
+        self.settings = settings
+        vars(self).pop("voters", None)
+
     @cached_property
     def voters(self) -> Any:
-        assert self.targets is not None
+        targets = self.targets
+        assert targets is not None
         kept = slice(None) if self._kept is None else self._kept
-        targets, votes = self.targets[kept], None if self._votes is None else aligned(self._votes[kept])
+        targets, votes = targets[kept], None if self._votes is None else aligned(self._votes[kept])
         query = self.space.engine.query(None, None)
         if self.settings.classes is None:
             return _core.ValueVoters(query, as_matrix(targets, "y"), votes)
@@ -89,16 +112,26 @@ class Fitted:
 
 
 class Training:
-    """Batches are indexed when they are first searched, so that many calls to `partial_fit` take linear time."""
+    """A batch joins the index at once if it can. Otherwise all the rows are indexed again when they are next searched,
+    so that many calls to `partial_fit` still take linear time.
+    """
 
     def __init__(self, batch: Batch, settings: Settings) -> None:
         self.settings = settings
         self._parts: list[Fitted | Batch] = [Fitted(batch, settings)]
 
     def add(self, batch: Batch, settings: Settings) -> None:
-        # Rows that the metric cannot take must fail now, and leave the estimator as it was.
-        Space(batch.rows, settings.metric, threads=settings.threads)
-        self._parts.append(batch._replace(rows=batch.rows.copy()))
+        last = self._parts[-1]
+        if isinstance(last, Fitted) and last.can_take(batch, settings):
+            last.extend(batch, settings)
+        else:
+            # Rows that the metric cannot take must fail now, and leave the estimator as it was. A batch may be too
+            # small to estimate a metric from.
+            metric = Metric("euclidean") if settings.metric.needs_estimate else settings.metric
+            if sparse.issparse(batch.rows):
+                settings.metric.check_sparse()
+            Space(batch.rows, metric, threads=settings.threads)
+            self._parts.append(batch._replace(rows=batch.rows.copy()))
         self.settings = settings
 
     def fitted(self) -> Fitted:

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_array
 
 from nearkin._arrays import Floats, Matrix, Positions, as_matrix, check_count
 from nearkin.neighbors._metrics import VALID_METRICS, MetricLike, resolve_metric
-from nearkin.neighbors._space import Space, ragged
+from nearkin.neighbors._space import Space, as_radii, ragged
 
 
 class Tree:
@@ -54,6 +54,8 @@ class Tree:
             raise ValueError("count_only and return_distance cannot both be True.")
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
+        if count_only and np.size(r) == 1:
+            return self._space.count_within(_as_queries(X), as_radii(r).ravel())[:, 0]
         graph = self._space.within(_as_queries(X), r)
         if count_only:
             return np.diff(graph.indptr).astype(np.intp, copy=False)
@@ -62,9 +64,9 @@ class Tree:
 
     def two_point_correlation(self, X: ArrayLike, r: ArrayLike, dualtree: bool = False) -> Positions:
         """For each radius, the number of pairs of a query and a row that are no farther apart."""
-        radii = np.atleast_1d(np.asarray(r, dtype=np.float64))
-        distances = np.sort(self._space.within(_as_queries(X), radii.max()).data)
-        return np.searchsorted(distances, radii, side="right")
+        radii, places = np.unique(np.atleast_1d(np.asarray(r, dtype=np.float64)), return_inverse=True)
+        pairs: Positions = self._space.count_within(_as_queries(X), radii).sum(axis=0)[places]
+        return pairs
 
 
 def _as_queries(X: ArrayLike) -> Matrix:

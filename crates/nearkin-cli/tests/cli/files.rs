@@ -63,7 +63,7 @@ fn chinese_text_lines_up() {
 
 #[test]
 fn rows_of_empty_cells_are_counted() {
-    let output = pets().run("predict t.nk -", "sex,country,size\n,,\nmale,DE,1\n\n");
+    let output = pets().run("predict t.nk - --quiet", "sex,country,size\n,,\nmale,DE,1\n\n");
     assert_eq!(text(&output.stdout), "prediction\ncat\n");
     assert!(text(&output.stderr).contains("skipped 1 row in which every cell is empty"));
 }

@@ -83,3 +83,23 @@ fn many_classes_show_the_commonest_confusions() {
     let scores = folder.pipe("eval t.nk -", &format!("x,y\n{}", table(7)));
     assert!(scores.contains("commonest confusions") && scores.lines().count() < 40, "{scores}");
 }
+
+#[test]
+fn labels_never_shift_against_their_rows() {
+    let folder = Folder::with(&[("t.csv", "x,z\n1,1\n2,2\n8,8\n9,9\n"), ("gap.csv", "x,z\n1,1\n2,2\n8,8\n,\n9,9\n")]);
+    let fit = |data| format!("fit {data} --labels - --plain -k 1 --missing -9 -o t.nk");
+    assert!(folder.refusal(&fit("gap.csv"), "a\na\nb\nb\nb\n").ends_with("4 rows; line 5 of the data holds no row"));
+    assert!(folder.refusal(&fit("t.csv"), "a\na\nb\nb\nb\n").ends_with("there are 5 labels for 4 rows"));
+    assert!(folder.refusal(&fit("t.csv"), "kind\na\nb\n\nb\n").contains("line 4: the line is empty"));
+    for labels in ["1\n1\n-9\n0\n", "kind\n1\n1\nNA\n0\n", "0\n1\n1\n-9\n0\n", ",0\n0,1\n1,1\n2,\n3,0\n"] {
+        folder.pipe(&fit("t.csv"), labels);
+        assert_eq!(folder.predict("x,z\n2,2\n8,8\n", ""), ["1", "0"], "{labels}");
+    }
+}
+
+#[test]
+fn added_categories_that_the_model_cannot_keep_are_named() {
+    let folder = Folder::fitted("x,colour,y\n1,red,a\n2,blue,b\n3,red,a\n", "--target y --plain");
+    let output = folder.run("add t.nk - --quiet", "x,colour,y\n4,green,b\n");
+    assert!(output.status.success() && crate::text(&output.stderr).contains("\"green\""));
+}

@@ -17,7 +17,24 @@ fn an_output_may_not_replace_an_input() {
     }
     assert!(folder.refusal("predict t.nk t.csv -o t.nk", "").contains("would replace an input"));
     assert!(folder.refusal("fit t.csv --target species -o test.csv", "").contains("end it in .nk"));
+    assert!(folder.refusal("add t.nk t.csv -o test.csv", "").contains("end it in .nk"));
+    assert!(folder.refusal("report t.csv --target species -o test.csv", "").contains("end it in .html"));
     assert_eq!(text(&folder.read("t.csv")), PENGUINS);
+}
+
+#[test]
+fn an_option_that_would_do_nothing_is_refused() {
+    let folder = penguins();
+    std::fs::create_dir(folder.path("birds")).unwrap();
+    for (arguments, cause) in [
+        ("fit t.csv --target species --model out.nk", "-o names an output"),
+        ("fit t.csv --target species --drawings yes", "is for pictures"),
+        ("fit birds --drop year", "are for tables"),
+        ("index birds -o birds.nk --p 3", "cosine"),
+        ("predict t.nk t.csv --json -o out.csv", "end the name in .jsonl"),
+    ] {
+        assert!(folder.refusal(arguments, "").contains(cause), "{arguments}");
+    }
 }
 
 #[test]
@@ -86,6 +103,14 @@ mod under_limits {
             assert_eq!(limited(&folder, limit, "fit t.csv --target sex --plain").status.code(), status);
             assert_eq!((folder.read("t.nk") == old, folder.path("").read_dir().unwrap().count()), (true, 2));
         }
+    }
+
+    #[test]
+    fn writing_to_standard_output_by_name_appends_where_the_shell_does() {
+        let folder = penguins();
+        folder.write("log.csv", "earlier\n");
+        limited(&folder, ":", "predict t.nk t.csv -o /dev/stdout >>log.csv");
+        assert!(folder.read("log.csv").starts_with(b"earlier\nprediction\n"));
     }
 
     #[test]

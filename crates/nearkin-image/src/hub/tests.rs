@@ -18,9 +18,12 @@ fn serve(weights: &'static str, commit: &'static str) -> String {
             let request: Vec<_> =
                 BufReader::new(&stream).lines().map_while(Result::ok).take_while(|l| !l.is_empty()).collect();
             let path = request[0].split(' ').nth(1).unwrap();
+            let is_mirrored = path.starts_with("/mirror/owner/");
+            let path = if is_mirrored { &path["/mirror".len()..] } else { path };
             let (status, headers, body) = match path {
                 "/storage" => ("200 OK", String::new(), weights),
                 "/small" => ("200 OK", format!("x-repo-commit: {commit}\r\netag: W/\"5664\"\r\n"), "{}"),
+                _ if is_mirrored && path.ends_with(PREPROCESSING) => ("404 Not Found", String::new(), ""),
                 _ if !path.starts_with("/owner/name/resolve/") => ("404 Not Found", String::new(), ""),
                 _ if path.ends_with(".json") => ("307 Temporary Redirect", "location: /small\r\n".into(), ""),
                 _ => {
@@ -83,4 +86,11 @@ fn the_most_specific_variable_names_the_cache() {
     for (first, cache) in ["/c", "/h/hub", "/x/huggingface/hub"].iter().enumerate() {
         assert_eq!(hub(&variables[first..]).cache, Path::new(cache));
     }
+}
+
+#[test]
+fn a_mirror_may_have_a_path_and_a_model_no_preprocessing() {
+    let (home, endpoint) = (tempfile::tempdir().unwrap(), serve("abc", "c0ffee"));
+    let folder = fetch(home.path(), &format!("{endpoint}/mirror"), "owner/name", "0").unwrap();
+    assert_eq!([CONFIG, PREPROCESSING, TENSORS].map(|file| folder.join(file).exists()), [true, false, true]);
 }

@@ -35,10 +35,10 @@ pub(crate) struct Csv {
 
 impl Csv {
     pub fn open(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<String>) -> Result<Self> {
-        let can_separate = |byte: u8| byte.is_ascii() && !byte.is_ascii_alphanumeric() && !b"\"\n\r.+-".contains(&byte);
+        let can_separate = |sign: char| sign.is_ascii() && !sign.is_alphanumeric() && !"\"\n\r.+-".contains(sign);
         nearkin::ensure!(
             options.delimiter.is_none_or(can_separate),
-            "the delimiter must be a sign that is no part of a number"
+            "the delimiter must be a space, a tab, or a punctuation character that is no part of a number"
         );
         let dialect = Dialect { delimiter: b',', newline: b'\n' };
         let mut chunks = Chunks::new(input.text(options.encoding.as_deref())?, dialect, &input.name);
@@ -53,7 +53,7 @@ impl Csv {
         }
         let text = sampled_text(&chunks, &input)?;
         let newline = if text.contains('\n') || !text.contains('\r') { b'\n' } else { b'\r' };
-        let delimiter = options.delimiter.unwrap_or_else(|| sniff::delimiter(text, newline, skip));
+        let delimiter = options.delimiter.map_or_else(|| sniff::delimiter(text, newline, skip), |sign| sign as u8);
         let dialect = Dialect { delimiter, newline };
         let Sample { rows, ends } = Sample::new(text, dialect, skip);
         if rows.is_empty() {
@@ -69,18 +69,15 @@ impl Csv {
         layout.names.iter().try_for_each(|name| limits::check_cell(name.len())).map_err(|cause| input.error(cause))?;
         let data = &rows[layout.data_start..];
         let data_offset = match layout.data_start {
-            0 => text.split_inclusive(char::from(newline)).take(skip).map(str::len).sum(),
+            0 => dialect.length_of_lines(text, skip),
             start => ends[start - 1],
         };
         let decimal = options.decimal.or_else(|| sniff::decimal_mark(data, delimiter));
         let origin = Origin { decimal, untyped: true, unnamed: layout.unnamed, ..origin };
-        let missing = options.missing.clone();
-        let mut parser = Parser { dialect, names: layout.names, is_text: Vec::new(), missing, origin, empty_rows: 0 };
+        let mut parser = Parser { dialect, names: layout.names, is_text: Vec::new(), origin, empty_rows: 0 };
         let wanted = Matcher::new(options.text.iter().map(String::as_str));
         let is_text = |(column, name): (usize, &String)| {
-            let cells =
-                data.iter().map(|row| row.cell(column)).filter(|cell| !parser.missing.iter().any(|m| m == cell));
-            let mut numbers = cells.map(|cell| parser.plain_number(cell));
+            let mut numbers = data.iter().map(|row| parser.plain_number(row.cell(column)));
             // Without a single number, `NA` or `none` may be a category.
             wanted.find(name).is_some()
                 || numbers.clone().any(|number| number.is_none())

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use nearkin::exec::Isa;
-use nearkin::table::{DecimalMark, Origin, Positions, Text, TextBuilder, is_missing_number};
+use nearkin::table::{DecimalMark, Origin, Text, TextBuilder, is_missing_number};
+use nearkin::text::count;
 use nearkin::{Error, Result};
 
 use super::chunks::Chunk;
@@ -19,7 +20,6 @@ pub(super) struct Parser {
     pub names: Vec<String>,
     /// The columns that are not plain numbers.
     pub is_text: Vec<bool>,
-    pub missing: Vec<String>,
     pub origin: Origin,
     /// How many rows so far had cells, all of them empty.
     pub empty_rows: usize,
@@ -39,8 +39,7 @@ pub(super) struct Part {
 
 impl Parser {
     pub fn error(&self, line: usize, column: Option<usize>, cause: impl std::fmt::Display) -> Error {
-        let origin = Origin { positions: Positions::Lines(vec![line]), ..self.origin.clone() };
-        origin.error(Some(0), column.and_then(|column| self.names.get(column)).map(String::as_str), cause)
+        self.origin.error_at_line(line, column.and_then(|column| self.names.get(column)).map(String::as_str), cause)
     }
 
     pub fn parse(&self, chunk: &Chunk, isa: Isa) -> Result<Part> {
@@ -58,7 +57,7 @@ impl Parser {
             // No UTF-8 has this byte, so only whole numbers are taken.
             _ => 0xff,
         };
-        let (quick, mut stops) = (self.missing.is_empty(), Stops::new(&chunk.bytes, self.dialect.delimiter, mark, isa));
+        let mut stops = Stops::new(&chunk.bytes, self.dialect.delimiter, mark, isa);
         // How many columns of numbers follow each other from each column on.
         let runs: Vec<_> = self.is_text.chunk_by(bool::eq).flat_map(|run| (1..=run.len()).rev()).collect();
         while scanner.start_row() {
@@ -75,11 +74,11 @@ impl Parser {
                 }
                 if is_text {
                     let text = texts.next().expect("each column of text has a builder");
-                    match if quick { stops.read_text(&mut scanner) } else { None } {
+                    match stops.read_text(&mut scanner) {
                         Some(cell) => text.push(cell),
                         None => text.push(&self.cell(&mut scanner, line, column)?),
                     }
-                } else if quick && let read @ 1.. = stops.read_decimals(&mut scanner, runs[column], &mut numbers) {
+                } else if let read @ 1.. = stops.read_decimals(&mut scanner, runs[column], &mut numbers) {
                     column += read - 1;
                 } else {
                     let number = self.uncommon_number(&mut scanner, line, column)?;
@@ -101,18 +100,16 @@ impl Parser {
         })
     }
 
-    /// Any cell, or empty text if the user calls it missing.
     #[inline(never)]
     fn cell<'a>(&self, scanner: &mut Scanner<'a>, line: usize, column: usize) -> Result<Cow<'a, str>> {
         let cell = scanner.cell().ok_or_else(|| self.error(scanner.line, Some(column), OPEN_QUOTE))?;
         limits::check_cell(cell.len()).map_err(|cause| self.error(line, Some(column), cause))?;
-        Ok(if self.missing.iter().any(|missing| missing == cell.trim()) { "".into() } else { cell })
+        Ok(cell)
     }
 
     #[inline(never)]
     fn uncommon_number(&self, scanner: &mut Scanner, line: usize, column: usize) -> Result<Option<f64>> {
         if self.origin.decimal == Some(DecimalMark::Point)
-            && self.missing.is_empty()
             && let Some((number, length)) = leading_number(scanner.rest())
             && scanner.ends_after(length)
         {
@@ -152,7 +149,7 @@ impl Parser {
         let (columns, delimiter) = (self.names.len(), char::from(self.dialect.delimiter));
         let hint =
             if cells > columns { format!("; a cell that holds {delimiter:?} needs quotes") } else { String::new() };
-        self.error(line, None, format!("the table has {columns} columns, but this row has {cells}{hint}"))
+        self.error(line, None, format!("the table has {}, but this row has {cells}{hint}", count(columns, "column")))
     }
 
     /// A trimmed cell as a number whose spelling tells no more than its value, or NaN if it is missing.

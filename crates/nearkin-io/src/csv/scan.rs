@@ -125,6 +125,11 @@ impl Dialect {
         last_line_end(unquoted, bytes.len()).or(end)
     }
 
+    /// The length of the first `lines` lines.
+    pub fn length_of_lines(self, text: &str, lines: usize) -> usize {
+        text.split_inclusive(char::from(self.newline)).take(lines).map(str::len).sum()
+    }
+
     pub fn count_lines(self, bytes: &[u8]) -> usize {
         memchr_iter(self.newline, bytes).count()
     }

@@ -22,7 +22,7 @@ impl Sample {
     pub fn new(text: &str, dialect: Dialect, skip: usize) -> Self {
         let mut sample = Self { rows: Vec::new(), ends: Vec::new() };
         let mut scanner = Scanner::new(text, 1 + skip, dialect);
-        scanner.at = text.split_inclusive(char::from(dialect.newline)).take(skip).map(str::len).sum();
+        scanner.at = dialect.length_of_lines(text, skip);
         let mut total = 0;
         while sample.rows.len() < SAMPLE_ROWS && (total < SAMPLE_CELLS || sample.rows.len() < 4) && scanner.start_row()
         {

@@ -8,7 +8,8 @@ use std::path::Path;
 
 use flate2::write::GzEncoder;
 use nearkin::store::write_atomically;
-use nearkin::table::{Label, printable};
+use nearkin::table::Label;
+use nearkin::text::printable;
 use nearkin::{Error, Result};
 pub use text::to_json;
 
@@ -83,20 +84,22 @@ pub struct WriteOptions {
 
 impl WriteOptions {
     /// The format for `path`. An extension that promises something else is an error.
-    pub fn format_of(self, path: &Path) -> Result<OutputFormat> {
-        let name = path.to_string_lossy().to_lowercase();
-        match name.trim_end_matches(".gz").rsplit_once('.').map(|(_, extension)| extension) {
+    fn format_of(self, path: &Path) -> Result<OutputFormat> {
+        let (name, is_json) = (path.to_string_lossy(), self.format == OutputFormat::JsonLines);
+        let refuse = |cause: &str| Err(Error::Invalid(format!("{}: {cause}", printable(&name))));
+        match name.to_lowercase().trim_end_matches(".gz").rsplit_once('.').map(|(_, extension)| extension) {
+            Some("csv" | "tsv" | "parquet" | "pq") if is_json => {
+                refuse("--json asks for JSON Lines; end the name in .jsonl")
+            }
             Some("csv") => Ok(OutputFormat::Csv),
             Some("tsv") => Ok(OutputFormat::Tsv),
             Some("jsonl" | "ndjson") => Ok(OutputFormat::JsonLines),
-            Some("json") if self.format == OutputFormat::JsonLines => Ok(self.format),
             Some("parquet" | "pq") => Ok(OutputFormat::Parquet),
-            Some("xlsx" | "xls" | "ods" | "json" | "npy" | "npz" | "feather" | "arrow" | "nk" | "zip") => {
-                let path = path.to_string_lossy();
-                Err(Error::Invalid(format!(
-                    "{}: results are written as .csv, .tsv, .jsonl or .parquet",
-                    printable(&path)
-                )))
+            Some("json") if !is_json => {
+                refuse("rows are written as JSON Lines; end the name in .jsonl, or pass --json")
+            }
+            Some("xlsx" | "xls" | "ods" | "npy" | "npz" | "feather" | "arrow" | "nk" | "zip" | "html" | "htm") => {
+                refuse("results are written as .csv, .tsv, .jsonl or .parquet")
             }
             _ => Ok(self.format),
         }

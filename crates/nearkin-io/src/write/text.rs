@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use nearkin::table::printable;
+use nearkin::text::printable;
 
 use super::{Cell, Encoder, Kind};
 

@@ -117,3 +117,23 @@ proptest! {
         prop_assert_eq!(&parsed(&text)[1..], expected);
     }
 }
+
+#[test]
+fn a_missing_number_matches_however_it_is_written() {
+    let options = ReadOptions { missing: vec!["-999".into(), "gap".into(), "7".into()], ..ReadOptions::default() };
+    for (name, text) in [
+        ("t.csv", "a,b,c\n-999.0,gap,007\n1.5,2,x\n"),
+        ("t.csv", "a;b;c\n-999,00;-999;007\n1,5;2;x\n"),
+        ("t.jsonl", "{\"a\": -999, \"b\": \"gap\", \"c\": \"007\"}\n{\"a\": 1.5, \"b\": 2, \"c\": \"x\"}"),
+    ] {
+        assert_eq!(lines(&read_with(name, text, &options).unwrap()), ["a|b|c", "||007", "1.5|2|x"], "{text}");
+    }
+}
+
+#[test]
+fn a_sparse_first_row_of_data_is_no_title() {
+    let headless = ReadOptions { header: Some(false), ..ReadOptions::default() };
+    assert_eq!(read_with("t.csv", "w,,\nx,1,2\nz,8,9\n", &headless).unwrap().rows(), 3);
+    assert_eq!(read_with("t.csv", "Sizes\nx,1,2\nz,8,9\n", &headless).unwrap().rows(), 2);
+    assert_eq!(read("t.csv", "z,,\nx,1,2\nz,8,9\n").rows(), 3);
+}

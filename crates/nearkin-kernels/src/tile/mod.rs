@@ -107,8 +107,9 @@ struct Job<'a, S> {
 
 impl<'a, S: Sink> Job<'a, S> {
     fn new(rows: Rows<'a>, queries: &'a [u32], probes: &'a [Probe], sink: S) -> Self {
-        assert!(rows.blocks.len() >= rows.count.div_ceil(BLOCK_ROWS) * block_words(rows.words));
-        assert!(probes.iter().all(|probe| (probe.query as usize + 1) * rows.words <= queries.len()));
+        assert!(rows.words <= u32::MAX as usize);
+        assert!(rows.blocks.len() >= rows.count.div_ceil(BLOCK_ROWS).saturating_mul(block_words(rows.words)));
+        assert!(probes.iter().all(|probe| (probe.query as usize + 1).saturating_mul(rows.words) <= queries.len()));
         Self { rows, queries, probes, sink }
     }
 
@@ -175,7 +176,7 @@ impl<'a, S: Sink> Job<'a, S> {
         probes: &[Probe; Q],
     ) {
         let words = self.rows.words;
-        // SAFETY: `scan` checked that the block of row `start` and the words of every probe exist, and the tile's width
+        // SAFETY: `new` checked that the block of row `start` and the words of every probe exist, and the tile's width
         // divides a block. The caller vouches for the instruction set.
         unsafe {
             let mut column =

@@ -103,7 +103,7 @@ impl Found {
                     list.end = self.retain::<V>(list.clone(), limits[at]);
                 }
             }
-            for list in lists.iter().filter(|list| list.len() > 1) {
+            for list in lists.iter().filter(|list| group.in_order && list.len() > 1) {
                 let mut all = Pairs { keys: &mut self.keys, items: &mut self.points };
                 if list.len() <= LINE {
                     order::sort_line::<V>(&mut all.from(list.start), list.len(), 0);

@@ -45,6 +45,8 @@ pub struct Group<'a> {
     pub k: Option<usize>,
     /// A bit for each point that may be found.
     pub allowed: Option<&'a [u64]>,
+    /// Whether each list should be about in order of distance. It must be, if there is a `k`.
+    pub in_order: bool,
 }
 
 /// The working memory of one thread's walks.

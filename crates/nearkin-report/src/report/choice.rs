@@ -23,7 +23,7 @@ pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
     let all = || curve.iter().chain(own);
     let ks = span(all().map(|point| point.k).chain(summary.k).map(|k| k as f64));
     let heights = all().map(|point| point.validation_error).chain(curve.iter().map(|point| point.training_error));
-    let mut chart = Chart::new(Scale::new(ks, Unit::Count), Scale::above_zero(heights, super::limits::unit(errors)));
+    let mut chart = Chart::new(Scale::new(ks, Unit::Count), Scale::above_zero(heights, errors.unit()));
     chart.line(curve.iter().map(|point| [point.k as f64, point.training_error]), TRAINING);
     chart.line(curve.iter().map(|point| [point.k as f64, point.validation_error]), VALIDATION);
     chart.line(own.iter().map(|point| [point.k as f64, point.validation_error]), OWN_RULE);

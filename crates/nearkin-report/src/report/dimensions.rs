@@ -3,13 +3,8 @@
 use maud::{Markup, html};
 use nearkin::diagnose::{Diagnosis, Geometry, median_nearest_distance};
 
-use crate::chart::{BLUE, Chart, GREY, INK, ORANGE, Pen, Scale, Unit, bar_table};
+use crate::chart::{BLUE, Chart, GREY, INK, ORANGE, Pen, Scale, Unit, bar_table, shares};
 use crate::words::{count, number, percent};
-
-pub(super) fn shares(counts: &[usize]) -> Vec<f64> {
-    let total = counts.iter().sum::<usize>().max(1) as f64;
-    counts.iter().map(|&count| count as f64 / total).collect()
-}
 
 pub(super) fn section(diagnosis: &Diagnosis) -> Markup {
     let Some(geometry) = &diagnosis.geometry else { return html! {} };

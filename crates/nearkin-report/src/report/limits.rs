@@ -7,10 +7,6 @@ use super::error_at;
 use crate::chart::{BLUE, Chart, GREEN, Pen, Scale, Unit};
 use crate::words::{Errors, count, number, percent};
 
-pub(super) fn unit(errors: Errors) -> Unit {
-    if errors.classify { Unit::Share } else { Unit::Number }
-}
-
 pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
     let (Some(floor), Some(model)) = (diagnosis.floor, error_at(diagnosis, Step::Model)) else { return html! {} };
     html! {
@@ -70,7 +66,7 @@ fn learning(diagnosis: &Diagnosis, floor: Floor, errors: Errors) -> Markup {
     let held_out = diagnosis.summary.estimate.as_ref().map_or(1, |estimate| estimate.scores.rows);
     let rows = [first.rows as f64, last.rows as f64];
     let heights = curve.iter().map(|point| point.error).chain([floor.low]);
-    let mut chart = Chart::new(Scale::new(rows, Unit::Count), Scale::above_zero(heights, unit(errors)));
+    let mut chart = Chart::new(Scale::new(rows, Unit::Count), Scale::above_zero(heights, errors.unit()));
     let legend = [(Pen::solid(BLUE), "k-NN at its best k"), (Pen::dashed(GREEN), "Lowest estimate for any model")];
     chart.line(rows.map(|rows| [rows, floor.low]), legend[1].0);
     chart.line(curve.iter().map(|point| [point.rows as f64, point.error]), legend[0].0);

@@ -1,11 +1,10 @@
-//! Where the model errs, which columns it leans on, and what each ingredient gained.
+//! Where the model errs.
 
 use maud::{Markup, html};
-use nearkin::diagnose::{Diagnosis, Histogram, Step};
-use nearkin::model::{ConfusionMatrix, Learn, Scores};
+use nearkin::diagnose::{Diagnosis, Histogram};
+use nearkin::model::{ConfusionMatrix, Scores};
 
-use super::error_at;
-use crate::chart::{BLUE, Chart, INK, Pen, Scale, Unit, bar_table, span};
+use crate::chart::{BLUE, Chart, INK, Pen, Scale, Unit, shares, span};
 use crate::words::{Errors, count, name, number, percent};
 
 const MOST_BARS: usize = 10;
@@ -16,11 +15,6 @@ pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
         @if let Some(estimate) = &diagnosis.summary.estimate {
             h2 { "Where it goes wrong" }
             @if errors.classify { (confusions(&estimate.scores)) } @else { (residuals(&diagnosis.residuals)) }
-        }
-        h2 { "What matters" }
-        div.pair {
-            div { (importance(diagnosis)) }
-            @if !diagnosis.stages.is_empty() { div { (gains(diagnosis, errors)) } }
         }
     }
 }
@@ -126,7 +120,7 @@ fn residuals(pairs: &[[f64; 2]]) -> Markup {
         (pairs.len().isqrt() | 1).min(41),
         pairs.iter().map(|[truth, predicted]| predicted - truth),
     );
-    let shares = super::dimensions::shares(&histogram.counts);
+    let shares = shares(&histogram.counts);
     let mut spread =
         Chart::new(Scale::new(range, Unit::Number), Scale::above_zero(shares.iter().copied(), Unit::Share));
     spread.bars(range, &shares, BLUE);
@@ -140,66 +134,5 @@ fn residuals(pairs: &[[f64; 2]]) -> Markup {
             (scatter.figure("Predicted value", "True value", &[]))
             (spread.figure("Share of held-out rows", "Predicted minus true (the residual)", &[]))
         }
-    }
-}
-
-fn importance(diagnosis: &Diagnosis) -> Markup {
-    let (columns, is_learned) = (&diagnosis.importance, diagnosis.summary.learn != Learn::None);
-    let Some(first) = columns.first() else { return html! {} };
-    let bars: Vec<_> = columns
-        .iter()
-        .take(MOST_BARS)
-        .map(|column| (name(&column.column), column.share, percent(column.share)))
-        .collect();
-    let idle = columns.iter().filter(|column| column.share < 0.005 / columns.len() as f64).count();
-    html! {
-        h3 { "Columns" }
-        p {
-            @if is_learned {
-                b { (name(&first.column)) " counts most." } " Each bar is a column's share of the learned distance."
-                @if idle > 0 { " Learning all but switched off " (idle) " of the " (columns.len()) "." }
-            } @else {
-                @if first.share > 0.0 { b { (name(&first.column)) " says most on its own." } } @else { b { "No column says anything on its own." } }
-                " The model learned no weights, so each bar is how much of the target's variation one column explains alone."
-            }
-        }
-        (bar_table(&bars))
-        @if columns.len() > MOST_BARS { p.aside { "The first " (MOST_BARS) " of " (count(columns.len(), "column")) "." } }
-    }
-}
-
-fn gains(diagnosis: &Diagnosis, errors: Errors) -> Markup {
-    let label = |step| match step {
-        Step::Constant => "A constant guess",
-        Step::Unscaled => "k-NN, unscaled",
-        Step::Scaled => "k-NN, scaled",
-        Step::Learned => "k-NN, learned distance",
-        Step::Model => "The model",
-    };
-    let bars: Vec<_> = diagnosis
-        .stages
-        .iter()
-        .map(|stage| (html! { (label(stage.step)) }, stage.error, errors.show(stage.error)))
-        .collect();
-    let change = |what: &str, from, to| {
-        let (before, after) = (error_at(diagnosis, from)?, error_at(diagnosis, to)?);
-        let (was, is) = (errors.show(before), errors.show(after));
-        Some(match after / before {
-            ..0.97 => format!("{what} cuts the error from {was} to {is}. "),
-            1.03.. => format!("{what} raises the error from {was} to {is}. "),
-            _ => format!("{what} makes little difference. "),
-        })
-    };
-    html! {
-        h3 { "Scaling and learning" }
-        p {
-            b {
-                (change("Scaling the columns", Step::Unscaled, Step::Scaled).unwrap_or_default())
-                (change("Learning the distance", Step::Scaled, Step::Learned).unwrap_or_default())
-            }
-            "Each bar is an error on the same held-out rows, so shorter is better."
-        }
-        (bar_table(&bars))
-        p.aside { "The k-NN bars take the k that did best on those rows, which flatters them a little. The model had no such help." }
     }
 }

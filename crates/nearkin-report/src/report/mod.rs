@@ -3,9 +3,12 @@
 mod choice;
 mod dimensions;
 mod limits;
+mod matters;
 mod mistakes;
 mod regions;
 mod suspects;
+
+use std::collections::HashSet;
 
 use maud::{Markup, html};
 use nearkin::diagnose::{Diagnosis, Step};
@@ -32,6 +35,7 @@ pub fn report(source: &str, diagnosis: &Diagnosis) -> String {
         (choice::section(diagnosis, errors))
         (regions::section(diagnosis, errors))
         (mistakes::section(diagnosis, errors))
+        (matters::section(diagnosis, errors))
         (limits::section(diagnosis, errors))
         (dimensions::section(diagnosis))
         (suspects::section(diagnosis, errors))
@@ -53,7 +57,7 @@ fn verdict(diagnosis: &Diagnosis, errors: Errors) -> Markup {
     let [low, high] = estimate.interval;
     let (best, worst) = if errors.classify { (1.0 - high, 1.0 - low) } else { (low, high) };
     let answer = match model / constant {
-        _ if constant == 0.0 => "There is nothing to predict: every row has the same answer.",
+        _ if constant == 0.0 => "There is no telling: every held-out row has the same answer.",
         _ if worst >= constant && best < 0.7 * constant => "There are too few rows to tell.",
         _ if worst >= constant => "No better than a constant guess, as far as these rows show.",
         ..0.25 => "Yes, very well.",
@@ -77,7 +81,7 @@ fn tiles(diagnosis: &Diagnosis, errors: Errors) -> Markup {
         div.tiles {
             @if let Some(estimate) = &diagnosis.summary.estimate {
                 div {
-                    b { (errors.show(estimate.scores.accuracy.or(estimate.scores.rmse).unwrap_or(f64::NAN))) }
+                    b { (errors.show(estimate.scores.headline().value())) }
                     @if errors.classify { "right" } @else { "RMSE" } " on unseen rows (95% interval "
                     (errors.show(estimate.interval[0])) " to " (errors.show(estimate.interval[1])) ")"
                 }
@@ -105,11 +109,8 @@ fn tiles(diagnosis: &Diagnosis, errors: Errors) -> Markup {
 
 fn method(diagnosis: &Diagnosis) -> Markup {
     let summary = &diagnosis.summary;
-    let unused: Vec<_> = summary
-        .columns
-        .iter()
-        .filter(|column| !diagnosis.used_columns.contains(&column.name) && column.name != summary.target)
-        .collect();
+    let used: HashSet<_> = diagnosis.used_columns.iter().chain([&summary.target]).collect();
+    let unused: Vec<_> = summary.columns.iter().filter(|column| !used.contains(&column.name)).collect();
     html! {
         h2 { "How this was measured" }
         ul.aside {

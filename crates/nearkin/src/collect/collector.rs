@@ -4,7 +4,7 @@ use super::{Hit, Reach, tied_up_to};
 
 /// Keeps what one query's [`Reach`] asks for. It counts points and not rows, so it may keep more than is needed.
 #[derive(Clone, Debug)]
-pub struct Collector {
+pub(crate) struct Collector {
     reach: Reach,
     hits: Vec<Hit>,
     bound: f64,
@@ -36,7 +36,7 @@ impl Collector {
     }
 
     /// How many points are being kept.
-    pub(crate) fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.hits.len()
     }
 
@@ -76,7 +76,7 @@ impl Collector {
 
     /// The result of a whole query, from a shortlist that is usually in order but for a few points.
     #[inline]
-    pub(crate) fn rank(&mut self, distances: &[f64], points: &[u32]) -> &[Hit] {
+    pub fn rank(&mut self, distances: &[f64], points: &[u32]) -> &[Hit] {
         self.hits.clear();
         self.hits.extend(distances.iter().zip(points).map(|(&distance, &point)| Hit { distance, point }));
         let mut moves_left = 8 * points.len();
@@ -100,6 +100,14 @@ impl Collector {
             while self.hits.pop_if(|hit| hit.distance > radius).is_some() {}
         }
         self.cut()
+    }
+
+    /// The points of a shortlist that are within the radius, in no order.
+    pub fn keep(&mut self, distances: &[f64], points: &[u32]) -> &[Hit] {
+        self.clear();
+        let hits = distances.iter().zip(points).map(|(&distance, &point)| Hit { distance, point });
+        self.hits.extend(hits.filter(|hit| hit.distance <= self.bound));
+        &self.hits
     }
 
     /// Drops the sorted hits after the k-th and its ties.

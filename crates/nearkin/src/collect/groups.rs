@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Mask;
 use crate::exec::ranges;
-use crate::{Exec, Result, ensure};
+use crate::{Exec, MatrixView, Result, ensure};
 
 /// The rows that each point stands for.
 #[derive(Clone, Debug)]
@@ -46,10 +46,10 @@ impl Lists {
 
 impl Groups {
     /// The point of a position that holds no row.
-    pub const NONE: u32 = u32::MAX;
+    pub(crate) const NONE: u32 = u32::MAX;
 
     /// Positions are kept in 32 bits.
-    pub const MOST_ROWS: usize = u32::MAX as usize - 1024;
+    pub(crate) const MOST_ROWS: usize = u32::MAX as usize - 1024;
 
     /// Every row is its own point.
     pub fn distinct(rows: usize) -> Self {
@@ -57,7 +57,7 @@ impl Groups {
     }
 
     /// Groups the rows whose `bytes` are equal. Points are numbered in the order of their first rows.
-    pub fn find<'a>(rows: usize, bytes: impl Fn(usize) -> &'a [u8] + Sync, exec: &Exec) -> Result<Self> {
+    pub(crate) fn find<'a>(rows: usize, bytes: impl Fn(usize) -> &'a [u8] + Sync, exec: &Exec) -> Result<Self> {
         ensure!(rows <= Self::MOST_ROWS, "{rows} rows are more than the limit of {}", Self::MOST_ROWS);
         let repeats = find_repeats(rows, bytes, exec)?;
         if repeats.is_empty() {
@@ -74,8 +74,14 @@ impl Groups {
         Self::from_points(point_of_row, points as usize)
     }
 
+    /// Groups the identical rows of a matrix.
+    pub(crate) fn of_rows(rows: MatrixView, exec: &Exec) -> Result<Self> {
+        let (bytes, width) = (rows.bytes(), rows.columns() * rows.width().bytes());
+        Self::find(rows.rows(), |row| &bytes[row * width..][..width], exec)
+    }
+
     /// Takes the point of each row, or [`NONE`](Self::NONE).
-    pub fn from_points(point_of_row: Vec<u32>, points: usize) -> Result<Self> {
+    pub(crate) fn from_points(point_of_row: Vec<u32>, points: usize) -> Result<Self> {
         ensure!(
             point_of_row.iter().all(|&point| point == Self::NONE || (point as usize) < points),
             "a row belongs to no point"
@@ -90,20 +96,32 @@ impl Groups {
         Self { rows: self.rows, lists: Some(Lists::new(point_of_row, self.points())) }
     }
 
-    /// Appends rows that are each a new point.
-    pub(crate) fn push_distinct(&mut self, count: usize) {
-        if let Some(Lists { point_of_row, spans, .. }) = &mut self.lists {
-            for row in self.rows..self.rows + count {
-                point_of_row.push(spans.len() as u32);
-                spans.push((row as u32, 1));
+    /// Appends rows whose points are all new.
+    pub(crate) fn append(&mut self, added: &Self) {
+        if !(self.are_distinct() && added.are_distinct()) {
+            let (first_row, first_point) = (self.rows as u32, self.points() as u32);
+            let Lists { point_of_row, spans, members } = self.lists();
+            point_of_row.extend((0..added.rows).map(|row| first_point + added.point_of(row)));
+            for point in 0..added.points() as u32 {
+                match added.members(&point) {
+                    [row] => spans.push((first_row + row, 1)),
+                    rows => {
+                        spans.push((members.len() as u32, rows.len() as u32));
+                        members.extend(rows.iter().map(|row| first_row + row));
+                    }
+                }
             }
         }
-        self.rows += count;
+        self.rows += added.rows;
+    }
+
+    fn lists(&mut self) -> &mut Lists {
+        self.lists.get_or_insert_with(|| Lists::new((0..self.rows as u32).collect(), self.rows))
     }
 
     /// Takes rows from their points, and returns the points that are left with none.
     pub(crate) fn remove(&mut self, rows: &[u32]) -> Vec<u32> {
-        let lists = self.lists.get_or_insert_with(|| Lists::new((0..self.rows as u32).collect(), self.rows));
+        let lists = self.lists();
         let mut points: Vec<u32> =
             rows.iter().map(|&row| std::mem::replace(&mut lists.point_of_row[row as usize], Self::NONE)).collect();
         points.sort_unstable();
@@ -136,7 +154,7 @@ impl Groups {
 
     /// Whether every row is its own point, of the same number.
     #[inline]
-    pub fn are_distinct(&self) -> bool {
+    pub(crate) fn are_distinct(&self) -> bool {
         self.lists.is_none()
     }
 
@@ -154,17 +172,17 @@ impl Groups {
 
     /// The point that a row is stored as.
     #[inline]
-    pub fn point_of(&self, row: usize) -> u32 {
+    pub(crate) fn point_of(&self, row: usize) -> u32 {
         self.lists.as_ref().map_or(row as u32, |lists| lists.point_of_row[row])
     }
 
     /// The point of each row, unless the rows [are distinct](Self::are_distinct).
-    pub fn point_of_each_row(&self) -> Option<&[u32]> {
+    pub(crate) fn point_of_each_row(&self) -> Option<&[u32]> {
         self.lists.as_ref().map(|lists| &lists.point_of_row[..])
     }
 
     /// The first row of each point.
-    pub fn first_rows(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn first_rows(&self) -> impl Iterator<Item = usize> {
         (0..self.points() as u32).map(|point| self.members(&point)[0] as usize)
     }
 }

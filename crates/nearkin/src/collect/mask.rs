@@ -10,9 +10,18 @@ pub(crate) struct Mask {
 impl Mask {
     /// The set of `members`, which are below `len`.
     pub fn of(len: usize, members: impl IntoIterator<Item = u32>) -> Self {
-        let mut mask = Self { bits: vec![0; len.div_ceil(64)], count: 0 };
-        members.into_iter().for_each(|member| mask.insert(member));
-        mask
+        let mut bits = vec![0u64; len.div_ceil(64)];
+        members.into_iter().for_each(|member| bits[member as usize / 64] |= 1 << (member % 64));
+        Self::of_bits(bits)
+    }
+
+    pub fn of_marks(marks: &[bool]) -> Self {
+        let word = |marks: &[bool]| marks.iter().rev().fold(0, |word, &mark| word << 1 | u64::from(mark));
+        Self::of_bits(marks.chunks(64).map(word).collect())
+    }
+
+    fn of_bits(bits: Vec<u64>) -> Self {
+        Self { count: bits.iter().map(|word| word.count_ones() as usize).sum(), bits }
     }
 
     pub fn insert(&mut self, member: u32) {

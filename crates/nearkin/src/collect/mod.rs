@@ -3,25 +3,28 @@
 //! Identical rows are stored once, as a *point*. Engines find points; [`Groups`] says which rows each one stands for.
 
 mod collector;
+mod count;
 mod groups;
 mod mask;
 mod neighborhood;
 mod search;
 mod within;
 
-pub use collector::Collector;
+pub(crate) use collector::Collector;
+pub(crate) use count::count_within;
 pub use groups::Groups;
 pub(crate) use mask::Mask;
 pub use neighborhood::{Neighborhood, Split};
-pub use search::{MOST_RESULTS, Nearest, Search, Visitor, Visitors};
+pub(crate) use search::{MOST_RESULTS, check_results, for_each_block};
+pub use search::{Nearest, Search, Visitor, Visitors};
 pub use within::Within;
 
 /// Distances that differ by no more than this share are tied.
-pub const TIE_TOLERANCE: f64 = 1e-9;
+pub(crate) const TIE_TOLERANCE: f64 = 1e-9;
 
 /// The largest distance that is tied with `distance`.
 #[inline]
-pub fn tied_up_to(distance: f64) -> f64 {
+pub(crate) fn tied_up_to(distance: f64) -> f64 {
     distance + distance.abs() * TIE_TOLERANCE
 }
 

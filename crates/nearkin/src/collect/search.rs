@@ -6,10 +6,19 @@ use bytemuck::Zeroable;
 use nearkin_kernels::memory::zeroed;
 
 use super::{Groups, Hit, Neighborhood, Reach, Within};
+use crate::exec::ranges;
 use crate::{Exec, Result, ensure};
 
 /// The most neighbours that one call returns, over all its queries: 12 GB of results.
-pub const MOST_RESULTS: usize = 1 << 30;
+pub(crate) const MOST_RESULTS: usize = 1 << 30;
+
+pub(crate) fn check_results(results: usize) -> Result<()> {
+    ensure!(
+        results <= MOST_RESULTS,
+        "{results} results are more than the limit of {MOST_RESULTS}; use smaller batches"
+    );
+    Ok(())
+}
 
 /// Receives the hits of each query of one block: once each, in any order, with the query's position in the batch.
 pub type Visitor<'v> = Box<dyn FnMut(usize, &[Hit]) + Send + 'v>;
@@ -17,6 +26,22 @@ pub type Visitor<'v> = Box<dyn FnMut(usize, &[Hit]) + Send + 'v>;
 /// Makes the [`Visitor`] of each block. It is called with consecutive ranges of queries, in order, so it can hand each
 /// block its own part of an output. Where the blocks are cut depends on the number of threads.
 pub type Visitors<'a, 'v> = &'a mut (dyn FnMut(Range<usize>) -> Visitor<'v> + Send);
+
+/// Shares the queries among the threads, `size` at a time. Each thread has one `scratch` value.
+pub(crate) fn for_each_block<'v, S>(
+    queries: usize,
+    size: usize,
+    visitors: Visitors<'_, 'v>,
+    exec: &Exec,
+    scratch: impl Fn() -> S + Sync,
+    search: impl Fn(&mut S, Range<usize>, &mut Visitor<'v>) -> Result<()> + Sync,
+) -> Result<()> {
+    exec.begin("searching", queries);
+    let blocks = ranges(queries, size).map(|block| (visitors(block.clone()), block));
+    exec.for_each_with(blocks, scratch, |scratch, (mut visitor, block)| {
+        search(scratch, block.clone(), &mut visitor).inspect(|()| exec.advance(block.len()))
+    })
+}
 
 /// Exactly k rows for each query.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,13 +59,10 @@ impl<Position: From<u32> + Zeroable + Send> Nearest<Position> {
     pub fn find(search: &(impl Search + ?Sized), k: usize, exec: &Exec) -> Result<Self> {
         let reach = search.checked(Reach::Nearest(k))?;
         let results = search.queries().saturating_mul(k);
-        ensure!(
-            results <= MOST_RESULTS,
-            "{results} results are more than the limit of {MOST_RESULTS}; use smaller batches"
-        );
+        check_results(results)?;
         let (mut distances, mut rows) = (zeroed(results), zeroed::<Position>(results));
         let (mut distances_left, mut rows_left) = (&mut distances[..], &mut rows[..]);
-        search.find(reach, exec, &mut |block| {
+        search.visit_unchecked(reach, exec, &mut |block| {
             let distances = distances_left.split_off_mut(..block.len() * k).unwrap_or_default();
             let rows = rows_left.split_off_mut(..block.len() * k).unwrap_or_default();
             Box::new(move |query, hits| {
@@ -50,6 +72,7 @@ impl<Position: From<u32> + Zeroable + Send> Nearest<Position> {
                     (distances[slot], rows[slot]) = (distance, row.into());
                     slot += 1;
                 });
+                assert_eq!(slot, k, "a search gave too few hits");
             })
         })?;
         Ok(Self { k, distances, rows })
@@ -72,16 +95,22 @@ pub trait Search: Sync {
         self.groups().rows()
     }
 
+    /// How many rows a query can find, its own aside.
+    fn findable(&self) -> usize {
+        self.reachable().saturating_sub(usize::from(self.queries() > 0 && self.own_row(0).is_some()))
+    }
+
     /// For implementers: finds the points within `reach` of every query, own rows included. Callers use
     /// [`visit`](Self::visit), which checks `reach` first.
-    fn find<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()>;
+    fn visit_unchecked<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()>;
 
     /// Fails if `reach` cannot be met. Otherwise gives the reach that also makes room for a query's own row.
     fn checked(&self, reach: Reach) -> Result<Reach> {
         match reach {
             Reach::Nearest(k) => {
-                let own = usize::from(self.queries() > 0 && self.own_row(0).is_some());
-                let (rows, other) = (self.reachable().saturating_sub(own), if own == 1 { "other " } else { "" });
+                let rows = self.findable();
+                let own = self.reachable() - rows;
+                let other = if own == 1 { "other " } else { "" };
                 ensure!(k >= 1, "k must be at least 1");
                 ensure!(k <= rows, "k is {k}, but there are only {rows} {other}rows to choose from");
                 Ok(Reach::Nearest(k + own))
@@ -95,7 +124,7 @@ pub trait Search: Sync {
 
     /// Searches, and hands each query's hits to the visitor of its block. Nothing is kept, whatever the batch's size.
     fn visit<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
-        self.find(self.checked(reach)?, exec, visitors)
+        self.visit_unchecked(self.checked(reach)?, exec, visitors)
     }
 
     /// Reads a query's hits as rows.
@@ -111,5 +140,21 @@ pub trait Search: Sync {
     /// Every row at `radius` or less from each query.
     fn within(&self, radius: f64, exec: &Exec) -> Result<Within> {
         Within::find(self, radius, exec)
+    }
+
+    /// [`nearest`](Self::nearest) or [`within`](Self::within), in the form of the second.
+    fn reaching(&self, reach: Reach, exec: &Exec) -> Result<Within> {
+        match reach {
+            Reach::Within(radius) => self.within(radius, exec),
+            Reach::Nearest(k) => {
+                let Nearest { distances, rows, .. } = self.nearest(k, exec)?;
+                Ok(Within { offsets: (0..=self.queries()).map(|query| query * k).collect(), distances, rows })
+            }
+        }
+    }
+
+    /// For each query and each of the ascending `radii`, how many rows are at that distance or less.
+    fn count_within(&self, radii: &[f64], exec: &Exec) -> Result<Vec<usize>> {
+        super::count_within(self, radii, exec)
     }
 }

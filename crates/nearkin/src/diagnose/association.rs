@@ -2,7 +2,7 @@
 
 use super::mean;
 use crate::encode::Kind;
-use crate::model::{ColumnShare, Study, column_names};
+use crate::model::{ColumnShare, Study};
 use crate::table::Targets;
 
 const MOST_CELLS: usize = 1 << 17;
@@ -10,7 +10,7 @@ const MOST_CELLS: usize = 1 << 17;
 /// How much of the target each column explains alone, largest first.
 pub(super) fn with_target(study: &Study) -> Vec<ColumnShare> {
     let rows = study.problem.splitter.sample(study.rows, (MOST_CELLS / study.problem.kinds.len()).clamp(200, 4000));
-    Binned::new(study, &rows).explain(study, &study.problem.targets_of(&rows))
+    Binned::new(study, &rows).explain(study, &study.problem.targets.select(&rows))
 }
 
 /// For each column, the positions of some rows with their bins, in order of bin.
@@ -31,7 +31,7 @@ impl Binned {
     /// The share of the variance of `targets` that each column's bins explain, largest first.
     pub fn explain(&self, study: &Study, targets: &Targets) -> Vec<ColumnShare> {
         let share = |(column, bins): (String, &Vec<_>)| ColumnShare { column, share: explained(bins, targets) };
-        let mut shares: Vec<_> = column_names(study.model.schema()).into_iter().zip(&self.0).map(share).collect();
+        let mut shares: Vec<_> = study.model.schema().column_names().into_iter().zip(&self.0).map(share).collect();
         shares.sort_by(|a, b| b.share.total_cmp(&a.share));
         shares
     }

@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::mean;
 use super::theory::{cover_hart_floor, plausible_shares};
 use crate::model::{CurvePoint, Learn, Scale, Score, Study, Weights};
-use crate::select::{Decision, Distance, Mapping, Method, Predictor, Split, target};
-use crate::{Exec, Result};
+use crate::select::{Decision, Distance, Mapping, Method, Predictor, Split};
+use crate::{Exec, MetricKind, Result};
 
 const KS: [usize; 12] = [1, 2, 3, 5, 7, 11, 15, 25, 41, 65, 101, 161];
 /// Enough to find about the best error of a distance that is only compared with.
@@ -86,7 +86,7 @@ impl Sweep {
 }
 
 pub(super) fn equal_votes(k: usize) -> Decision {
-    Decision { method: Method::Knn, k, weights: Weights::Uniform, ridge: None, exact_matches: false }
+    Decision::vote(k, Weights::Uniform)
 }
 
 impl Errors {
@@ -94,12 +94,8 @@ impl Errors {
     pub fn measure(study: &Study, neighbors: &Predictor, exec: &Exec) -> Result<Self> {
         let (problem, summary) = (study.problem, study.model.summary());
         let Some(estimate) = &summary.estimate else { return Ok(Self::default()) };
-        let reached = estimate.scores.rmse.or(estimate.scores.accuracy.map(|accuracy| 1.0 - accuracy)).unwrap_or(0.0);
-        let trainable = |split: &Split| Split {
-            train: problem.splitter.trainable(&split.train).to_vec(),
-            test: split.test.clone(),
-        };
-        let splits: Vec<Split> = study.folds.iter().map(|fold| trainable(&fold.split)).collect();
+        let reached = estimate.scores.headline().error();
+        let splits: Vec<Split> = study.folds.iter().map(|fold| fold.split.clone()).collect();
         let fewest = splits.iter().map(|split| split.train.len()).min().unwrap_or(1);
         let mut ks = up_to(&KS, fewest * 3 / 4);
         ks.extend(summary.k.filter(|&k| k <= fewest));
@@ -109,7 +105,7 @@ impl Errors {
         let own = |split: usize| Ok(study.folds[split].mapping.clone());
         let held_out = sweep(study, &splits, &own, &ks, exec)?;
         let sample = problem.splitter.sample(study.rows, TRAINING_SAMPLE);
-        let training = combine(study, &[losses(study, neighbors, study.mapping, &sample, &ks, exec)?], ks.len());
+        let training = combine(study, &[losses(study, neighbors, &study.model.mapping, &sample, &ks, exec)?], ks.len());
         let point = |at: usize| CurvePoint {
             k: ks[at],
             training_error: training.errors[at],
@@ -142,11 +138,11 @@ impl Errors {
 
 impl Floor {
     fn of_classes(nearest_neighbor_error: f64, reached: f64, classes: usize, rows: usize) -> Self {
-        let floor = |error| cover_hart_floor(plausible_shares(error, rows).0, classes);
+        let floor = |error| cover_hart_floor(plausible_shares(error, rows)[0], classes);
         let implied = cover_hart_floor(nearest_neighbor_error, classes);
         // A model that beats the implied floor shows that the rows are too few for the bound; its own error then serves.
         let low = floor(if reached < implied { reached } else { nearest_neighbor_error });
-        let high = plausible_shares(reached.min(nearest_neighbor_error), rows).1.min(cover_hart_floor(1.0, classes));
+        let high = plausible_shares(reached.min(nearest_neighbor_error), rows)[1].min(cover_hart_floor(1.0, classes));
         Self { nearest_neighbor_error, implied, low, high }
     }
 
@@ -168,20 +164,13 @@ fn stages(study: &Study, splits: &[Split], own: f64, reached: f64, exec: &Exec) 
         if (scale, Learn::None) == (summary.scale, summary.learn) {
             return Ok(own);
         }
-        let distance = Distance {
-            scale,
-            metric: if summary.learn == Learn::None { &summary.metric } else { "euclidean" },
-            learn: Learn::None,
-        };
-        let mapping = |split: usize| Ok(study.problem.mappings(&[distance], &splits[split].train, exec)?.remove(0));
+        let distance = Distance { scale, learn: Learn::None, ..study.distance };
+        let mapping = |split: usize| study.problem.mapping(distance, &splits[split].train, exec);
         sweep(study, splits, &mapping, &ks, exec).map(|sweep| sweep.best())
     };
-    let constant = summary.baseline.map(|score| match score {
-        Score::Accuracy(accuracy) => 1.0 - accuracy,
-        Score::Rmse(rmse) => rmse,
-    });
+    let constant = summary.baseline.map(Score::error);
     let scale = if matches!(summary.scale, Scale::None | Scale::Curves) { Scale::Zscore } else { summary.scale };
-    let can_scale = !matches!(&*summary.metric, "haversine" | "hamming");
+    let can_scale = !matches!(study.distance.metric, MetricKind::Haversine | MetricKind::Hamming);
     let errors = [
         (Step::Constant, constant),
         (Step::Unscaled, Some(unlearned(Scale::None)?)),
@@ -226,9 +215,8 @@ fn losses(
         losses.chunks_mut(ks.len() + 1),
         exec,
         |losses, query, at, verdict| {
-            let truth = target(problem.targets, rows[query]);
-            losses[at] =
-                if problem.menu.classify { f64::from(verdict.prediction != truth) } else { verdict.loss(truth) };
+            let truth = problem.targets.get(rows[query]);
+            losses[at] = problem.task().loss(truth, verdict.prediction);
             if at == 0 {
                 losses[ks.len()] = match problem.menu.classify {
                     true => 1.0 - verdict.tally.probability(truth as u32),
@@ -243,7 +231,7 @@ fn losses(
 fn combine(study: &Study, losses: &[Vec<f64>], ks: usize) -> Sweep {
     let error = |at: usize| {
         let loss = mean(losses.iter().flat_map(|rows| rows.chunks(ks + 1)).map(|row| row[at]));
-        if study.problem.menu.classify { loss } else { loss.sqrt() }
+        study.problem.task().error(loss)
     };
     Sweep { errors: (0..ks).map(error).collect(), drawn: error(ks) }
 }

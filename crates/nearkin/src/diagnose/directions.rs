@@ -3,7 +3,7 @@
 use nearkin_linalg::{Operand, multiply_f64, symmetric_eigen};
 use rand::{RngExt, SeedableRng};
 
-use crate::learn::Random;
+use crate::random::Random;
 
 /// The directions are sought among this many of the greatest variance, which bounds the cost on wide rows.
 const COMPONENTS: usize = 24;

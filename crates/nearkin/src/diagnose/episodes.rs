@@ -5,7 +5,7 @@ use rand::seq::IndexedRandom;
 use serde::Serialize;
 
 use super::mean;
-use crate::learn::Random;
+use crate::random::Random;
 use crate::table::{Schema, Table, Targets, Task};
 use crate::{Exec, FitOptions, Model, Result, ensure};
 

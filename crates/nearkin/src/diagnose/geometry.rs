@@ -1,6 +1,5 @@
 //! The curse of dimensionality, measured on the rows themselves.
 
-use rand::SeedableRng;
 use serde::Serialize;
 
 use super::theory::median_nearest_distance;
@@ -8,11 +7,9 @@ use super::{Histogram, mean, median};
 use crate::collect::Nearest;
 use crate::encode::{Cells, Encoder, Kind, Scale};
 use crate::exec::ranges;
-use crate::learn::Random;
-use crate::model::gather;
-use crate::select::{Columns, Mapping};
+use crate::select::{Columns, Mapping, WIDE};
 use crate::table::{Roles, Schema, Table};
-use crate::{Exec, FitOptions, Index, Metric, Result, Search};
+use crate::{Exec, FitOptions, Index, Metric, Result, Search, random};
 
 /// The rows that are measured, and the cells that they may hold.
 const MOST_ROWS: usize = 5000;
@@ -60,15 +57,16 @@ impl Geometry {
     /// few distinct rows to say anything.
     pub fn of_table(table: &Table, options: &FitOptions, exec: &Exec) -> Result<Option<Self>> {
         let schema = Schema::infer(table, &Roles { target: None, ..options.roles() })?;
-        let (cells, kinds) = (gather(&schema, table, exec)?.0, Kind::of(&schema));
-        Cloud::plain(&cells, &kinds, cells.rows(), plain_scale(options.scale, None, kinds.len()), exec)?.geometry(exec)
+        let (cells, kinds) = (Cells::read(&schema, table, exec)?.0, Kind::of(&schema));
+        let scale = plain_scale(options.scale, None, kinds.len());
+        Cloud::plain(&cells, &kinds, cells.rows(), scale, options.seed, exec)?.geometry(exec)
     }
 }
 
 /// The scaling that was asked for; else none or unit length where validation chose it for pixels or embeddings; else
 /// z-scores.
 pub(super) fn plain_scale(asked: Option<Scale>, chosen: Option<Scale>, columns: usize) -> Scale {
-    let chosen = chosen.filter(|scale| columns >= 64 && matches!(scale, Scale::None | Scale::Unit));
+    let chosen = chosen.filter(|scale| columns >= WIDE && matches!(scale, Scale::None | Scale::Unit));
     asked.filter(|&scale| scale != Scale::Curves).or(chosen).unwrap_or(Scale::Zscore)
 }
 
@@ -82,27 +80,21 @@ pub(super) struct Cloud {
     /// The table's row of each point, ascending, and the number of its rows.
     sample: Vec<u32>,
     rows: usize,
-}
-
-fn sample(rows: usize, most: usize) -> Vec<u32> {
-    let drawn = rand::seq::index::sample(&mut Random::seed_from_u64(0), rows, most.min(rows));
-    let mut sample: Vec<u32> = drawn.into_iter().map(|row| row as u32).collect();
-    sample.sort_unstable();
-    sample
+    seed: u64,
 }
 
 impl Cloud {
     /// The first `rows` of `cells` under the textbook encoding.
-    pub fn plain(cells: &Cells, kinds: &[Kind], rows: usize, scale: Scale, exec: &Exec) -> Result<Self> {
-        let encoder =
-            Encoder::fit(cells, kinds, &sample(rows, (4 * MOST_CELLS / kinds.len()).max(1000)), scale, true, exec)?;
+    pub fn plain(cells: &Cells, kinds: &[Kind], rows: usize, scale: Scale, seed: u64, exec: &Exec) -> Result<Self> {
+        let sample = random::positions(rows, (4 * MOST_CELLS / kinds.len()).max(1000), seed);
+        let encoder = Encoder::fit(cells, kinds, &sample, scale, true, exec)?;
         let mapping =
             Mapping { columns: Columns::Encoded(encoder), head: None, metric: Metric::Euclidean, single: false };
-        Self::new(cells, mapping, rows, exec)
+        Self::new(cells, mapping, rows, seed, exec)
     }
 
-    pub fn new(cells: &Cells, mapping: Mapping, rows: usize, exec: &Exec) -> Result<Self> {
-        let mut sample = sample(rows, (MOST_CELLS / mapping.outputs()).clamp(500, MOST_ROWS));
+    pub fn new(cells: &Cells, mapping: Mapping, rows: usize, seed: u64, exec: &Exec) -> Result<Self> {
+        let mut sample = random::positions(rows, (MOST_CELLS / mapping.outputs()).clamp(500, MOST_ROWS), seed);
         let mut index = Index::new(mapping.apply(cells, &sample, exec)?, Metric::Euclidean, exec)?;
         if !index.groups().are_distinct() {
             sample = index.groups().first_rows().map(|first| sample[first]).collect();
@@ -110,10 +102,10 @@ impl Cloud {
         }
         let nearest =
             (index.rows() > HUB_NEIGHBORS).then(|| index.query_self().nearest(HUB_NEIGHBORS, exec)).transpose()?;
-        let (points, width) =
-            (index.select((0..index.rows()).step_by(index.rows().div_ceil(500)))?.view().to_f64(), index.columns());
+        let some = random::positions(index.rows(), 500, seed).into_iter().map(|point| point as usize);
+        let (points, width) = (index.select(some)?.view().to_f64(), index.columns());
         let centre = (0..width).map(|axis| mean(points[axis..].iter().step_by(width).copied())).collect();
-        Ok(Self { mapping, centre, index, nearest, sample, rows })
+        Ok(Self { mapping, centre, index, nearest, sample, rows, seed })
     }
 
     /// For the sample and the table's outermost rows, the distance to the fifth neighbour over the median such distance.
@@ -161,7 +153,7 @@ impl Cloud {
         if lists.is_empty() {
             return Ok(None);
         }
-        let probes: Vec<u32> = (0..sampled_rows as u32).step_by(sampled_rows.div_ceil(CONTRAST_QUERIES)).collect();
+        let probes = random::positions(sampled_rows, CONTRAST_QUERIES, self.seed);
         let everything = index.query_rows(&probes)?.nearest(sampled_rows - 1, exec)?;
         let farthest = median(everything.distances.chunks(everything.k).map(|list| list[everything.k - 1]));
         let on_scale =

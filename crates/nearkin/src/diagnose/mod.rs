@@ -8,6 +8,7 @@ mod curves;
 mod directions;
 mod episodes;
 mod geometry;
+mod histogram;
 mod regions;
 mod suspects;
 mod theory;
@@ -15,16 +16,17 @@ mod theory;
 pub use curves::{Floor, LearningPoint, Stage, Step};
 pub use episodes::{EpisodeScore, Episodes};
 pub use geometry::Geometry;
+pub use histogram::Histogram;
 pub use regions::{Axis, Panel, Regions};
 use serde::Serialize;
 pub use suspects::{Conflict, Mislabelled, Outlier, Suspects};
 pub use theory::{cover_hart_floor, median_nearest_distance};
 
-use crate::encode::quantile;
 use crate::model::{ColumnShare, CurvePoint, Learn, Study, Summary};
-use crate::select::{Method, Predictor, target};
+use crate::select::{Method, Predictor};
+use crate::statistics::quantile;
 use crate::table::{Label, Table};
-use crate::{Exec, FitOptions, Model, Result};
+use crate::{Exec, FitOptions, Model, Result, random};
 
 const MOST_RESIDUALS: usize = 2000;
 
@@ -79,22 +81,22 @@ impl Diagnosis {
         let (summary, rows) = (model.summary(), study.rows);
         progress.begin("diagnosing", 4);
         let rebuilt =
-            (summary.method != Method::Knn).then(|| problem.predictor(study.mapping, Method::Knn, rows, exec));
+            (summary.method != Method::Knn).then(|| problem.predictor(&study.model.mapping, Method::Knn, rows, exec));
         let rebuilt: Option<Predictor> = rebuilt.transpose()?;
-        let neighbors = rebuilt.as_ref().unwrap_or(study.predictor);
+        let neighbors = rebuilt.as_ref().unwrap_or(&study.model.predictor);
 
         let errors = curves::Errors::measure(study, neighbors, exec)?;
         progress.advance(1);
         let scale = geometry::plain_scale(options.scale, Some(summary.scale), problem.kinds.len());
-        let cloud = geometry::Cloud::plain(problem.cells, problem.kinds, rows.len(), scale, exec)?;
+        let cloud = geometry::Cloud::plain(problem.cells, problem.kinds, rows.len(), scale, summary.seed, exec)?;
         let learned = (summary.learn != Learn::None)
-            .then(|| geometry::Cloud::new(problem.cells, study.mapping.clone(), rows.len(), exec));
+            .then(|| geometry::Cloud::new(problem.cells, study.model.mapping.clone(), rows.len(), summary.seed, exec));
         progress.advance(1);
         let suspects = Suspects::find(study, neighbors, &cloud, exec)?;
         progress.advance(1);
         let usual_k = summary.k.or(errors.best_k()).unwrap_or(1);
-        let outcomes = study.held_out.iter().step_by(study.held_out.len().div_ceil(MOST_RESIDUALS).max(1));
-        let residuals = outcomes.filter(|_| !problem.menu.classify);
+        let outcomes = random::sample(study.held_out, MOST_RESIDUALS, summary.seed);
+        let residuals = outcomes.iter().filter(|_| !problem.menu.classify);
         Ok(Self {
             summary: summary.clone(),
             classes: model.classes().to_vec(),
@@ -105,7 +107,7 @@ impl Diagnosis {
             error_curve: errors.against_k,
             stages: errors.stages,
             learning_curve: errors.against_rows,
-            residuals: residuals.map(|outcome| [target(problem.targets, outcome.row), outcome.prediction]).collect(),
+            residuals: residuals.map(|outcome| [problem.targets.get(outcome.row), outcome.prediction]).collect(),
             importance: if summary.importance.is_empty() {
                 association::with_target(study)
             } else {
@@ -116,28 +118,6 @@ impl Diagnosis {
             regions: Regions::new(study, neighbors, usual_k, exec)?,
             suspects,
         })
-    }
-}
-
-/// Counts of values in equal bins. Values outside count in the outer bins.
-#[derive(Clone, Debug, Serialize)]
-pub struct Histogram {
-    /// Where the first bin starts.
-    pub low: f64,
-    /// Where the last ends.
-    pub high: f64,
-    /// One for each bin.
-    pub counts: Vec<usize>,
-}
-
-impl Histogram {
-    /// Counts `values` in at least one bin.
-    pub fn new(low: f64, high: f64, bins: usize, values: impl Iterator<Item = f64>) -> Self {
-        let mut counts = vec![0; bins.max(1)];
-        values.for_each(|value| {
-            counts[(((value - low) / (high - low) * bins as f64) as usize).min(bins.max(1) - 1)] += 1
-        });
-        Self { low, high, counts }
     }
 }
 

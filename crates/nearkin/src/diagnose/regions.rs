@@ -4,9 +4,10 @@ use super::association::{Binned, bins};
 use super::curves::equal_votes;
 use super::directions::{Layout, layouts};
 use super::mean;
-use crate::encode::{Cells, Kind, quantile};
-use crate::model::{Study, column_names};
-use crate::select::{Method, Predictor, target};
+use crate::encode::{Cells, Kind};
+use crate::model::Study;
+use crate::select::{Method, Predictor};
+use crate::statistics::quantile;
 use crate::table::{Role, Targets};
 use crate::{Exec, Matrix, Metric, Result, Search};
 
@@ -57,7 +58,7 @@ impl Regions {
     /// `None` if the rows do not spread over a plane.
     pub(super) fn new(study: &Study, neighbors: &Predictor, k: usize, exec: &Exec) -> Result<Option<Self>> {
         let problem = study.problem;
-        let width = problem.kinds.len().max(study.mapping.outputs());
+        let width = problem.kinds.len().max(study.model.mapping.outputs());
         let rows = problem.splitter.sample(study.rows, (MOST_CELLS / width).clamp(200, MOST_VOTERS));
         let is_projection = problem.kinds.len() > 2 || problem.kinds.iter().any(|&kind| kind != Kind::Number);
         if rows.len() < 3 {
@@ -76,20 +77,20 @@ impl Regions {
             let voters = Predictor::new(
                 voters,
                 &Metric::Euclidean,
-                (&problem.targets_of(&rows), problem.classes),
+                &problem.targets.select(&rows),
+                problem.classes,
                 Method::Knn,
                 exec,
             )?;
             panels(&voters, &grid, k, exec)?
         } else {
-            let all: Vec<u32> = (0..grid.rows() as u32).collect();
-            panels(neighbors, &study.mapping.apply(&Cells::new(grid.into(), exec)?, &all, exec)?, k, exec)?
+            panels(neighbors, &study.model.mapping.apply_to_all(&Cells::new(grid.into(), exec)?, exec)?, k, exec)?
         };
         let is_inside =
             |point: &[f64; 2]| axes.iter().zip(point).all(|(axis, at)| (axis.range[0]..=axis.range[1]).contains(at));
         let inside: Vec<u32> = (0..rows.len() as u32).filter(|&at| is_inside(&layout[at as usize])).collect();
         let drawn = problem.splitter.sample(&inside, MOST_DRAWN).into_iter().map(|at| at as usize);
-        let points = drawn.map(|at| (layout[at], target(problem.targets, rows[at]))).collect();
+        let points = drawn.map(|at| (layout[at], problem.targets.get(rows[at]))).collect();
         Ok(Some(Self { axes, is_projection, points, panels }))
     }
 }
@@ -101,18 +102,19 @@ fn as_given(study: &Study, rows: &[u32]) -> (Layout, Vec<Axis>) {
     let axis = |(column, name): (usize, String)| {
         let is_date = schema.features().any(|field| field.name == name && matches!(field.role, Role::Date { .. }));
         let mut range = extent(&layout, column)?;
-        if study.mapping.metric == Metric::Haversine {
+        if study.model.mapping.metric == Metric::Haversine {
             let limit = [90.0, 180.0][column];
             range = range.map(|degrees| degrees.clamp(-limit, limit));
         }
         Some(Axis { columns: vec![name], is_date, range })
     };
-    let axes = column_names(schema).into_iter().enumerate().map(axis).collect::<Option<_>>().unwrap_or_default();
+    let axes = schema.column_names().into_iter().enumerate().map(axis).collect::<Option<_>>().unwrap_or_default();
     (layout, axes)
 }
 
 fn projected(study: &Study, rows: &[u32], exec: &Exec) -> Result<(Layout, Vec<Axis>)> {
-    let (points, targets) = (study.mapping.apply(study.problem.cells, rows, exec)?, study.problem.targets_of(rows));
+    let (points, targets) =
+        (study.model.mapping.apply(study.problem.cells, rows, exec)?, study.problem.targets.select(rows));
     let slices = match &targets {
         Targets::Classes(codes) => codes.clone(),
         Targets::Values(values) => {
@@ -167,12 +169,8 @@ fn spread_out(mut layout: Layout) -> Layout {
 fn disagreement(layout: &Layout, targets: &Targets, exec: &Exec) -> Result<f64> {
     let index = crate::Index::new(Matrix::new(layout.as_flattened().to_vec(), 2)?, Metric::Euclidean, exec)?;
     let nearest = index.query_self().nearest(5.min(layout.len() - 1), exec)?;
-    let gaps = nearest
-        .rows
-        .iter()
-        .enumerate()
-        .map(|(at, &row)| target(targets, row) - target(targets, (at / nearest.k) as u32));
-    Ok(mean(gaps.map(|gap| if let Targets::Classes(_) = targets { f64::from(gap != 0.0) } else { gap * gap })))
+    let loss = |(at, &row): (usize, &u32)| targets.task().loss(targets.get((at / nearest.k) as u32), targets.get(row));
+    Ok(mean(nearest.rows.iter().enumerate().map(loss)))
 }
 
 /// A range that holds all but the most extreme rows, with a margin.

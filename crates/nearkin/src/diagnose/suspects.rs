@@ -7,10 +7,9 @@ use serde::Serialize;
 use super::geometry::Cloud;
 use super::median;
 use crate::collect::Groups;
-use crate::encode::Kind;
-use crate::model::{Study, column_names};
-use crate::select::{Predictor, target};
-use crate::table::{Label, Targets};
+use crate::model::Study;
+use crate::select::Predictor;
+use crate::table::{Label, Role, Targets};
 use crate::{Exec, Result, Search};
 
 /// The length of each list.
@@ -80,8 +79,7 @@ pub struct Outlier {
 impl Suspects {
     pub(super) fn find(study: &Study, neighbors: &Predictor, cloud: &Cloud, exec: &Exec) -> Result<Self> {
         let (cells, rows) = (study.problem.cells.view(), study.model.summary().rows);
-        let width = cells.bytes().len() / cells.rows();
-        let groups = Groups::find(rows, |row| &cells.bytes()[row * width..][..width], exec)?;
+        let groups = Groups::of_rows(cells.slice(0..rows), exec)?;
         // More neighbours than a class has rows would outvote every row of it.
         let k = NEIGHBORS.min(rows / study.problem.classes.max(2) / 2);
         let most = if k < 3 { 0 } else { (4 * study.held_out.len()).clamp(2000, MOST_CHECKED) };
@@ -101,10 +99,6 @@ impl Suspects {
     }
 }
 
-fn label(study: &Study, target: f64) -> Label {
-    study.model.classes().get(target as usize).cloned().unwrap_or(Label::Float(target))
-}
-
 fn mislabelled(
     study: &Study,
     neighbors: &Predictor,
@@ -122,9 +116,9 @@ fn mislabelled(
     }
     let nearest = index.query_rows(rows)?.nearest(k, exec)?;
     let judge = |(&row, others): (&u32, &[u32])| {
-        let given = target(problem.targets, row);
+        let given = problem.targets.get(row);
         let others = &others[..sizes.get(given as usize).map_or(k, |&size| size.clamp(3, k))];
-        let mut targets: Vec<f64> = others.iter().map(|&other| target(problem.targets, other)).collect();
+        let mut targets: Vec<f64> = others.iter().map(|&other| problem.targets.get(other)).collect();
         targets.sort_unstable_by(f64::total_cmp);
         // A class that nearly all of them have is their median too.
         let suggested = targets[targets.len() / 2];
@@ -150,8 +144,8 @@ fn mislabelled(
     });
     let describe = |&((row, suggested, score), _): &((u32, f64, f64), _)| Mislabelled {
         row: study.model.id(row as usize),
-        given: label(study, target(problem.targets, row)),
-        suggested: label(study, suggested),
+        given: study.model.label(problem.targets.get(row)),
+        suggested: study.model.label(suggested),
         score: score / unit,
     };
     Ok((judged.len(), judged.iter().take(LISTED).map(describe).collect()))
@@ -159,33 +153,27 @@ fn mislabelled(
 
 fn conflicts(study: &Study, groups: &Groups) -> (usize, Vec<Conflict>) {
     const SHOWN: usize = 6;
-    let target = |row: u32| target(study.problem.targets, row);
+    let target = |row: u32| study.problem.targets.get(row);
     let differ = |point: &u32| groups.members(point).windows(2).any(|pair| target(pair[0]) != target(pair[1]));
     let mut points: Vec<u32> = (0..groups.points() as u32).filter(differ).collect();
     points.sort_by_key(|point| std::cmp::Reverse(groups.members(point).len()));
     let describe = |point: &u32| {
         let (mut rows, mut turns) = (groups.members(point).to_vec(), BTreeMap::new());
         rows.sort_by_cached_key(|&row| *turns.entry(target(row).to_bits()).and_modify(|turn| *turn += 1).or_insert(0));
-        let shown = rows.iter().take(SHOWN).map(|&row| (study.model.id(row as usize), label(study, target(row))));
+        let shown = rows.iter().take(SHOWN).map(|&row| (study.model.id(row as usize), study.model.label(target(row))));
         Conflict { size: rows.len(), rows: shown.collect() }
     };
     (points.len(), points.iter().take(LISTED).map(describe).collect())
 }
 
 fn outliers(study: &Study, cloud: &Cloud, exec: &Exec) -> Result<Vec<Outlier>> {
-    let (cells, names) = (study.problem.cells, column_names(study.model.schema()));
+    let (cells, names) = (study.problem.cells, study.model.schema().column_names());
     let mut isolated = cloud.isolation(cells, exec)?;
     isolated.retain(|&(_, isolation)| isolation >= ISOLATION);
     isolated.sort_by(|a, b| b.1.total_cmp(&a.1));
     let sources = cloud.mapping.columns.sources();
-    let is_plain_number = |column: usize| {
-        let is_date = study
-            .model
-            .schema()
-            .features()
-            .any(|field| field.name == names[column] && matches!(field.role, crate::table::Role::Date { .. }));
-        study.problem.kinds[column] == Kind::Number && !is_date
-    };
+    let roles = study.model.schema().column_roles();
+    let is_plain_number = |column: usize| matches!(roles[column], Role::Number { .. } | Role::Vector { .. });
     let describe = |&(row, isolation): &(u32, f64)| {
         let point = cloud.mapping.apply(cells, &[row], exec)?.view().to_f64();
         let gaps = point.iter().zip(&cloud.centre).map(|(value, centre)| (value - centre).abs());

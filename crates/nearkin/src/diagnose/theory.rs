@@ -14,11 +14,7 @@ pub fn median_nearest_distance(rows: usize, dimensions: f64) -> f64 {
     (-(-std::f64::consts::LN_2 / rows as f64).exp_m1()).powf(dimensions.recip())
 }
 
-/// Wilson's interval, `Z` standard errors wide on either side, for a share seen in `count` trials.
-pub(super) fn plausible_shares(share: f64, count: usize) -> (f64, f64) {
-    const Z: f64 = 2.576;
-    let (count, prior) = (count as f64, Z * Z);
-    let centre = (share * count + prior / 2.0) / (count + prior);
-    let margin = Z * (share * (1.0 - share) * count + prior / 4.0).sqrt() / (count + prior);
-    ((centre - margin).max(0.0), (centre + margin).min(1.0))
+/// The 99% interval for a share that was seen in `count` trials.
+pub(super) fn plausible_shares(share: f64, count: usize) -> [f64; 2] {
+    crate::statistics::wilson(share, count as f64, 2.576)
 }

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Affine, Cells, Kind, Scale, quantile};
-use crate::{Exec, Result, ensure};
+use super::{Affine, Cells, Kind, Scale};
+use crate::statistics::quantile;
+use crate::{Exec, Result, ensure, random};
 
 /// The indicators of one column take at most about this many cells, but a column always gets its commonest few.
 const MOST_INDICATOR_CELLS: usize = 1 << 25;
@@ -15,13 +16,13 @@ const MEDIAN_SAMPLE: usize = 2048;
 /// Turns rows of [`Cells`] into rows of finite numbers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Encoder {
-    columns: Vec<Column>,
+    columns: Vec<Encoding>,
     unit_length: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Column {
+enum Encoding {
     Number {
         fill: f64,
         scaling: Affine,
@@ -50,33 +51,33 @@ impl Encoder {
         let is_large = rows.len() * kinds.len() > MOST_CELLS_FOR_MEDIANS && !cells.has_missing;
         let sample: Vec<u32>;
         let rows = if is_large && scale == Scale::None && kinds.iter().all(|&kind| kind == Kind::Number) {
-            sample = rows.iter().copied().step_by(rows.len().div_ceil(MEDIAN_SAMPLE)).collect();
+            sample = random::sample(rows, MEDIAN_SAMPLE, 0);
             &sample
         } else {
             rows
         };
-        let columns = cells.map_columns(rows, exec, |column, values| match kinds[column] {
-            Kind::Number => number(values, scale, if is_large { rows.len().div_ceil(MEDIAN_SAMPLE) } else { 1 }),
-            Kind::Category { .. } if indicators => Column::Indicators(commonest_codes(values)),
-            Kind::Category { .. } => Column::Number { fill: MISSING as f64, scaling: Affine::IDENTITY },
+        let columns = cells.view().map_columns(rows, exec, |column, values| match kinds[column] {
+            Kind::Number => number(values, scale, if is_large { MEDIAN_SAMPLE } else { usize::MAX }),
+            Kind::Category { .. } if indicators => Encoding::Indicators(commonest_codes(values)),
+            Kind::Category { .. } => Encoding::Number { fill: MISSING as f64, scaling: Affine::IDENTITY },
         })?;
         Ok(Self { columns, unit_length: scale == Scale::Unit })
     }
 
     /// How many outputs each column has.
     pub fn widths(&self) -> impl Iterator<Item = usize> {
-        self.columns.iter().map(|column| if let Column::Indicators(codes) = column { codes.len() } else { 1 })
+        self.columns.iter().map(|column| if let Encoding::Indicators(codes) = column { codes.len() } else { 1 })
     }
 
     /// Whether a row with nothing missing comes out as it went in.
     pub fn is_identity(&self) -> bool {
         !self.unit_length
-            && self.columns.iter().all(|column| matches!(column, Column::Number { scaling: Affine::IDENTITY, .. }))
+            && self.columns.iter().all(|column| matches!(column, Encoding::Number { scaling: Affine::IDENTITY, .. }))
     }
 
     /// What stands in for a missing number in this column.
     pub fn fill(&self, column: usize) -> Option<f64> {
-        if let Column::Number { fill, .. } = self.columns[column] { Some(fill) } else { None }
+        if let Encoding::Number { fill, .. } = self.columns[column] { Some(fill) } else { None }
     }
 
     /// How many categories of a column get indicators of their own, if the column is large enough to be refused more.
@@ -89,11 +90,11 @@ impl Encoder {
         let mut next = 0;
         for (column, &cell) in self.columns.iter().zip(cells) {
             match column {
-                Column::Number { fill, scaling } => {
+                Encoding::Number { fill, scaling } => {
                     outputs[next] = scaling.apply(if cell.is_nan() { *fill } else { cell });
                     next += 1;
                 }
-                Column::Indicators(codes) => {
+                Encoding::Indicators(codes) => {
                     outputs[next..][..codes.len()].fill(0.0);
                     if let Ok(position) = codes.binary_search(&code(cell)) {
                         outputs[next + position] = 1.0;
@@ -122,11 +123,12 @@ impl Encoder {
     }
 }
 
-fn number(values: &mut [f64], scale: Scale, median_step: usize) -> Column {
-    let mut present: Vec<f64> = values.iter().copied().step_by(median_step).filter(|value| !value.is_nan()).collect();
+fn number(values: &mut [f64], scale: Scale, median_sample: usize) -> Encoding {
+    let mut present = random::sample(values, median_sample, 0);
+    present.retain(|value| !value.is_nan());
     let fill = quantile(&mut present, 0.5);
     values.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = fill);
-    Column::Number { fill, scaling: Affine::fit(scale, values) }
+    Encoding::Number { fill, scaling: Affine::fit(scale, values) }
 }
 
 fn commonest_codes(values: &[f64]) -> Vec<i64> {

@@ -6,5 +6,5 @@ mod scale;
 
 pub(crate) use cells::{Cells, Kind, UNSEEN};
 pub(crate) use encoder::Encoder;
+pub(crate) use scale::Affine;
 pub use scale::Scale;
-pub(crate) use scale::{Affine, quantile};

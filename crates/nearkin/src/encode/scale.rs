@@ -3,11 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::choice::named_choices;
-use crate::predict::Sum;
+use crate::statistics::{Sum, quantile, range};
 
 /// How columns are brought to a common scale. Each is fitted on the training rows alone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scale {
     /// (x − mean) / standard deviation.
     Zscore,
@@ -38,8 +37,7 @@ impl Affine {
 
     /// `values` are finite and not empty. Their order may change, and has no effect.
     pub fn fit(scale: Scale, values: &mut [f64]) -> Self {
-        let (low, high) =
-            values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)));
+        let [low, high] = range(values);
         let fitted = match scale {
             Scale::None => return Self::IDENTITY,
             Scale::Unit => return Self { spread: 1.0, ..standard(values, low, high) },
@@ -69,17 +67,6 @@ fn standard(values: &[f64], low: f64, high: f64) -> Affine {
     let mean = Sum::of(unitless()) / values.len() as f64;
     let variance = Sum::of(unitless().map(|value| (value - mean).powi(2))) / values.len() as f64;
     Affine { center: middle + mean * half, spread: variance.sqrt() * half }
-}
-
-/// The value that `share` of `values` lie below, interpolated as NumPy does. 0 if there are none.
-pub(crate) fn quantile(values: &mut [f64], share: f64) -> f64 {
-    let Some(last) = values.len().checked_sub(1) else { return 0.0 };
-    let position = share * last as f64;
-    let (_, &mut below, above) = values.select_nth_unstable_by(position as usize, f64::total_cmp);
-    match above.iter().copied().reduce(f64::min) {
-        Some(above) if above > below => below * (1.0 - position.fract()) + above * position.fract(),
-        _ => below,
-    }
 }
 
 #[cfg(test)]

@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::approximate::{Subject, Sweep};
+use super::approximate::{Approximate, Subject, Sweep};
 use super::planner::Planner;
 use super::{Index, Request};
-use crate::collect::{Groups, Hit, Mask, Reach, Visitors};
-use crate::exec::ranges;
+use crate::collect::{Groups, Hit, Mask, Reach, Visitors, count_within, for_each_block};
 use crate::{Exec, MatrixView, Result, Search};
 
 #[derive(Clone)]
@@ -24,6 +23,7 @@ pub struct Batch<'a> {
     index: &'a Index,
     queries: Queries<'a>,
     filter: Option<Filter>,
+    in_order: bool,
 }
 
 #[derive(Clone)]
@@ -36,13 +36,27 @@ struct Filter {
 
 impl<'a> Batch<'a> {
     pub(super) fn new(index: &'a Index, queries: Queries<'a>) -> Self {
-        Self { index, queries, filter: None }
+        Self { index, queries, filter: None, in_order: true }
     }
 
     /// Finds only the rows at these positions. A position that holds no row is ignored.
     pub fn allowing(self, positions: impl IntoIterator<Item = u32>) -> Self {
+        let present = positions.into_iter().filter(|&row| self.index.contains(row as usize));
+        let rows = Mask::of(self.index.groups.rows(), present);
+        self.among(rows)
+    }
+
+    /// Finds only the marked rows. The marks run beside [`Index::present`].
+    pub fn allowing_marked(self, marks: &[bool]) -> Self {
+        let index = self.index;
+        if index.removed == 0 && marks.len() == index.rows() {
+            return self.among(Mask::of_marks(marks));
+        }
+        self.allowing(index.present().zip(marks).filter(|(_, marked)| **marked).map(|(row, _)| row as u32))
+    }
+
+    fn among(self, rows: Mask) -> Self {
         let Index { groups, space, .. } = self.index;
-        let rows = Mask::of(groups.rows(), positions.into_iter().filter(|&row| self.index.contains(row as usize)));
         let filter = match groups.are_distinct() {
             true => Filter { rows: rows.count(), points: rows, groups: None },
             false => Filter {
@@ -64,6 +78,27 @@ impl<'a> Batch<'a> {
         for (row, reduced) in block.flat_map(|query| self.own_row(query)).zip(reduced.chunks_mut(space.dimensions())) {
             space.read_point(groups.point_of(row as usize) as usize, reduced);
         }
+    }
+
+    fn visit_approximately(&self, sweep: &Sweep, request: Request, exec: &Exec, visitors: Visitors) -> Result<()> {
+        // A few stray queries should not leave the index holding a second engine.
+        let (stragglers, queries) = (Planner::default(), self.queries());
+        for_each_block(
+            queries,
+            sweep.block_size(queries),
+            visitors,
+            exec,
+            || (),
+            |(), block, visitor| {
+                let reduce = |part: Range<usize>, reduced: &mut Vec<f64>| {
+                    self.reduce(block.start + part.start..block.start + part.end, exec, reduced);
+                };
+                let left =
+                    sweep.run(block.len(), &reduce, &mut |position, hits| visitor(block.start + position, hits))?;
+                let left: Vec<usize> = left.iter().map(|position| block.start + position).collect();
+                if left.is_empty() { Ok(()) } else { self.finish_exactly(&left, request, &stragglers, exec, visitor) }
+            },
+        )
     }
 
     /// Searches exactly for the queries of a block that an approximate search has left.
@@ -124,42 +159,28 @@ impl Search for Batch<'_> {
         self.filter.as_ref().map_or(self.index.rows(), |filter| filter.rows)
     }
 
-    fn find<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
+    fn count_within(&self, radii: &[f64], exec: &Exec) -> Result<Vec<usize>> {
+        count_within(&Self { in_order: false, ..self.clone() }, radii, exec)
+    }
+
+    fn visit_unchecked<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
         let (space, queries) = (&self.index.space, self.queries());
         match self.queries {
             Queries::Given(queries) => space.metric().check(queries, exec)?,
             _ => space.verify(exec)?,
         }
-        exec.begin("searching", queries);
-        let request = Request { space, reach, allowed: self.allowed() };
+        let request = Request { space, reach, allowed: self.allowed(), in_order: self.in_order };
         if let Some(sweep) = self.sweep(request, exec) {
-            // A few stray queries should not leave the index holding a second engine.
-            let stragglers = Planner::default();
-            let blocks = ranges(queries, sweep.block_size(queries)).map(|block| (visitors(block.clone()), block));
-            return exec.for_each(blocks, |(mut visitor, block)| {
-                let reduce = |part: Range<usize>, reduced: &mut Vec<f64>| {
-                    self.reduce(block.start + part.start..block.start + part.end, exec, reduced);
-                };
-                let left =
-                    sweep.run(block.len(), &reduce, &mut |position, hits| visitor(block.start + position, hits))?;
-                if !left.is_empty() {
-                    let left: Vec<usize> = left.iter().map(|position| block.start + position).collect();
-                    self.finish_exactly(&left, request, &stragglers, exec, &mut visitor)?;
-                }
-                exec.advance(block.len());
-                Ok(())
-            });
+            return self.visit_approximately(&sweep, request, exec, visitors);
         }
-        // A compact index keeps nothing that an exact search builds.
-        let passing = self.index.is_compact().then(Planner::default);
+        // A compact index has no room for a second engine.
+        let has_partitions = self.index.approximate.as_ref().is_some_and(Approximate::has_partitions);
+        let passing = (self.index.is_compact() && has_partitions).then(Planner::default);
         let plan = passing.as_ref().unwrap_or(&self.index.planner).plan(request, queries, exec)?;
-        let blocks =
-            ranges(queries, plan.block_size(request, queries, exec)).map(|block| (visitors(block.clone()), block));
-        exec.for_each_with(blocks, Vec::new, |reduced, (mut visitor, block)| {
+        let size = plan.block_size(request, queries, exec);
+        for_each_block(queries, size, visitors, exec, Vec::new, |reduced, block, visitor| {
             self.reduce(block.clone(), exec, reduced);
-            plan.search(request, reduced, exec, &mut |position, hits| visitor(block.start + position, hits))?;
-            exec.advance(block.len());
-            Ok(())
+            plan.search(request, reduced, exec, &mut |position, hits| visitor(block.start + position, hits))
         })
     }
 }

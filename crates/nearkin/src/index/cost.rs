@@ -2,10 +2,9 @@
 
 use nearkin_kernels::Isa;
 use nearkin_kernels::exact::Form;
-use nearkin_kernels::tile::Score;
+use nearkin_kernels::tile::{self, Score};
 
 use super::Request;
-use super::scan::tile_cycles;
 use crate::metric::Space;
 
 /// Less work than this does not repay starting a thread.
@@ -13,9 +12,14 @@ pub(super) const CYCLES_FOR_A_THREAD: f64 = 400_000.0;
 /// The same, for streaming packed words from memory.
 pub(super) const WORDS_FOR_A_THREAD: usize = 1 << 20;
 
+/// How many threads this much work repays.
+pub(super) fn threads_for(cycles: f64, exec: &crate::Exec) -> usize {
+    ((cycles / CYCLES_FOR_A_THREAD) as usize).clamp(1, exec.threads())
+}
+
 /// How many of a batch's queries one thread takes at a time: at most `most`, and the same for every thread that pays.
 pub(super) fn block_size(queries: usize, most: usize, cycles_each: f64, exec: &crate::Exec) -> usize {
-    let threads = ((queries as f64 * cycles_each / CYCLES_FOR_A_THREAD) as usize).clamp(1, exec.threads());
+    let threads = threads_for(queries as f64 * cycles_each, exec);
     queries.div_ceil(queries.div_ceil(most.max(1)).next_multiple_of(threads).max(1))
 }
 
@@ -34,6 +38,11 @@ pub(super) fn measurement(space: &Space) -> f64 {
     sequential_measurement(space) + 50.0 + (space.unscaled().bytes().len() / space.len()) as f64 / 5.0
 }
 
+/// Measuring one point of a shortlist, and listing and dropping several others on the way.
+pub(super) fn candidate(space: &Space) -> f64 {
+    measurement(space) + 150.0
+}
+
 /// One query that measures every allowed point.
 pub(super) fn exhaustive(request: Request) -> f64 {
     request.count() as f64 * sequential_measurement(request.space)
@@ -44,6 +53,16 @@ pub(super) fn scan(request: Request, points: usize, per_point: f64) -> f64 {
     let share_allowed = request.count() as f64 / points as f64;
     let wanted = 1.5 * request.k() as f64 + 12.0;
     points as f64 * per_point + wanted * (measurement(request.space) + 100.0 / share_allowed.min(1.0))
+}
+
+/// Scoring one point of this many words in the tile.
+pub(super) fn tile_cycles(isa: Isa, score: Score, words: usize) -> f64 {
+    let operations = match score {
+        Score::ByteProducts => tile::query_step(isa).pow(2).min(3),
+        Score::Squares | Score::Products | Score::Gaps | Score::LargestGap | Score::ByteOverlap => 2,
+        _ => 4,
+    };
+    (words as f64 * f64::from(operations) + 1.5) / (2 * isa.lanes()) as f64
 }
 
 /// Scoring one point in bytes.

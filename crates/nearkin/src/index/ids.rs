@@ -1,9 +1,10 @@
 //! The names that users give to rows.
 
-use std::collections::HashMap;
 use std::fmt::Debug;
 use std::hash::Hash;
 use std::sync::OnceLock;
+
+use hashbrown::{HashMap, HashSet};
 
 use crate::store::{Reader, Writer};
 use crate::{Error, Result, ensure};
@@ -49,16 +50,15 @@ impl Ids {
 
     /// Fails if two of the ids at these positions are the same.
     pub(super) fn check_distinct(&self, positions: impl Iterator<Item = usize>) -> Result<()> {
-        fn check<T: Ord + Debug>(mut ids: Vec<T>) -> Result<()> {
-            ids.sort_unstable();
-            let repeated = ids.windows(2).find(|pair| pair[0] == pair[1]);
-            repeated.map_or(Ok(()), |pair| {
-                Err(Error::Invalid(format!("the id {:?} is given to more than one row", pair[0])))
-            })
+        fn check<T: Copy + Eq + Hash + Debug>(mut ids: impl Iterator<Item = T>, count: usize) -> Result<()> {
+            let mut seen = HashSet::with_capacity(count);
+            let repeated = ids.find(|&id| !seen.insert(id));
+            repeated.map_or(Ok(()), |id| Err(Error::Invalid(format!("the id {id:?} is given to more than one row"))))
         }
         match self {
-            Self::Integers(ids) => check(positions.map(|position| ids[position]).collect()),
-            Self::Names(ids) => check(positions.map(|position| &ids[position]).collect()),
+            Self::Integers(ids) if ids.is_sorted_by(|a, b| a < b) => Ok(()),
+            Self::Integers(ids) => check(positions.map(|position| ids[position]), ids.len()),
+            Self::Names(ids) => check(positions.map(|position| ids[position].as_str()), ids.len()),
         }
     }
 }
@@ -66,33 +66,29 @@ impl Ids {
 /// The id at each position, and the way back.
 pub(super) struct Directory {
     pub ids: Ids,
-    /// Made when an id is first looked up. It may still name a removed row.
+    /// Made when an id is first looked up. It also knows removed rows.
     positions: OnceLock<Positions>,
 }
 
+/// The last position of each id.
 #[derive(Default)]
 struct Positions {
     of_integer: HashMap<i64, u32>,
     of_name: HashMap<String, u32>,
+    /// For a position whose id came before, that earlier position.
+    earlier: HashMap<u32, u32>,
 }
 
 impl Positions {
-    fn record(&mut self, ids: &Ids, first: usize, is_present: impl Fn(usize) -> bool) {
-        fn record<T: Clone + Eq + Hash>(
-            map: &mut HashMap<T, u32>,
-            ids: &[T],
-            first: usize,
-            is_present: impl Fn(usize) -> bool,
-        ) {
-            map.reserve(ids.len());
-            map.extend(
-                ids.iter().zip(first..).filter(|(_, at)| is_present(*at)).map(|(id, at)| (id.clone(), at as u32)),
-            );
+    fn record(&mut self, ids: &Ids, first: usize) {
+        fn record<T: Clone + Eq + Hash>(last: &mut HashMap<T, u32>, ids: &[T], first: u32) -> Vec<(u32, u32)> {
+            last.reserve(ids.len());
+            (first..).zip(ids).filter_map(|(at, id)| Some((at, last.insert(id.clone(), at)?))).collect()
         }
-        match ids {
-            Ids::Integers(ids) => record(&mut self.of_integer, ids, first, is_present),
-            Ids::Names(ids) => record(&mut self.of_name, ids, first, is_present),
-        }
+        self.earlier.extend(match ids {
+            Ids::Integers(ids) => record(&mut self.of_integer, ids, first as u32),
+            Ids::Names(ids) => record(&mut self.of_name, ids, first as u32),
+        });
     }
 }
 
@@ -101,33 +97,36 @@ impl Directory {
         Self { ids, positions: OnceLock::new() }
     }
 
-    /// The position of each of `wanted`, if a present row has it.
-    pub fn find(&self, wanted: &Ids, is_present: impl Fn(usize) -> bool) -> Result<Vec<Option<u32>>> {
+    /// Gives `each` the place in `wanted` and the position of every row that has had one of those ids.
+    pub fn find(&self, wanted: &Ids, mut each: impl FnMut(usize, u32)) -> Result<()> {
         let kinds =
             matches!((&self.ids, wanted), (Ids::Integers(_), Ids::Integers(_)) | (Ids::Names(_), Ids::Names(_)));
         let own = if matches!(self.ids, Ids::Names(_)) { "strings" } else { "integers" };
         ensure!(kinds || wanted.is_empty(), "the ids of this index are {own}, and the given ones are not");
         let positions = self.positions.get_or_init(|| {
             let mut positions = Positions::default();
-            positions.record(&self.ids, 0, &is_present);
+            positions.record(&self.ids, 0);
             positions
         });
-        let present = |position: Option<&u32>| position.copied().filter(|&position| is_present(position as usize));
-        Ok(match wanted {
-            Ids::Integers(ids) => ids.iter().map(|id| present(positions.of_integer.get(id))).collect(),
-            Ids::Names(ids) => ids.iter().map(|id| present(positions.of_name.get(id))).collect(),
-        })
+        for place in 0..wanted.len() {
+            let last = match wanted {
+                Ids::Integers(ids) => positions.of_integer.get(&ids[place]),
+                Ids::Names(ids) => positions.of_name.get(&ids[place]),
+            };
+            std::iter::successors(last, |&at| positions.earlier.get(at)).for_each(|&at| each(place, at));
+        }
+        Ok(())
     }
 
     /// Appends ids that [`find`](Self::find) has accepted.
     pub fn extend(&mut self, added: Ids) {
         if let Some(positions) = self.positions.get_mut() {
-            positions.record(&added, self.ids.len(), |_| true);
+            positions.record(&added, self.ids.len());
         }
         match (&mut self.ids, added) {
             (Ids::Integers(ids), Ids::Integers(added)) => ids.extend(added),
             (Ids::Names(ids), Ids::Names(added)) => ids.extend(added),
-            _ => {}
+            _ => unreachable!("`find` refuses ids of another kind"),
         }
     }
 

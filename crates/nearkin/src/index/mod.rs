@@ -10,6 +10,7 @@ mod file;
 mod ids;
 mod planner;
 mod precomputed;
+mod recall;
 mod request;
 mod scan;
 mod scans;
@@ -55,7 +56,7 @@ pub struct Index {
 pub struct Info {
     /// The number of rows.
     pub rows: usize,
-    /// How many of them are stored, since identical rows are stored once.
+    /// How many of them are stored, since identical rows that come together are stored once.
     pub distinct_rows: usize,
     /// The number of columns.
     pub columns: usize,
@@ -73,15 +74,9 @@ impl Index {
     /// Indexes `rows` for exact search.
     pub fn new(rows: Matrix, metric: Metric, exec: &Exec) -> Result<Self> {
         ensure!(rows.rows() > 0, "there are no rows to index");
-        let mut rows = rows.narrowed(exec)?;
         metric.check(rows.view(), exec)?;
-        let (bytes, count) = (rows.view().bytes(), rows.rows());
-        let width = bytes.len() / count;
-        let groups = Groups::find(count, |row| &bytes[row * width..][..width], exec)?;
-        if !groups.are_distinct() {
-            rows.keep_rows(groups.first_rows());
-        }
-        let index = Self::of_parts(Space::new(rows, metric, exec)?, groups);
+        let (points, groups) = distinct(rows.narrowed(exec)?, exec)?;
+        let index = Self::of_parts(Space::new(points, metric, exec)?, groups);
         index.planner.prepare(&index.space, exec)?;
         Ok(index)
     }
@@ -100,7 +95,17 @@ impl Index {
     pub fn with_ids(self, ids: Ids) -> Result<Self> {
         ensure!(ids.len() == self.groups.rows(), "there are {} ids for {} rows", ids.len(), self.groups.rows());
         ids.check_distinct(self.present())?;
-        Ok(Self { ids: Some(Directory::new(ids)), ..self })
+        Ok(self.with_any_ids(ids))
+    }
+
+    /// There is an id for each row, and several rows may share one.
+    pub(crate) fn with_any_ids(self, ids: Ids) -> Self {
+        Self { ids: Some(Directory::new(ids)), ..self }
+    }
+
+    /// Whether several rows share an id, as those [of a table](Self::from_table) may.
+    pub fn has_repeated_ids(&self) -> bool {
+        self.ids().is_some_and(|ids| ids.check_distinct(self.present()).is_err())
     }
 
     /// Overrules the planner.
@@ -147,10 +152,8 @@ impl Index {
 
     /// A copy of the rows at these positions, with the values that they were given with.
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Result<Matrix> {
-        let rows: Vec<usize> = rows.into_iter().collect();
-        self.check_present(rows.iter().copied())?;
-        self.space.verify(&Exec::default())?;
-        Ok(self.space.points().select(rows.into_iter().map(|row| self.groups.point_of(row) as usize)))
+        let point = |row| self.check_present(row).map(|()| self.groups.point_of(row));
+        self.space.select(&rows.into_iter().map(point).collect::<Result<Vec<_>>>()?)
     }
 
     /// What the index holds.
@@ -159,7 +162,7 @@ impl Index {
             rows: self.rows(),
             distinct_rows: self.subject().request.count(),
             columns: self.columns(),
-            storage: self.space.points().type_name(),
+            storage: self.space.points().width().name(),
             metric: self.metric().name(),
             bytes: self.space.bytes() + self.planner.bytes() + self.approximate.as_ref().map_or(0, Approximate::bytes),
             recall: self.approximate.as_ref().map(Approximate::info),
@@ -180,7 +183,7 @@ impl Index {
 
     /// A search for the neighbours of the stored rows at these positions, each leaving itself out.
     pub fn query_rows<'a>(&'a self, rows: &'a [u32]) -> Result<Batch<'a>> {
-        self.check_present(rows.iter().map(|&row| row as usize))?;
+        rows.iter().try_for_each(|&row| self.check_present(row as usize))?;
         Ok(Batch::new(self, batch::Queries::Rows(rows.into())))
     }
 
@@ -190,8 +193,17 @@ impl Index {
         Ok(())
     }
 
-    fn check_present(&self, mut positions: impl Iterator<Item = usize>) -> Result<()> {
-        let absent = positions.find(|&position| !self.contains(position));
-        absent.map_or(Ok(()), |position| Err(crate::Error::Invalid(format!("there is no row at position {position}"))))
+    fn check_present(&self, position: usize) -> Result<()> {
+        ensure!(self.contains(position), "there is no row at position {position}");
+        Ok(())
     }
+}
+
+/// The distinct rows, and the rows that each stands for.
+fn distinct(mut rows: Matrix, exec: &Exec) -> Result<(Matrix, Groups)> {
+    let groups = Groups::of_rows(rows.view(), exec)?;
+    if !groups.are_distinct() {
+        rows.keep_rows(groups.first_rows());
+    }
+    Ok((rows, groups))
 }

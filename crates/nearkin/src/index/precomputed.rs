@@ -1,7 +1,6 @@
 //! Searching distances that the caller supplies.
 
-use crate::collect::{Collector, Groups, Reach, Visitors};
-use crate::exec::ranges;
+use crate::collect::{Collector, Groups, Reach, Visitors, for_each_block};
 use crate::{Exec, MatrixView, Result, Search, ensure};
 
 /// Writes the distance from one query to every row.
@@ -41,6 +40,12 @@ impl<'a> Precomputed<'a> {
     /// From a graph in compressed sparse rows over `count` stored rows. A query finds only the rows that it lists.
     pub fn graph(offsets: &'a [i64], rows: &'a [i64], distances: &'a [f64], count: usize) -> Result<Self> {
         super::sparse::check_layout(offsets, rows, distances, count)?;
+        let mut listed = Vec::new();
+        for (query, span) in offsets.windows(2).enumerate() {
+            rows[span[0] as usize..span[1] as usize].clone_into(&mut listed);
+            listed.sort_unstable();
+            ensure!(listed.is_sorted_by(|a, b| a < b), "row {query} of the graph lists a neighbour twice");
+        }
         Self::new(Source::Graph { offsets, rows, distances }, offsets.len() - 1, count)
     }
 
@@ -72,8 +77,8 @@ impl<'a> Precomputed<'a> {
                 distances
             }
         };
-        let any_nan = distances.iter().fold(false, |found, distance| found | distance.is_nan());
-        ensure!(!any_nan, "a distance from query {query} is NaN");
+        let are_sound = distances.iter().fold(true, |sound, &distance| sound & (distance > f64::NEG_INFINITY));
+        ensure!(are_sound, "a distance from query {query} is NaN or minus infinity");
         Ok(())
     }
 }
@@ -91,16 +96,15 @@ impl Search for Precomputed<'_> {
         self.queries_are_rows.then_some(query as u32)
     }
 
-    fn find<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
+    fn visit_unchecked<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
         const DISTANCES_PER_BLOCK: usize = 1 << 17;
         let per_query = match self.source {
             Source::Measured(_) => self.groups.rows(),
             Source::Graph { rows, .. } => rows.len() / self.queries.max(1),
         };
-        let blocks = ranges(self.queries, DISTANCES_PER_BLOCK / per_query.max(8));
-        let blocks = blocks.map(|block| (visitors(block.clone()), block));
+        let size = DISTANCES_PER_BLOCK / per_query.max(8);
         let scratch = || (Collector::new(reach), Vec::new());
-        exec.for_each_with(blocks, scratch, |(collector, scratch), (mut visitor, block)| {
+        for_each_block(self.queries, size, visitors, exec, scratch, |(collector, scratch), block, visitor| {
             for query in block {
                 collector.clear();
                 self.for_each_row(query, scratch, |distance, row| collector.offer(distance, row))?;
@@ -135,5 +139,6 @@ mod tests {
         assert_eq!(search.within(9.0, &Exec::default()).unwrap().rows, [1, 4, 2]);
         assert!(search.nearest(2, &Exec::default()).unwrap_err().to_string().contains("only 1"));
         assert!(Precomputed::graph(&[0, 1], &[5], &[1.0], 5).is_err());
+        assert!(Precomputed::graph(&[0, 2], &[1, 1], &[1.0, 2.0], 5).is_err());
     }
 }

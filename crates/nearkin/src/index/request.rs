@@ -10,9 +10,15 @@ pub(super) struct Request<'a> {
     pub reach: Reach,
     /// The points that may be found, if not all may.
     pub allowed: Option<&'a Mask>,
+    /// Whether the hits must be sorted. Only those of a radius search need not be.
+    pub in_order: bool,
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    pub fn new(space: &'a Space, reach: Reach, allowed: Option<&'a Mask>) -> Self {
+        Self { space, reach, allowed, in_order: true }
+    }
+
     #[inline]
     pub fn allows(&self, point: u32) -> bool {
         self.allowed.is_none_or(|mask| mask.contains(point))

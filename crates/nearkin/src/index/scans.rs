@@ -102,7 +102,7 @@ impl Scans {
     pub fn take_in(&mut self, space: &Space, exec: &Exec) -> Result<()> {
         let known = self.base.order.len();
         if 4 * space.len() > 5 * self.shuffled {
-            *self = Self::default();
+            *self = Self { spent: self.spent, ..Self::default() };
             return Ok(());
         }
         Arc::make_mut(&mut self.base.order).extend(known as u32..space.len() as u32);
@@ -179,8 +179,7 @@ impl Scans {
                 })?;
             }
         }
-        // Several candidates are listed and dropped for each one that is measured.
-        let best = components.best_count(exec.isa(), &pilots, &bounds, cost::measurement(space) + 150.0);
+        let best = components.best_count(exec.isa(), &pilots, &bounds, cost::candidate(space));
         Ok(best.filter(|&(_, cycles)| cycles < 0.85 * cost::byte_point(space, exec.isa())).map(|(count, _)| count))
     }
 }

@@ -1,194 +1,20 @@
-//! Learned coordinates for each column: a piecewise-linear curve of a number, and a few scores for each category.
-//!
-//! Every coordinate is a table of levels. A cell lies at one level, or between two. The levels are kept at mean 0 and
-//! variance 1 over the training rows, so that the weight of a coordinate alone says how much it matters.
+//! The learned coordinates of every column, as a layer.
 
-use std::f32::consts::PI;
 use std::ops::Range;
 
-use nearkin_kernels::learning::{distribute, interpolate};
-
+use nearkin_kernels::learning::{Pieces, Spot};
+use nearkin_kernels::memory::prefetch;
 use rand::{RngExt, SeedableRng};
 
+use super::Labels;
+use super::coordinates::{Coordinate, of_category, of_number, standardize};
 use super::layers::weights;
-use super::maps::{Curve, Curves, locate};
-use super::train::{Layer, Parameters, Prior, zero};
-use super::{Labels, Random};
+use super::maps::Curves;
+use super::train::{Layer, Parameters, Prior};
 use crate::encode::{Cells, Kind};
+use crate::random::Random;
 use crate::{Exec, Result};
 
-/// A category, or a missing number, has scores of its own from this many rows. Fewer would be learned by heart.
-const FEWEST_ROWS: usize = 8;
-const MOST_SCORES: usize = 4;
-/// Each row's target mean leaves out one such part of the rows, its own.
-const MEAN_FOLDS: usize = 8;
-
-/// One coordinate while it is learned.
-#[derive(Clone)]
-struct Coordinate {
-    column: usize,
-    /// Empty for the scores of a category.
-    knots: Vec<f64>,
-    /// For a category, the position of each code's score, or the number that the curve is applied to.
-    of_code: Vec<f64>,
-    /// Under a curve, what each parameter but the last two multiplies: the rise between two knots.
-    rises: Vec<[f32; 2]>,
-    /// The level that a missing number starts from.
-    median: usize,
-    /// The share of the rows at each level.
-    masses: Vec<f32>,
-    start: Vec<f32>,
-    /// Each training row's level and its way to the next.
-    spots: Vec<(u32, f32)>,
-}
-
-impl Coordinate {
-    fn new(column: usize, levels: usize, spots: Vec<(u32, f32)>, start: Vec<f32>) -> Self {
-        let mut masses = vec![0.0; levels + 1];
-        for &(level, way) in &spots {
-            masses[level as usize] += (1.0 - way) / spots.len() as f32;
-            masses[level as usize + 1] += way / spots.len() as f32;
-        }
-        masses.pop();
-        Self { column, knots: Vec::new(), of_code: Vec::new(), rises: Vec::new(), median: 0, masses, start, spots }
-    }
-
-    /// A curve that starts halfway between the z-score and the rank. `None` if it would be constant.
-    fn curve(column: usize, values: &[f64], knots: Vec<f64>) -> Option<Self> {
-        let spots = values.iter().map(|&value| locate(&knots, value)).map(|(level, way)| (level as u32, way)).collect();
-        let mut curve = Self::new(column, knots.len() + 1, spots, vec![0.0; knots.len() + 1]);
-        let masses = &curve.masses[..knots.len()];
-        let (first, range) = (knots.first()? / 2.0, knots.last()? / 2.0 - knots.first()? / 2.0);
-        let mut linear: Vec<f32> =
-            knots.iter().map(|knot| if range > 0.0 { ((knot / 2.0 - first) / range) as f32 } else { 0.0 }).collect();
-        let mut ranks: Vec<f32> =
-            masses.iter().scan(0.0, |below, mass| Some(std::mem::replace(below, *below + mass) + mass / 2.0)).collect();
-        curve.median = ranks.partition_point(|&rank| rank < 0.5 * masses.iter().sum::<f32>()).min(knots.len() - 1);
-        standardize(&mut linear, masses);
-        standardize(&mut ranks, masses);
-        curve.rises = (1..knots.len()).map(|at| [linear[at] - linear[at - 1], ranks[at] - ranks[at - 1]]).collect();
-        Some(Self { knots, ..curve })
-    }
-
-    /// The parameters of a curve are a change to each rise, the missing level's offset, and the rank's part in the blend.
-    fn levels(&self, parameters: &[f32], levels: &mut [f32]) {
-        if self.knots.is_empty() {
-            return levels.copy_from_slice(parameters);
-        }
-        let (missing, blend) = (parameters[self.rises.len()], 0.5 + parameters[self.rises.len() + 1]);
-        levels[0] = 0.0;
-        for (at, (&[linear, rank], change)) in self.rises.iter().zip(parameters).enumerate() {
-            levels[at + 1] = levels[at] + linear + blend * (rank - linear) + change * freedom(linear, rank);
-        }
-        levels[self.knots.len()] = levels[self.median] + missing;
-    }
-
-    /// The transpose of [`levels`](Self::levels).
-    fn differentiate(&self, slopes: &[f32], gradient: &mut [f32]) {
-        if self.knots.is_empty() {
-            return gradient.copy_from_slice(slopes);
-        }
-        let (missing, mut above, mut blend) = (slopes[self.knots.len()], 0.0, 0.0);
-        for (at, &[linear, rank]) in self.rises.iter().enumerate().rev() {
-            above += slopes[at + 1] + if at + 1 == self.median { missing } else { 0.0 };
-            gradient[at] = above * freedom(linear, rank);
-            blend += above * (rank - linear);
-        }
-        (gradient[self.rises.len()], gradient[self.rises.len() + 1]) = (missing, blend);
-    }
-}
-
-/// A curve departs from its start as a random walk would: by the root of the way.
-fn freedom(linear: f32, rank: f32) -> f32 {
-    (0.5 * (linear.min(1.0) + rank)).sqrt()
-}
-
-/// Brings levels to mean 0 and variance 1, and gives the factor that did it.
-fn standardize(levels: &mut [f32], masses: &[f32]) -> f32 {
-    let total: f32 = masses.iter().sum();
-    let mean = levels.iter().zip(masses).map(|(level, mass)| level * mass).sum::<f32>() / total;
-    let variance = levels.iter().zip(masses).map(|(level, mass)| (level - mean).powi(2) * mass).sum::<f32>() / total;
-    let factor = 1.0 / (variance + 1e-8).sqrt();
-    levels.iter_mut().for_each(|level| *level = (*level - mean) * factor);
-    factor
-}
-
-/// Quantiles of the rows and of the distinct values: the second find the detail in a column that is mostly one value.
-fn knots(values: &[f64]) -> Vec<f64> {
-    let mut sorted: Vec<f64> =
-        values.iter().copied().step_by(values.len().div_ceil(16_384)).filter(|value| !value.is_nan()).collect();
-    sorted.sort_unstable_by(f64::total_cmp);
-    let pieces = ((values.len() as f32).sqrt() / 4.0).clamp(3.0, 64.0) as usize;
-    let quantiles = |sorted: &[f64]| {
-        (0..=pieces)
-            .flat_map(|at| sorted.get(at * sorted.len().saturating_sub(1) / pieces))
-            .copied()
-            .collect::<Vec<_>>()
-    };
-    let mut knots = quantiles(&sorted);
-    if knots.windows(2).any(|pair| pair[0] == pair[1]) {
-        sorted.dedup();
-        knots.extend(quantiles(&sorted));
-    }
-    knots.sort_unstable_by(f64::total_cmp);
-    knots.dedup();
-    knots
-}
-
-fn of_number(column: usize, values: &[f64]) -> Vec<Coordinate> {
-    let (knots, missing) = (knots(values), values.iter().filter(|value| value.is_nan()).count());
-    let mut coordinates = Vec::new();
-    if missing >= FEWEST_ROWS {
-        let indicator = Coordinate::curve(column, values, knots.iter().copied().take(1).collect());
-        coordinates.extend(indicator.map(|indicator| Coordinate { start: vec![1.0, 0.0], ..indicator }));
-    }
-    coordinates.extend((knots.len() > 1).then(|| Coordinate::curve(column, values, knots)).flatten());
-    coordinates
-}
-
-/// Common categories get scores, which start as cosines over their order by target mean. If many rows have rare ones,
-/// the target mean itself is a coordinate too.
-fn of_category(column: usize, values: &[f64], levels: usize, targets: &[f32], units: &[u32]) -> Vec<Coordinate> {
-    let codes: Vec<usize> = values.iter().map(|&cell| Curve::slot(cell, levels)).collect();
-    let mut parts = vec![[(0.0f32, 0usize); MEAN_FOLDS]; levels + 2];
-    for ((&code, target), &unit) in codes.iter().zip(targets).zip(units) {
-        let part = &mut parts[code][unit as usize % MEAN_FOLDS];
-        *part = (part.0 + target, part.1 + 1);
-    }
-    let total = |code: usize| parts[code].iter().fold((0.0, 0), |all, part| (all.0 + part.0, all.1 + part.1));
-    let shrunk = |(sum, count): (f32, usize)| f64::from(sum) / (count as f64 + 3.0);
-    let fewest = FEWEST_ROWS.max(values.len() / 1000);
-    let mut common: Vec<usize> = (0..levels + 2).filter(|&code| total(code).1 >= fewest).collect();
-    common.sort_by(|&a, &b| shrunk(total(a)).total_cmp(&shrunk(total(b))));
-    let mut positions = vec![common.len() as f64; levels + 2];
-    common.iter().enumerate().for_each(|(position, &code)| positions[code] = position as f64);
-    let spots: Vec<(u32, f32)> = codes.iter().map(|&code| (positions[code] as u32, 0.0)).collect();
-    let score = |wave: usize| {
-        let cosine = |position: usize| (PI * wave as f32 * (position as f32 + 0.5) / common.len() as f32).cos();
-        let start = (0..common.len()).map(|position| 2f32.sqrt() * cosine(position)).chain([0.0]).collect();
-        Coordinate { of_code: positions.clone(), ..Coordinate::new(column, common.len() + 1, spots.clone(), start) }
-    };
-    let mut coordinates: Vec<_> = (1..common.len().min(MOST_SCORES + 1)).map(score).collect();
-    if 20 * spots.iter().filter(|spot| spot.0 as usize == common.len()).count() > values.len() || common.len() < 2 {
-        let held_out = |(&code, &unit): (&usize, &u32)| {
-            let (all, own) = (total(code), parts[code][unit as usize % MEAN_FOLDS]);
-            shrunk((all.0 - own.0, all.1 - own.1))
-        };
-        let means: Vec<f64> = codes.iter().zip(units).map(held_out).collect();
-        let of_code: Vec<f64> = (0..levels + 2).map(|code| shrunk(total(code))).collect();
-        // Only a straight line: a bent one could tell from a mean's small changes which rows were left out of it.
-        let ends = [f64::min, f64::max].map(|end| means.iter().chain(&of_code).copied().fold(0.0, end));
-        let has_variety = (0..levels + 2).filter(|&code| total(code).1 > 0).count() > 1 && ends[0] < ends[1];
-        coordinates.extend(
-            Coordinate::curve(column, &means, ends.to_vec())
-                .filter(|_| has_variety)
-                .map(|curve| Coordinate { of_code, ..curve }),
-        );
-    }
-    coordinates
-}
-
-/// The coordinates of every column, as a layer.
 pub(super) struct CurveLayer {
     coordinates: Vec<Coordinate>,
     /// Where each coordinate lies in `shapes` and in `levels`.
@@ -198,9 +24,12 @@ pub(super) struct CurveLayer {
     pub logarithms: Parameters,
     /// The chance that a step leaves a coordinate out, so that no few of them are relied on too much.
     pub dropout: f32,
+    seed: u64,
     random: Random,
-    /// For each training row and coordinate, a position in `levels` and the way to the next.
-    spots: Vec<(u32, f32)>,
+    /// For each training row and coordinate; and the same for the rows of the last batch.
+    spots: Vec<Spot>,
+    batch: Vec<Spot>,
+    pieces: Pieces,
     levels: Vec<f32>,
     /// For each coordinate, what brought its levels to variance 1, and the weight that they were then given.
     factors: Vec<(f32, f32)>,
@@ -213,18 +42,20 @@ impl CurveLayer {
         cells: &Cells,
         kinds: &[Kind],
         rows: &[u32],
-        (labels, units): (Labels, &[u32]),
+        labels: Labels,
+        units: &[u32],
+        seed: u64,
         exec: &Exec,
     ) -> Result<Self> {
         let targets = labels.standardized();
-        let coordinates = cells.map_columns(rows, exec, |column, values| match kinds[column] {
-            Kind::Number => of_number(column, values),
+        let coordinates = cells.view().map_columns(rows, exec, |column, values| match kinds[column] {
+            Kind::Number => of_number(column, values, seed),
             Kind::Category { levels } => of_category(column, values, levels, &targets, units),
         })?;
-        Ok(Self::of(coordinates.into_iter().flatten().collect()))
+        Ok(Self::of(coordinates.into_iter().flatten().collect(), seed))
     }
 
-    fn of(coordinates: Vec<Coordinate>) -> Self {
+    fn of(coordinates: Vec<Coordinate>, seed: u64) -> Self {
         let mut end = 0;
         let span = |coordinate: &Coordinate| {
             end += coordinate.start.len();
@@ -233,27 +64,29 @@ impl CurveLayer {
         let spans: Vec<_> = coordinates.iter().map(span).collect();
         let rows = coordinates.first().map_or(0, |coordinate| coordinate.spots.len());
         let mut spots = Vec::with_capacity(rows * spans.len());
-        for row in 0..rows {
-            let spot = |(coordinate, span): (&Coordinate, &Range<usize>)| {
-                (span.start as u32 + coordinate.spots[row].0, coordinate.spots[row].1)
-            };
-            spots.extend(coordinates.iter().zip(&spans).map(spot));
+        (0..rows).for_each(|row| spots.extend(coordinates.iter().map(|coordinate| coordinate.spots[row])));
+        let fixed = |values| Parameters::new(values, 0.0, Prior::Start(0.0));
+        Self {
+            shapes: fixed(coordinates.iter().flat_map(|coordinate| coordinate.start.clone()).collect()),
+            logarithms: fixed(vec![0.0; spans.len()]),
+            pieces: Pieces::new(spans.iter().map(|span| span.start as u32).collect()),
+            coordinates,
+            spans,
+            dropout: 0.0,
+            seed,
+            random: Random::seed_from_u64(seed),
+            spots,
+            batch: Vec::new(),
+            // One level more, so that the last has a next.
+            levels: vec![0.0; end + 1],
+            factors: Vec::new(),
+            slopes: vec![0.0; end + 1],
         }
-        let shapes = Parameters::new(
-            coordinates.iter().flat_map(|coordinate| coordinate.start.clone()).collect(),
-            0.0,
-            Prior::Start(0.0),
-        );
-        // One level more, so that the last has a next.
-        let (levels, logarithms) =
-            (vec![0.0; end + 1], Parameters::new(vec![0.0; spans.len()], 0.0, Prior::Start(0.0)));
-        let (random, factors, slopes) = (Random::seed_from_u64(0), Vec::new(), Vec::new());
-        Self { coordinates, spans, shapes, logarithms, dropout: 0.0, random, spots, levels, factors, slopes }
     }
 
     /// Only these coordinates, as they are now.
     pub fn keep(&self, kept: &[usize]) -> Self {
-        let mut layer = Self::of(kept.iter().map(|&at| self.coordinates[at].clone()).collect());
+        let mut layer = Self::of(kept.iter().map(|&at| self.coordinates[at].clone()).collect(), self.seed);
         layer.shapes.values =
             kept.iter().flat_map(|&at| &self.shapes.values[self.spans[at].clone()]).copied().collect();
         layer.logarithms.values = kept.iter().map(|&at| self.logarithms.values[at]).collect();
@@ -273,18 +106,7 @@ impl CurveLayer {
     /// The coordinates as they are now.
     pub fn export(&mut self) -> Curves {
         self.refresh(0.0);
-        let export = |(coordinate, span): (&Coordinate, &Range<usize>)| {
-            let Coordinate { column, knots, of_code, .. } = coordinate;
-            let levels: Vec<f32> = self.levels[span.clone()].to_vec();
-            let curve = Curve { column: *column, knots: knots.clone(), levels };
-            let of_category =
-                |&number: &f64| if knots.is_empty() { curve.levels[number as usize] } else { curve.at(number) };
-            if of_code.is_empty() {
-                curve
-            } else {
-                Curve { column: *column, knots: Vec::new(), levels: of_code.iter().map(of_category).collect() }
-            }
-        };
+        let export = |(coordinate, span): (&Coordinate, &Range<usize>)| coordinate.export(&self.levels[span.clone()]);
         Curves(self.coordinates.iter().zip(&self.spans).map(export).collect())
     }
 }
@@ -298,18 +120,19 @@ impl Layer for CurveLayer {
         self.refresh(self.dropout);
         let width = self.outputs();
         outputs.resize(rows.len() * width, 0.0);
-        for (&row, outputs) in rows.iter().zip(outputs.chunks_exact_mut(width)) {
-            interpolate(&self.levels, &self.spots[row as usize * width..], outputs);
+        const AHEAD: usize = 8;
+        let spots_of = |row: u32| &self.spots[row as usize * width..][..width];
+        self.batch.clear();
+        for (position, &row) in rows.iter().enumerate() {
+            rows.get(position + AHEAD).into_iter().for_each(|&later| prefetch(spots_of(later)));
+            self.batch.extend_from_slice(spots_of(row));
         }
+        self.pieces.interpolate(&self.levels, &self.batch, outputs);
         Ok(())
     }
 
-    fn backward(&mut self, rows: &[u32], gradient: &mut [f32], _: &Exec) -> Result<()> {
-        let width = self.outputs();
-        zero(&mut self.slopes, self.levels.len());
-        for (&row, gradient) in rows.iter().zip(gradient.chunks_exact(width)) {
-            distribute(gradient, &self.spots[row as usize * width..], &mut self.slopes);
-        }
+    fn backward(&mut self, _: &[u32], gradient: &mut [f32], _: &Exec) -> Result<()> {
+        self.pieces.distribute(gradient, &self.batch, &mut self.slopes);
         for (at, (coordinate, span)) in self.coordinates.iter().zip(&self.spans).enumerate() {
             let (factor, weight) = self.factors[at];
             let (slopes, levels) = (&mut self.slopes[span.clone()], &self.levels[span.clone()]);

@@ -1,11 +1,12 @@
 //! The maps that can be learned, with their derivatives.
 
 use nearkin_kernels::vectorized;
-use nearkin_linalg::{Operand, multiply_add_f32, multiply_f32};
+use nearkin_linalg::Operand;
 
-use super::train::{Layer, Parameters, multiply};
+use super::products::{add_product, product};
+use super::train::{Layer, Parameters};
 use crate::encode::{Affine, Scale};
-use crate::{Exec, MatrixView, Result};
+use crate::{Exec, MatrixView, Result, random};
 
 /// The rows of a matrix as z-scores, so that one step size suits every column.
 pub(super) struct Standardized<'a> {
@@ -14,10 +15,10 @@ pub(super) struct Standardized<'a> {
 }
 
 impl<'a> Standardized<'a> {
-    pub fn new(rows: MatrixView<'a>) -> Self {
-        let sample = rows.select((0..rows.rows()).step_by(rows.rows().div_ceil(4096))).view().to_f64();
-        let column = |column: usize| sample[column..].iter().copied().step_by(rows.columns()).collect::<Vec<_>>();
-        Self { rows, scalings: (0..rows.columns()).map(|at| Affine::fit(Scale::Zscore, &mut column(at))).collect() }
+    pub fn new(rows: MatrixView<'a>, seed: u64, exec: &Exec) -> Result<Self> {
+        const SAMPLE: usize = 4096;
+        let sample = random::positions(rows.rows(), SAMPLE, seed);
+        Ok(Self { rows, scalings: rows.map_columns(&sample, exec, |_, values| Affine::fit(Scale::Zscore, values))? })
     }
 }
 
@@ -137,46 +138,33 @@ impl<L: Layer> Layer for Dense<L> {
         self.below.forward(rows, &mut self.inputs, exec)?;
         let inputs = Operand::new(&self.inputs[..], self.below.outputs());
         outputs.resize(rows.len() * width, 0.0);
-        multiply(inputs, Operand::new(&self.direct.values, width), outputs, multiply_f32, exec)?;
+        product(inputs, Operand::new(&self.direct.values, width), outputs, exec)?;
         if count == 0 {
             return Ok(());
         }
         let (weights, biases) = self.into_units.values.split_at(self.into_units.values.len() - count);
         self.units.resize(rows.len() * count, 0.0);
-        multiply(inputs, Operand::new(weights, count), &mut self.units, multiply_f32, exec)?;
+        product(inputs, Operand::new(weights, count), &mut self.units, exec)?;
         vectorized!(exec.isa(), {
             for units in self.units.chunks_exact_mut(count) {
                 units.iter_mut().zip(biases).for_each(|(unit, bias)| *unit = (*unit + bias).max(0.0));
             }
         });
-        multiply(
-            Operand::new(&self.units, count),
-            Operand::new(&self.from_units.values, width),
-            outputs,
-            multiply_add_f32,
-            exec,
-        )
+        add_product(Operand::new(&self.units, count), Operand::new(&self.from_units.values, width), outputs, exec)
     }
 
     fn backward(&mut self, rows: &[u32], gradient: &mut [f32], exec: &Exec) -> Result<()> {
         let (width, count) = (self.outputs(), self.unit_count());
         let (inputs, gradient) = (Operand::new(&self.inputs[..], self.below.outputs()), Operand::new(gradient, width));
-        multiply(inputs.transposed(), gradient, &mut self.direct.gradient, multiply_f32, exec)?;
+        product(inputs.transposed(), gradient, &mut self.direct.gradient, exec)?;
         let biases_from = self.into_units.values.len() - count;
         if count > 0 {
-            multiply(
-                Operand::new(&self.units, count).transposed(),
-                gradient,
-                &mut self.from_units.gradient,
-                multiply_f32,
-                exec,
-            )?;
+            product(Operand::new(&self.units, count).transposed(), gradient, &mut self.from_units.gradient, exec)?;
             self.unit_gradient.resize(self.units.len(), 0.0);
-            multiply(
+            product(
                 gradient,
                 Operand::new(&self.from_units.values, width).transposed(),
                 &mut self.unit_gradient,
-                multiply_f32,
                 exec,
             )?;
             let (weights, biases) = self.into_units.gradient.split_at_mut(biases_from);
@@ -189,22 +177,16 @@ impl<L: Layer> Layer for Dense<L> {
                     }
                 }
             });
-            multiply(inputs.transposed(), Operand::new(&self.unit_gradient, count), weights, multiply_f32, exec)?;
+            product(inputs.transposed(), Operand::new(&self.unit_gradient, count), weights, exec)?;
         }
         if self.below.parameters().is_empty() {
             return Ok(());
         }
         // The inputs have served, so their buffer takes their gradient.
-        multiply(
-            gradient,
-            Operand::new(&self.direct.values, width).transposed(),
-            &mut self.inputs,
-            multiply_f32,
-            exec,
-        )?;
+        product(gradient, Operand::new(&self.direct.values, width).transposed(), &mut self.inputs, exec)?;
         if count > 0 {
             let weights = Operand::new(&self.into_units.values[..biases_from], count).transposed();
-            multiply(Operand::new(&self.unit_gradient, count), weights, &mut self.inputs, multiply_add_f32, exec)?;
+            add_product(Operand::new(&self.unit_gradient, count), weights, &mut self.inputs, exec)?;
         }
         self.below.backward(rows, &mut self.inputs, exec)
     }

@@ -1,18 +1,21 @@
 //! Feature weights, NCA and LMNN on the rows of a matrix.
 
 use nearkin_kernels::learning::Falloff;
-use nearkin_linalg::{Operand, multiply_f32, symmetric_eigen};
+use nearkin_linalg::{Operand, symmetric_eigen};
 
 use super::Labels;
 use super::layers::{Dense, Standardized, Weighted, weights};
-use super::margin::LargeMargin;
+use super::margin::{LargeMargin, Margin};
+use super::products::product;
 use super::soft::SoftNeighbors;
-use super::train::{Layer, Loss, Parameters, Prior, Schedule, Trainer, multiply};
+use super::train::{Layer, Loss, Parameters, Prior, Schedule, Trainer};
 use crate::metric::LinearMap;
-use crate::{Error, Exec, MatrixView, Result, ensure};
+use crate::{Error, Exec, MatrixView, Result, ensure, random};
 
 /// A full map takes columns² memory.
 const MOST_WEIGHTS: usize = 1 << 26;
+/// The principal axes that a map starts from are those of this many rows.
+pub(super) const AXES_SAMPLE: usize = 2048;
 const ANCHORS: usize = 128;
 const BATCH: usize = 1024;
 /// An iteration is one pass over the rows, within these numbers of steps.
@@ -82,14 +85,15 @@ pub fn feature_weights(
     rows: MatrixView,
     labels: Labels,
     sparsity: f64,
-    mut training: Training,
+    training: Training,
     exec: &Exec,
 ) -> Result<Learned<Vec<f64>>> {
     ensure!(sparsity >= 0.0 && sparsity.is_finite(), "the sparsity is {sparsity}, but it must be 0 or more");
     let units = checked_units(rows, labels, &training, exec)?;
     let prior = Prior::Sparse(sparsity as f32 * SPARSITY / (rows.rows() as f32).sqrt());
     let logarithms = vec![(16.0 / rows.columns() as f32).ln() / 2.0; rows.columns()];
-    let mut layer = Weighted::new(Standardized::new(rows), Parameters::new(logarithms, 0.1, prior));
+    let mut layer =
+        Weighted::new(Standardized::new(rows, training.seed, exec)?, Parameters::new(logarithms, 0.1, prior));
     let factors = |layer: &Weighted| {
         let factor = |(weight, scaling): (f32, &crate::encode::Affine)| {
             if scaling.spread > 0.0 { f64::from(weight) / scaling.spread } else { 0.0 }
@@ -97,8 +101,10 @@ pub fn feature_weights(
         weights(&layer.logarithms).into_iter().zip(&layer.below.scalings).map(factor).collect()
     };
     let mut loss = SoftNeighbors::new(labels, &units, Falloff::Distance);
-    training.iterations *= usize::from(labels.can_teach());
-    iterate(&mut layer, (&mut loss, SoftNeighbors::comparable), rows.rows(), training, factors, exec)
+    if !labels.can_teach() {
+        return Ok(Learned { map: factors(&layer), iterations: 0, converged: true });
+    }
+    iterate(&mut layer, &mut loss, rows.rows(), training, factors, exec)
 }
 
 /// Neighbourhood components analysis: learns a linear map under which rows predict their neighbours' labels.
@@ -111,24 +117,22 @@ pub fn nca(
 ) -> Result<Learned<LinearMap>> {
     let units = checked_units(rows, labels, &training, exec)?;
     let mut loss = SoftNeighbors::new(labels, &units, Falloff::Square);
-    learn_map(rows, labels, (&mut loss, SoftNeighbors::comparable), start, training, exec)
+    learn_map(rows, labels, &mut loss, start, training, exec)
 }
 
-/// Large-margin nearest neighbours: learns a linear map under which each row's `neighbors` nearest classmates are nearer,
-/// by a margin, than any row of another class. `push`, from 0 to 1, weighs the margin against pulling the classmates in.
+/// Large-margin nearest neighbours: learns a linear map under which each row's nearest classmates are nearer, by a margin,
+/// than any row of another class.
 pub fn lmnn(
     rows: MatrixView,
     classes: &[u32],
-    (neighbors, push): (usize, f64),
+    margin: Margin,
     start: Start,
     training: Training,
     exec: &Exec,
 ) -> Result<Learned<LinearMap>> {
-    ensure!(neighbors >= 1, "LMNN needs at least 1 neighbour for each row");
-    ensure!(push > 0.0 && push <= 1.0, "the weight of the push is {push}, but it must be above 0 and at most 1");
     checked_units(rows, Labels::Classes(classes), &training, exec)?;
-    let mut loss = LargeMargin::new(rows, classes, neighbors, push as f32, &exec.silent())?;
-    learn_map(rows, Labels::Classes(classes), (&mut loss, |_, loss| loss), start, training, exec)
+    let mut loss = LargeMargin::new(rows, classes, margin, &exec.silent())?;
+    learn_map(rows, Labels::Classes(classes), &mut loss, start, training, exec)
 }
 
 fn checked_units(rows: MatrixView, labels: Labels, training: &Training, exec: &Exec) -> Result<Vec<u32>> {
@@ -141,21 +145,19 @@ fn checked_units(rows: MatrixView, labels: Labels, training: &Training, exec: &E
     Ok(units)
 }
 
-/// A loss, with what makes its values comparable from one iteration to the next.
-type Measured<'a, L> = (&'a mut L, fn(&L, f64) -> f64);
-
-fn learn_map<L: Loss>(
+fn learn_map(
     rows: MatrixView,
     labels: Labels,
-    loss: Measured<L>,
+    loss: &mut dyn Loss,
     start: Start,
     training: Training,
     exec: &Exec,
 ) -> Result<Learned<LinearMap>> {
-    let (inputs, mut standardized) = (rows.columns(), Standardized::new(rows));
+    let (inputs, mut standardized) = (rows.columns(), Standardized::new(rows, training.seed, exec)?);
     let spreads: Vec<f64> = standardized.scalings.iter().map(|scaling| scaling.spread).collect();
     let resumed = matches!(start, Start::Resume(_));
-    let start = starting_map(start, &mut standardized, rows.rows(), exec)?;
+    let sample = random::positions(rows.rows(), AXES_SAMPLE, training.seed);
+    let start = starting_map(start, &mut standardized, &sample, exec)?;
     if !labels.can_teach() {
         return Ok(Learned { map: start, iterations: 0, converged: true });
     }
@@ -185,7 +187,7 @@ fn learn_map<L: Loss>(
     Ok(Learned { map: LinearMap::new(map, inputs)?, iterations, converged })
 }
 
-fn starting_map(start: Start, standardized: &mut Standardized, rows: usize, exec: &Exec) -> Result<LinearMap> {
+fn starting_map(start: Start, standardized: &mut Standardized, rows: &[u32], exec: &Exec) -> Result<LinearMap> {
     let inputs = standardized.outputs();
     let outputs = match start {
         Start::Shape(map) | Start::Resume(map) => {
@@ -201,7 +203,7 @@ fn starting_map(start: Start, standardized: &mut Standardized, rows: usize, exec
         "a map from {inputs} to {outputs} columns is too large; ask for fewer components"
     );
     let mut sample = Vec::new();
-    standardized.forward(&(0..rows as u32).step_by(rows.div_ceil(2048)).collect::<Vec<_>>(), &mut sample, exec)?;
+    standardized.forward(rows, &mut sample, exec)?;
     let widest = standardized.scalings.iter().map(|scaling| scaling.spread).fold(f64::MIN_POSITIVE, f64::max);
     for (value, scaling) in sample.iter_mut().zip(standardized.scalings.iter().cycle()) {
         *value *= (scaling.spread / widest) as f32;
@@ -223,8 +225,8 @@ pub(super) fn principal_axes(rows: &[f32], inputs: usize, outputs: usize, exec: 
     let mut axes: Vec<f32> = (0..inputs * outputs).map(|cell| ((cell * cell % 7919) as f32).sin()).collect();
     let (mut projected, mut skewed) = (vec![0.0; rows.shape().0 * outputs], axes.clone());
     for _ in 0..4 {
-        multiply(rows, Operand::new(&axes, outputs), &mut projected, multiply_f32, exec)?;
-        multiply(rows.transposed(), Operand::new(&projected, outputs), &mut skewed, multiply_f32, exec)?;
+        product(rows, Operand::new(&axes, outputs), &mut projected, exec)?;
+        product(rows.transposed(), Operand::new(&projected, outputs), &mut skewed, exec)?;
         let skewed: Vec<f64> = skewed.iter().map(|&value| value.into()).collect();
         let (skewed, mut overlaps) = (Operand::new(&skewed, outputs), vec![0.0; outputs * outputs]);
         nearkin_linalg::multiply_f64(skewed.transposed(), skewed, &mut overlaps);
@@ -240,9 +242,9 @@ pub(super) fn principal_axes(rows: &[f32], inputs: usize, outputs: usize, exec: 
     Ok(axes)
 }
 
-fn iterate<M: Layer, L: Loss>(
+fn iterate<M: Layer>(
     layer: &mut M,
-    (loss, comparable): Measured<L>,
+    loss: &mut dyn Loss,
     rows: usize,
     mut training: Training,
     weights: impl Fn(&M) -> Vec<f64>,
@@ -254,7 +256,7 @@ fn iterate<M: Layer, L: Loss>(
     exec.begin("learning the distance", training.iterations);
     for iteration in 1..=training.iterations {
         let mean = trainer.run(steps, layer, loss, exec)?;
-        let mean = comparable(loss, mean);
+        let mean = loss.comparable(mean);
         if let Some(observer) = &mut training.observer {
             observer(iteration, mean, &weights(layer))?;
         }

@@ -115,11 +115,34 @@ impl Network {
         outputs.iter_mut().zip(sums).for_each(|(output, sum)| *output = (*sum).into());
     }
 
+    /// The hidden units at these inputs, before they are rectified.
+    pub fn units_at(&self, inputs: &[f64]) -> Vec<f32> {
+        let mut units = vec![0.0; self.from_units.len() / self.outputs];
+        if !units.is_empty() {
+            accumulate(inputs.iter().map(|&input| input as f32).chain([1.0]), &self.into_units, &mut units);
+        }
+        units
+    }
+
+    /// How the outputs move from where the units are `units`, when the inputs from `first` on take `steps`.
+    pub fn movement(&self, units: &[f32], first: usize, steps: &[f64]) -> Vec<f64> {
+        let (mut moved, mut sums) = (units.to_vec(), vec![0.0; self.outputs]);
+        let steps = steps.iter().map(|&step| step as f32);
+        accumulate(steps.clone(), &self.direct[first * self.outputs..], &mut sums);
+        if !units.is_empty() {
+            accumulate(steps, &self.into_units[first * units.len()..], &mut moved);
+            let rises = moved.iter().zip(units).map(|(moved, unit)| moved.max(0.0) - unit.max(0.0));
+            accumulate(rises, &self.from_units, &mut sums);
+        }
+        sums.into_iter().map(f64::from).collect()
+    }
+
     /// Checks a network that was read from a file.
     pub fn validate(&self, inputs: usize) -> Result<()> {
         let units = self.from_units.len().checked_div(self.outputs).unwrap_or(0);
         let sound = self.outputs > 0
             && Some(self.direct.len()) == inputs.checked_mul(self.outputs)
+            && self.from_units.len() == units * self.outputs
             && Some(self.into_units.len()) == (inputs + 1).checked_mul(units);
         ensure!(sound, "the learned map has the wrong size");
         Ok(())

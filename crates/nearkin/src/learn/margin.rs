@@ -4,9 +4,25 @@
 use nearkin_kernels::Isa;
 use nearkin_kernels::learning::{LANES, PADDING, intruders};
 
+use super::Labels;
 use super::train::{Loss, zero};
-use super::{Labels, Random};
-use crate::{Exec, Index, MatrixView, Metric, Result, Search};
+use crate::random::Random;
+use crate::{Exec, Index, MatrixView, Metric, Result, Search, ensure};
+
+/// What large-margin nearest neighbours aims for.
+#[derive(Clone, Copy, Debug)]
+pub struct Margin {
+    /// How many of its nearest classmates each row keeps near.
+    pub neighbors: usize,
+    /// From 0 to 1, the weight of pushing other classes away against that of pulling the classmates in.
+    pub push: f64,
+}
+
+impl Default for Margin {
+    fn default() -> Self {
+        Self { neighbors: 3, push: 0.5 }
+    }
+}
 
 pub(super) struct LargeMargin<'a> {
     codes: &'a [u32],
@@ -24,7 +40,10 @@ pub(super) struct LargeMargin<'a> {
 }
 
 impl<'a> LargeMargin<'a> {
-    pub fn new(rows: MatrixView, codes: &'a [u32], neighbors: usize, push: f32, exec: &Exec) -> Result<Self> {
+    pub fn new(rows: MatrixView, codes: &'a [u32], margin: Margin, exec: &Exec) -> Result<Self> {
+        let Margin { neighbors, push } = margin;
+        ensure!(neighbors >= 1, "LMNN needs at least 1 neighbour for each row");
+        ensure!(push > 0.0 && push <= 1.0, "the weight of the push is {push}, but it must be above 0 and at most 1");
         let mut targets = vec![Vec::new(); codes.len()];
         for members in Labels::Classes(codes).members().iter().filter(|members| members.len() > 1) {
             let k = neighbors.min(members.len() - 1);
@@ -33,7 +52,15 @@ impl<'a> LargeMargin<'a> {
                 targets[row as usize] = nearest.iter().map(|&member| members[member as usize]).collect();
             }
         }
-        Ok(Self { codes, push, targets, sampling: 1.0, classes: Vec::new(), spans: Vec::new(), slopes: Vec::new() })
+        Ok(Self {
+            codes,
+            push: push as f32,
+            targets,
+            sampling: 1.0,
+            classes: Vec::new(),
+            spans: Vec::new(),
+            slopes: Vec::new(),
+        })
     }
 }
 

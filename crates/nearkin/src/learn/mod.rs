@@ -16,11 +16,13 @@
 //! # Ok::<(), nearkin::Error>(())
 //! ```
 
+mod coordinates;
 mod curves;
 mod layers;
 mod linear;
 mod maps;
 mod margin;
+mod products;
 mod soft;
 mod tabular;
 #[cfg(test)]
@@ -29,7 +31,7 @@ mod train;
 
 pub use linear::{Learned, Observer, Start, Training, feature_weights, lmnn, nca};
 pub(crate) use maps::{Curves, Network};
-use serde::{Deserialize, Serialize};
+pub use margin::Margin;
 pub(crate) use tabular::TableLearner;
 
 use crate::choice::named_choices;
@@ -37,12 +39,8 @@ use crate::encode::{Affine, Scale};
 use crate::table::Targets;
 use crate::{Result, ensure};
 
-/// A generator whose stream is the same on every platform and in every release.
-pub(crate) type Random = rand::rngs::Xoshiro256PlusPlus;
-
 /// What a model learns about its distance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Learn {
     /// Nothing.
     None,
@@ -88,7 +86,7 @@ impl Labels<'_> {
     }
 
     /// The rows of each class. Empty for quantities.
-    fn members(self) -> Vec<Vec<u32>> {
+    pub(crate) fn members(self) -> Vec<Vec<u32>> {
         let Self::Classes(codes) = self else { return Vec::new() };
         let mut members = vec![Vec::new(); codes.iter().max().map_or(0, |&last| last as usize + 1)];
         codes.iter().zip(0..).for_each(|(&code, row)| members[code as usize].push(row));

@@ -4,8 +4,9 @@ use nearkin_kernels::Isa;
 use nearkin_kernels::learning::{Falloff, LANES, PADDING, References, soft_neighbors};
 use rand::seq::IndexedRandom;
 
+use super::Labels;
 use super::train::{Loss, zero};
-use super::{Labels, Random};
+use crate::random::Random;
 
 /// With more classes than this, a random batch may hold no other row of an anchor's class, so one is added.
 const MANY_CLASSES: usize = 64;
@@ -49,11 +50,6 @@ impl<'a> SoftNeighbors<'a> {
             scratch,
         }
     }
-
-    /// Turns a mean loss back into one that can be compared between steps.
-    pub fn comparable(&self, loss: f64) -> f64 {
-        loss * f64::from(self.variance)
-    }
 }
 
 impl Loss for SoftNeighbors<'_> {
@@ -90,5 +86,9 @@ impl Loss for SoftNeighbors<'_> {
             self.errors = (self.errors.0 + 2.0 * loss * variance, self.errors.1 + 1);
         }
         loss
+    }
+
+    fn comparable(&self, loss: f64) -> f64 {
+        loss * f64::from(self.variance)
     }
 }

@@ -3,14 +3,15 @@
 use nearkin_kernels::learning::{Falloff, LANES};
 use rand::{RngExt, SeedableRng};
 
+use super::Labels;
 use super::curves::CurveLayer;
 use super::layers::{Dense, weights};
-use super::linear::principal_axes;
+use super::linear::{AXES_SAMPLE, principal_axes};
 use super::maps::{Curves, Network};
 use super::soft::SoftNeighbors;
 use super::train::{Layer, Parameters, Prior, Schedule, Trainer};
-use super::{Labels, Random};
 use crate::encode::{Cells, Kind};
+use crate::random::{self, Random};
 use crate::{Exec, Result};
 
 // The constants of this file were tuned on the tables of the accuracy benchmark.
@@ -51,11 +52,12 @@ impl<'a> TableLearner<'a> {
         cells: &Cells,
         kinds: &[Kind],
         rows: &[u32],
-        (labels, units): (Labels<'a>, &'a [u32]),
+        labels: Labels<'a>,
+        units: &'a [u32],
         seed: u64,
         exec: &Exec,
     ) -> Result<Option<Self>> {
-        let mut layer = CurveLayer::new(cells, kinds, rows, (labels, units), exec)?;
+        let mut layer = CurveLayer::new(cells, kinds, rows, labels, units, seed, exec)?;
         let width = layer.outputs();
         layer.logarithms.values.fill((STARTING_VARIANCE / width as f32).ln() / 2.0);
         let loss = SoftNeighbors::new(labels, units, Falloff::Distance);
@@ -93,7 +95,7 @@ impl<'a> TableLearner<'a> {
         let most = if inputs > 4 * LANES { 2 * LANES } else { LANES };
         // The units get a few outputs of their own.
         let (axes, outputs) = (inputs.min(most), (inputs + units.min(4)).min(most));
-        let rows: Vec<u32> = (0..self.rows as u32).step_by(self.rows.div_ceil(1024)).collect();
+        let rows = random::positions(self.rows, AXES_SAMPLE, self.seed);
         self.layer.dropout = 0.0;
         self.layer.forward(&rows, &mut sample, exec)?;
         let principal = principal_axes(&sample, inputs, axes, exec)?;

@@ -10,6 +10,7 @@ use super::soft::SoftNeighbors;
 use super::train::{Layer, Loss, Pairs, Parameters, Prior};
 use super::*;
 use crate::encode::{Cells, Kind};
+use crate::random::Random;
 use crate::{Exec, Matrix};
 
 const ROWS: usize = 60;
@@ -35,6 +36,10 @@ fn sample() -> Sample {
         values,
         units: (0..ROWS as u32).map(|row| row / 2).collect(),
     }
+}
+
+fn standardized(rows: &Matrix) -> Standardized<'_> {
+    Standardized::new(rows.view(), 0, &Exec::default()).unwrap()
 }
 
 fn parameters(count: usize) -> Parameters {
@@ -75,9 +80,9 @@ fn soft_neighbour_gradients_match_finite_differences() {
     for labels in [Labels::Classes(&classes), Labels::Values(&values)] {
         for falloff in [Falloff::Square, Falloff::Distance] {
             let loss = &mut SoftNeighbors::new(labels, &units, falloff);
-            assert_gradient(&mut Weighted::new(Standardized::new(rows.view()), parameters(3)), loss);
-            assert_gradient(&mut Dense::linear(Standardized::new(rows.view()), parameters(9)), loss);
-            assert_gradient(&mut Dense::linear(Standardized::new(rows.view()), parameters(6)), loss);
+            assert_gradient(&mut Weighted::new(standardized(&rows), parameters(3)), loss);
+            assert_gradient(&mut Dense::linear(standardized(&rows), parameters(9)), loss);
+            assert_gradient(&mut Dense::linear(standardized(&rows), parameters(6)), loss);
         }
     }
 }
@@ -85,8 +90,8 @@ fn soft_neighbour_gradients_match_finite_differences() {
 #[test]
 fn large_margin_gradients_match_finite_differences() {
     let Sample { rows, classes, .. } = sample();
-    let mut loss = LargeMargin::new(rows.view(), &classes, 3, 0.5, &Exec::default()).unwrap();
-    assert_gradient(&mut Dense::linear(Standardized::new(rows.view()), parameters(9)), &mut loss);
+    let mut loss = LargeMargin::new(rows.view(), &classes, Margin::default(), &Exec::default()).unwrap();
+    assert_gradient(&mut Dense::linear(standardized(&rows), parameters(9)), &mut loss);
 }
 
 #[test]
@@ -97,7 +102,7 @@ fn curve_and_network_gradients_match_finite_differences() {
     let cells = Cells::new(Arc::new(Matrix::new(cells, 3).unwrap()), &exec).unwrap();
     let (kinds, all) =
         ([Kind::Number, Kind::Number, Kind::Category { levels: 3 }], (0..ROWS as u32).collect::<Vec<_>>());
-    let mut curves = CurveLayer::new(&cells, &kinds, &all, (Labels::Values(&values), &units), &exec).unwrap();
+    let mut curves = CurveLayer::new(&cells, &kinds, &all, Labels::Values(&values), &units, 0, &exec).unwrap();
     let inputs = curves.outputs();
     curves.logarithms = parameters(inputs);
     let mut network = Dense::new(curves, parameters(inputs * 2), parameters((inputs + 1) * 4), parameters(4 * 2));
@@ -110,7 +115,8 @@ fn lmnn_is_finite_on_classes_that_are_apart_or_smaller_than_k() {
         Matrix::new(vec![0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0, 1.0, 90.0, 90.0, 90.0, 91.0, 200.0, 0.0], 2).unwrap();
     for classes in [[0, 0, 0, 0, 1, 1, 1], [0, 0, 0, 0, 1, 1, 2]] {
         let learned =
-            lmnn(rows.view(), &classes, (3, 0.5), Start::Identity, Training::default(), &Exec::default()).unwrap();
+            lmnn(rows.view(), &classes, Margin::default(), Start::Identity, Training::default(), &Exec::default())
+                .unwrap();
         assert!(learned.map.weights().iter().all(|weight| weight.is_finite()));
         assert!(learned.map.weights().iter().any(|weight| weight.abs() > 1e-3));
     }

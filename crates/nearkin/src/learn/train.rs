@@ -1,13 +1,14 @@
 //! Minibatch gradient descent on a loss of pairwise distances. Memory is that of one batch, whatever the rows.
 
-use nearkin_kernels::learning::{LANES, add_and_total, squares_from_products};
+use nearkin_kernels::learning::{LANES, add_and_total, dot, squares_from_products};
 use nearkin_kernels::{Isa, vectorized};
-use nearkin_linalg::{Operand, multiply_add_f32, multiply_f32};
+use nearkin_linalg::Operand;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::Random;
+use super::products::{add_product, product};
 use crate::exec::ranges;
+use crate::random::Random;
 use crate::{Exec, Result};
 
 /// A map from training rows to coordinates, with parameters to learn.
@@ -31,6 +32,11 @@ pub(super) trait Loss {
 
     /// Gives one anchor's loss, and replaces each of its padded squared distances by the derivative with respect to it.
     fn differentiate(&mut self, isa: Isa, anchor: usize, squares: &mut [f32]) -> f32;
+
+    /// Turns a mean loss into one that can be compared between steps.
+    fn comparable(&self, loss: f64) -> f64 {
+        loss
+    }
 }
 
 /// What pulls parameters towards a simpler map. Its strength is for one row's loss.
@@ -147,7 +153,8 @@ impl Trainer {
         self.batch.clear();
         self.batch.extend_from_slice(&self.order[first..self.next]);
         let offset = self.random.random_range(0..others.max(1) as u32) as usize;
-        let other = |position: usize| (self.next + position % others) % rows;
+        let wrapped = |position: usize, len: usize| if position < len { position } else { position - len };
+        let other = |position: usize| wrapped(self.next + wrapped(position, others), rows);
         self.batch.extend((offset..offset + batch - anchors).map(|position| self.order[other(position)]));
     }
 }
@@ -177,8 +184,12 @@ impl Pairs {
         layer.forward(batch, points, exec)?;
         points.resize(padded * width, 0.0);
         lengths.clear();
-        lengths
-            .extend(points.chunks_exact(width).map(|point| point.iter().fold(0.0, |sum, value| sum + value * value)));
+        vectorized!(isa, {
+            for point in points.chunks_exact(width) {
+                let rest = &point[width - width % LANES..];
+                lengths.push(rest.iter().fold(dot(point, point), |sum, value| sum + value * value));
+            }
+        });
         zero(totals, padded);
         zero(gradient, padded * width);
         let (all, mut total) = (Operand::new(&points[..], width), 0.0);
@@ -186,7 +197,7 @@ impl Pairs {
         for block in ranges(anchors, width.max(64)) {
             let own = all.rows(block.clone());
             slopes.resize(block.len() * padded, 0.0);
-            multiply(own, all.transposed(), slopes, multiply_f32, exec)?;
+            product(own, all.transposed(), slopes, exec)?;
             for (anchor, row) in block.clone().zip(slopes.chunks_exact_mut(padded)) {
                 squares_from_products(isa, row, lengths[anchor], lengths);
                 total += f64::from(loss.differentiate(isa, anchor, row));
@@ -194,15 +205,17 @@ impl Pairs {
                 totals[anchor] += sum;
             }
             let slopes = Operand::new(&slopes[..], padded);
-            multiply(slopes, all, &mut gradient[block.start * width..block.end * width], multiply_add_f32, exec)?;
-            multiply(slopes.transposed(), own, gradient, multiply_add_f32, exec)?;
+            add_product(slopes, all, &mut gradient[block.start * width..block.end * width], exec)?;
+            add_product(slopes.transposed(), own, gradient, exec)?;
         }
         // The gradient of Σ slope·‖a − b‖² at a is 2 Σ slope·(a − b).
         let factor = 2.0 / anchors as f32;
-        for ((gradient, point), total) in gradient.chunks_exact_mut(width).zip(points.chunks_exact(width)).zip(&*totals)
-        {
-            gradient.iter_mut().zip(point).for_each(|(pull, value)| *pull = factor * (total * value - *pull));
-        }
+        vectorized!(isa, {
+            let rows = gradient.chunks_exact_mut(width).zip(points.chunks_exact(width));
+            for ((gradient, point), total) in rows.zip(&*totals) {
+                gradient.iter_mut().zip(point).for_each(|(pull, value)| *pull = factor * (total * value - *pull));
+            }
+        });
         layer.backward(batch, &mut gradient[..batch.len() * width], exec)?;
         Ok(total / anchors as f64)
     }
@@ -211,24 +224,4 @@ impl Pairs {
 pub(super) fn zero(buffer: &mut Vec<f32>, len: usize) {
     buffer.clear();
     buffer.resize(len, 0.0);
-}
-
-/// A large product is cut by its size alone, so that the number of threads changes no bit of it.
-pub(super) fn multiply(
-    left: Operand<f32>,
-    right: Operand<f32>,
-    product: &mut [f32],
-    method: fn(Operand<f32>, Operand<f32>, &mut [f32]),
-    exec: &Exec,
-) -> Result<()> {
-    let ((rows, inner), (_, columns)) = (left.shape(), right.shape());
-    let step = ((1 << 24) / (inner * columns)).max(128);
-    if rows <= step {
-        method(left, right, product);
-        return Ok(());
-    }
-    exec.for_each(ranges(rows, step).zip(product.chunks_mut(step * columns)), |(rows, product)| {
-        method(left.rows(rows), right, product);
-        Ok(())
-    })
 }

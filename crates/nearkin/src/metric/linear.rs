@@ -5,7 +5,7 @@ use nearkin_linalg::{Operand, multiply_f64, symmetric_eigen};
 use serde::{Deserialize, Serialize};
 
 use crate::exec::ranges;
-use crate::{Error, MatrixView, Result, ensure};
+use crate::{Error, Exec, MatrixView, Result, ensure};
 
 /// An eigenvalue below this share of the largest is rounding noise.
 const NEGLIGIBLE: f64 = 1e-12;
@@ -39,12 +39,12 @@ impl LinearMap {
     }
 
     /// The map under which `rows` have unit covariance. Directions in which they do not vary are left out.
-    pub fn whitening(rows: MatrixView) -> Result<Self> {
+    pub fn whitening(rows: MatrixView, exec: &Exec) -> Result<Self> {
         let columns = rows.columns();
         ensure!(rows.rows() >= 2, "estimating a covariance needs at least 2 rows");
         ensure!(columns <= MOST_COLUMNS, "mahalanobis takes up to {MOST_COLUMNS} columns, but there are {columns}");
-        rows.check_finite(false, &crate::Exec::default())?;
-        Self::power(covariance(rows), columns, -0.5)
+        rows.check_finite(false, exec)?;
+        Self::power(covariance(rows, exec)?, columns, -0.5)
     }
 
     /// The L with LᵀL = matrix^(2·exponent). Units are divided out first, so that a small column is not lost to rounding.
@@ -87,6 +87,18 @@ impl LinearMap {
         &self.weights
     }
 
+    /// No output overflows for a difference of two rows whose values are at most this large.
+    pub(super) fn largest_input(&self) -> f64 {
+        let gain = |weights: &[f64]| sum(weights, weights, |weight, _| weight.abs());
+        f64::MAX / 4.0 / self.weights.chunks_exact(self.inputs).map(gain).fold(1.0, f64::max)
+    }
+
+    /// How the outputs move when the inputs from `first` on take `steps`.
+    pub(crate) fn movement(&self, first: usize, steps: &[f64]) -> Vec<f64> {
+        let output = |weights: &[f64]| weights[first..].iter().zip(steps).map(|(weight, step)| weight * step).sum();
+        self.weights.chunks_exact(self.inputs).map(output).collect()
+    }
+
     /// Maps one row, in a fixed order, so that equal rows stay equal on every processor.
     #[inline(always)]
     pub fn apply(&self, row: &[f64], mapped: &mut [f64]) {
@@ -111,7 +123,7 @@ impl From<LinearMap> for (Vec<f64>, usize) {
 }
 
 /// The sample covariance, dividing by n − 1.
-fn covariance(rows: MatrixView) -> Vec<f64> {
+fn covariance(rows: MatrixView, exec: &Exec) -> Result<Vec<f64>> {
     let (count, columns) = (rows.rows(), rows.columns());
     // Measuring from the first row keeps a constant column at exactly zero.
     let first = rows.slice(0..1).to_f64();
@@ -130,10 +142,11 @@ fn covariance(rows: MatrixView) -> Vec<f64> {
     }
     let (mut total, mut product) = (vec![0.0; columns * columns], vec![0.0; columns * columns]);
     for mut block in shifted_blocks() {
+        exec.check()?;
         block.iter_mut().zip(mean.iter().cycle()).for_each(|(value, mean)| *value -= mean);
         let centred = Operand::new(&block, columns);
         multiply_f64(centred.transposed(), centred, &mut product);
         total.iter_mut().zip(&product).for_each(|(total, product)| *total += product / (count - 1) as f64);
     }
-    total
+    Ok(total)
 }

@@ -1,5 +1,6 @@
 //! What "near" means.
 
+mod kind;
 mod linear;
 mod points;
 mod rare;
@@ -7,7 +8,10 @@ mod reduce;
 mod space;
 mod stored;
 
+pub use kind::MetricKind;
 pub use linear::LinearMap;
+use nearkin_kernels::exact::Form;
+pub(crate) use points::Residence;
 pub use rare::Rare;
 pub(crate) use reduce::cosine_from_squares;
 use serde::{Deserialize, Serialize};
@@ -17,6 +21,9 @@ use crate::{Error, Exec, MatrixView, Result, ensure};
 
 /// The Earth's mean radius in kilometres.
 pub const EARTH_RADIUS_KM: f64 = 6371.0088;
+
+/// Products of larger values could overflow.
+pub(crate) const LARGEST_FACTOR: f64 = 1e150;
 
 /// A distance between two rows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -58,36 +65,6 @@ pub enum Metric {
 }
 
 impl Metric {
-    /// The names that [`Metric::named`] takes.
-    pub const NAMES: [&str; 9] =
-        ["euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "mahalanobis", "hamming", "haversine", "dot"];
-
-    /// The metric that a user's options describe. `p` goes with Minkowski, and `matrix` with Mahalanobis, which is
-    /// otherwise estimated from `rows`.
-    pub fn named(name: &str, p: Option<f64>, matrix: Option<MatrixView>, rows: MatrixView) -> Result<Self> {
-        let name = name.to_ascii_lowercase();
-        ensure!(p.is_none() || name == "minkowski", "p belongs to the minkowski metric, not to {name}");
-        ensure!(matrix.is_none() || name == "mahalanobis", "a matrix belongs to the mahalanobis metric, not to {name}");
-        Ok(match name.as_str() {
-            "euclidean" => Self::Euclidean,
-            "manhattan" => Self::Manhattan,
-            "chebyshev" => Self::Chebyshev,
-            "minkowski" => {
-                let p = p.unwrap_or(2.0);
-                ensure!(p >= 1.0, "p is {p}, but the Minkowski distance is a metric only for p of 1 or more");
-                Self::minkowski(p)?
-            }
-            "cosine" => Self::Cosine,
-            "dot" => Self::Dot,
-            "hamming" => Self::Hamming,
-            "haversine" => Self::Haversine,
-            "mahalanobis" => {
-                Self::Mahalanobis { map: matrix.map_or_else(|| LinearMap::whitening(rows), LinearMap::square_root)? }
-            }
-            _ => return Err(Error::Invalid(format!("unknown metric {name:?}; use {}", Self::NAMES.join(", ")))),
-        })
-    }
-
     /// The Minkowski distance, under its own name where it has one.
     pub fn minkowski(p: f64) -> Result<Self> {
         ensure!(p > 0.0, "p is {p}, but it must be positive");
@@ -115,12 +92,31 @@ impl Metric {
         }
     }
 
+    /// The distance between reduced coordinates that orders points as the metric does, if there is one.
+    pub(crate) fn form(&self) -> Option<Form> {
+        match *self {
+            Self::Euclidean | Self::Cosine | Self::Haversine | Self::HaversineRadians | Self::Mahalanobis { .. } => {
+                Some(Form::Euclidean)
+            }
+            Self::Manhattan => Some(Form::Manhattan),
+            Self::Chebyshev => Some(Form::Chebyshev),
+            Self::Minkowski { p } => Some(Form::Minkowski(p)),
+            Self::Hamming => Some(Form::Hamming),
+            Self::Dot => Some(Form::NegativeDot),
+            Self::Rare { .. } => None,
+        }
+    }
+
     /// Fails unless this metric is defined on every one of `rows`.
     pub fn check(&self, rows: MatrixView, exec: &Exec) -> Result<()> {
         self.check_columns(rows.columns())?;
         rows.check_finite(matches!(self, Self::Rare { metric } if metric.allows_nan()), exec)?;
         match self {
-            Self::Dot => rows.check_cells(exec, |value| value.abs() <= 1e150, "would overflow a dot product"),
+            Self::Dot => rows.check_cells(exec, |value| value.abs() <= LARGEST_FACTOR, "would overflow a dot product"),
+            Self::Mahalanobis { map } => {
+                let largest = map.largest_input();
+                rows.check_cells(exec, |value| value.abs() <= largest, "would overflow under the metric's matrix")
+            }
             Self::Haversine => check_degrees(rows),
             _ => Ok(()),
         }

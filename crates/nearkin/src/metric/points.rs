@@ -1,68 +1,97 @@
-//! The stored points: in memory, or left in the file of a large index.
+//! The stored points: in memory, left in the file of a large index, or moved to a temporary one.
 
 use std::sync::OnceLock;
 
 use super::Metric;
-use crate::matrix::Values;
-use crate::store::{Kind, Mapped, Reader, Writer};
+use crate::matrix::Width;
+use crate::store::{Mapped, Reader, Scratch};
 use crate::{Error, Exec, Matrix, MatrixView, Result};
+
+/// Where the points of an opened index stay.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Residence {
+    Memory,
+    /// In the file, and in memory once they have been used.
+    Mapped,
+    /// In the file. Single rows are read with system calls, so that they take no memory.
+    File,
+}
 
 pub(crate) enum Points {
     Owned(Matrix),
-    InFile(InFile),
+    /// With whether all of them have been verified.
+    Saved(Mapped, Shape, Residence, OnceLock<()>),
+    Spilled(Scratch, Shape),
 }
 
-pub(crate) struct InFile {
-    array: Mapped,
-    /// The bytes of one value.
-    width: usize,
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    width: Width,
     columns: usize,
-    /// Whether single rows are read with system calls, so that they take no memory.
-    unmapped: bool,
-    whole: OnceLock<()>,
+}
+
+impl Shape {
+    fn row_bytes(self) -> usize {
+        self.columns * self.width.bytes()
+    }
+
+    #[inline(always)]
+    fn view(self, bytes: &[u8]) -> MatrixView<'_> {
+        MatrixView::of_checked_shape(self.width.cast(bytes), self.columns)
+    }
+
+    /// `read` copies the bytes at an offset.
+    fn gather(self, points: &[u32], read: impl Fn(usize, &mut [u8]) -> Result<()>) -> Result<Matrix> {
+        Matrix::from_bytes(self.width, points.len(), self.columns, |bytes| {
+            let mut rows = points.iter().zip(bytes.chunks_mut(self.row_bytes()));
+            rows.try_for_each(|(&point, row)| read(point as usize * self.row_bytes(), row))
+        })
+    }
 }
 
 impl Points {
-    /// Leaves the matrix `name` in its file, if the reader has one.
-    pub fn map(reader: &Reader, name: &str, unmapped: bool) -> Result<Self> {
-        let Some((array, width)) = reader.map_matrix(name)? else { return reader.matrix(name).map(Self::Owned) };
-        Ok(Self::InFile(InFile { array, width, columns: reader.entry(name)?, unmapped, whole: OnceLock::new() }))
+    /// Opens the matrix `name`. A reader that has no file gives it in memory.
+    pub fn read(reader: &Reader, name: &str, residence: Residence) -> Result<Self> {
+        Ok(match reader.map_matrix(name)?.filter(|_| residence != Residence::Memory) {
+            Some((array, width, columns)) => Self::Saved(array, Shape { width, columns }, residence, OnceLock::new()),
+            None => Self::Owned(reader.matrix(name)?),
+        })
     }
 
-    /// Moves the points to a temporary file, which the system deletes once it is closed.
-    pub fn spilled(&self) -> Result<Self> {
-        let failed = || Error::io(std::env::temp_dir());
-        let (mut file, mut writer) = (tempfile::tempfile().map_err(failed())?, Writer::new(Kind::Index));
-        writer.matrix("points", self.view());
-        writer.write(&mut file).map_err(failed())?;
-        Self::map(&Reader::from_file(file, &std::env::temp_dir())?, "points", true)
+    pub fn spilled(points: MatrixView) -> Result<Self> {
+        Ok(Self::Spilled(Scratch::new(points.bytes())?, Shape { width: points.width(), columns: points.columns() }))
     }
 
-    /// The values. Those in a file mean nothing until they are verified.
+    /// The values. Saved ones mean nothing until they are verified.
     #[inline(always)]
     pub fn view(&self) -> MatrixView<'_> {
         match self {
             Self::Owned(matrix) => matrix.view(),
-            Self::InFile(file) => MatrixView::of_checked_shape(file.values(), file.columns),
+            Self::Saved(array, shape, ..) => shape.view(array.values()),
+            Self::Spilled(file, shape) => shape.view(file.bytes()),
         }
+    }
+
+    fn take_no_memory(&self) -> bool {
+        matches!(self, Self::Saved(_, _, Residence::File, _) | Self::Spilled(..))
     }
 
     /// The memory that the points take, counting a mapped file as if it were all in use.
     pub fn bytes(&self) -> usize {
-        if matches!(self, Self::InFile(file) if file.unmapped) { 0 } else { self.view().bytes().len() }
+        if self.take_no_memory() { 0 } else { self.view().bytes().len() }
     }
 
     /// Makes all of [`view`](Self::view) safe to use.
     pub fn verify(&self, metric: &Metric, exec: &Exec) -> Result<()> {
-        if let Self::InFile(file) = self
-            && file.whole.get().is_none()
+        if let Self::Saved(array, .., whole) = self
+            && whole.get().is_none()
         {
-            file.array.verify_all(exec)?;
+            array.verify_all(exec)?;
             metric.check(self.view(), exec).map_err(|error| match error {
-                Error::Cell { .. } => file.array.damaged(error),
+                Error::Cell { .. } => array.damaged(error),
                 _ => error,
             })?;
-            let _ = file.whole.set(());
+            let _ = whole.set(());
         }
         Ok(())
     }
@@ -70,50 +99,36 @@ impl Points {
     /// Makes these points safe to use: in [`view`](Self::view), or else as the rows of the returned matrix.
     #[inline]
     pub fn fetch(&self, points: &[u32]) -> Result<Option<Matrix>> {
-        let Self::InFile(file) = self else { return Ok(None) };
-        let bytes = file.width * file.columns;
-        if !file.unmapped {
-            let verify = |&point: &u32| file.array.verify(point as usize * bytes..(point as usize + 1) * bytes);
-            return points.iter().try_for_each(verify).map(|()| None);
-        }
-        let rows = match file.values() {
-            Values::U8(_) => file.read::<u8>(points)?,
-            Values::F32(_) => file.read::<f32>(points)?,
-            Values::F64(_) => file.read::<f64>(points)?,
-        };
-        Ok(Some(rows))
-    }
-
-    /// The points as a matrix in memory. They must have been verified.
-    pub fn to_mut(&mut self) -> &mut Matrix {
-        if let Self::InFile(_) = self {
-            *self = Self::Owned(self.view().select(0..self.view().rows()));
-        }
         match self {
-            Self::Owned(matrix) => matrix,
-            Self::InFile(_) => unreachable!("replaced above"),
-        }
-    }
-}
-
-impl InFile {
-    #[inline(always)]
-    fn values(&self) -> Values<'_> {
-        match self.width {
-            1 => Values::U8(self.array.values()),
-            4 => Values::F32(self.array.values()),
-            _ => Values::F64(self.array.values()),
+            Self::Owned(_) => Ok(None),
+            Self::Saved(array, shape, Residence::File, _) => {
+                shape.gather(points, |at, row| array.read(at, row)).map(Some)
+            }
+            Self::Saved(array, shape, ..) => {
+                let bytes = shape.row_bytes();
+                let verify = |&point: &u32| array.verify(point as usize * bytes..(point as usize + 1) * bytes);
+                points.iter().try_for_each(verify).map(|()| None)
+            }
+            Self::Spilled(file, shape) => shape.gather(points, |at, row| file.read(at, row)).map(Some),
         }
     }
 
-    fn read<T: bytemuck::Pod>(&self, points: &[u32]) -> Result<Matrix>
-    where
-        Vec<T>: Into<crate::matrix::Storage>,
-    {
-        let mut values = vec![T::zeroed(); points.len() * self.columns];
-        for (&point, row) in points.iter().zip(values.chunks_mut(self.columns)) {
-            self.array.read(point as usize * size_of_val(row), bytemuck::cast_slice_mut(row))?;
+    /// Adds rows to verified points, which stay out of memory if they were. On a failure, none is added.
+    pub fn append(&mut self, rows: MatrixView, exec: &Exec) -> Result<()> {
+        let width = self.view().width().max(rows.width());
+        match self {
+            Self::Owned(matrix) => return matrix.append(rows, exec),
+            Self::Spilled(file, shape) if shape.width == width => {
+                return file.append(rows.to_width(width, exec)?.view().bytes());
+            }
+            _ => {}
         }
-        Matrix::new(values, self.columns)
+        // A saved file is never changed, so its points move first.
+        *self = match self.view() {
+            own if !self.take_no_memory() => Self::Owned(own.to_width(width, exec)?),
+            own if own.width() == width => Self::spilled(own)?,
+            own => Self::spilled(own.to_width(width, exec)?.view())?,
+        };
+        self.append(rows, exec)
     }
 }

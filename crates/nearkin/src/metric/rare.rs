@@ -1,14 +1,14 @@
 //! Metrics that have no fast path: every row is measured.
 
 use nearkin_kernels::exact::sum;
-use serde::{Deserialize, Serialize};
+
+use crate::choice::named_choices;
 
 /// A metric that has no fast path. Where a formula would be 0/0, the distance is 0.
 ///
 /// The metrics on sets take a value other than zero as a member. Below, `b` columns are in both rows, `d` in exactly
 /// one, and there are `n` in all.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Rare {
     /// Σ|a − b| / Σ(|a| + |b|).
@@ -16,7 +16,6 @@ pub enum Rare {
     /// Σ|a − b| / (|a| + |b|).
     Canberra,
     /// Euclidean distance on the columns that both rows have, scaled up to all columns. Infinite if there are none.
-    #[serde(rename = "nan_euclidean")]
     NanEuclidean,
     /// d / (d + 2b).
     Dice,
@@ -32,43 +31,29 @@ pub enum Rare {
     Yule,
 }
 
+named_choices!(
+    Rare,
+    "metric",
+    BrayCurtis "braycurtis",
+    Canberra "canberra",
+    NanEuclidean "nan_euclidean",
+    Dice "dice",
+    Jaccard "jaccard",
+    RogersTanimoto "rogerstanimoto",
+    RussellRao "russellrao",
+    SokalSneath "sokalsneath",
+    Yule "yule",
+);
+
 impl Rare {
-    /// Every one of them.
-    pub const ALL: [Self; 9] = [
-        Self::BrayCurtis,
-        Self::Canberra,
-        Self::NanEuclidean,
-        Self::Dice,
-        Self::Jaccard,
-        Self::RogersTanimoto,
-        Self::RussellRao,
-        Self::SokalSneath,
-        Self::Yule,
-    ];
-
-    /// The name that users give.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::BrayCurtis => "braycurtis",
-            Self::Canberra => "canberra",
-            Self::NanEuclidean => "nan_euclidean",
-            Self::Dice => "dice",
-            Self::Jaccard => "jaccard",
-            Self::RogersTanimoto => "rogerstanimoto",
-            Self::RussellRao => "russellrao",
-            Self::SokalSneath => "sokalsneath",
-            Self::Yule => "yule",
-        }
-    }
-
     /// Whether NaN stands for a missing value.
-    pub fn allows_nan(&self) -> bool {
+    pub(crate) fn allows_nan(&self) -> bool {
         *self == Self::NanEuclidean
     }
 
     /// The distance between two rows. It is never NaN.
     #[inline(always)]
-    pub fn distance(&self, a: &[f64], b: &[f64]) -> f64 {
+    pub(crate) fn distance(&self, a: &[f64], b: &[f64]) -> f64 {
         self.distance_among(a, b, a.len())
     }
 
@@ -118,13 +103,6 @@ fn share(part: f64, whole: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn names_are_those_in_saved_files() {
-        for metric in Rare::ALL {
-            assert_eq!(serde_json::to_value(metric).unwrap(), metric.name());
-        }
-    }
 
     #[test]
     fn no_distance_is_nan() {

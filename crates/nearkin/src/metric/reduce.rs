@@ -4,7 +4,8 @@ use nearkin_kernels::memory::zeroed;
 use nearkin_kernels::{exact, vectorized};
 
 use crate::matrix::PASS_VALUES;
-use crate::{Exec, MatrixView, Result, with_values};
+use crate::matrix::with_values;
+use crate::{Exec, MatrixView, Result};
 
 /// Parallel vectors differ by rounding once scaled to unit length. Below this, a cosine distance is that rounding.
 pub(super) const COSINE_NOISE: f64 = 1e-30;

@@ -11,8 +11,9 @@ use super::points::Points;
 use super::reduce::{COSINE_NOISE, arc_from_chord, cosine_from_squares, to_sphere, to_unit_length, unit_scales};
 use super::{EARTH_RADIUS_KM, Metric};
 use crate::collect::Collector;
+use crate::matrix::with_values;
 use crate::matrix::{PASS_VALUES, Values};
-use crate::{Exec, Matrix, MatrixView, Result, with_values};
+use crate::{Exec, Matrix, MatrixView, Result};
 
 /// Distinct points under a metric.
 pub(crate) struct Space {
@@ -70,17 +71,9 @@ impl Space {
         }
     }
 
-    /// The distance between reduced coordinates that orders points as the metric does, if there is one.
+    #[inline]
     pub fn form(&self) -> Option<Form> {
-        match self.metric {
-            Metric::Manhattan => Some(Form::Manhattan),
-            Metric::Chebyshev => Some(Form::Chebyshev),
-            Metric::Minkowski { p } => Some(Form::Minkowski(p)),
-            Metric::Hamming => Some(Form::Hamming),
-            Metric::Dot => Some(Form::NegativeDot),
-            Metric::Rare { .. } => None,
-            _ => Some(Form::Euclidean),
-        }
+        self.metric.form()
     }
 
     /// The reduced coordinates, before each point is multiplied by its [`scale`](Self::scale).
@@ -261,7 +254,7 @@ impl Space {
         reduced + reduced.abs() * 1e-10
     }
 
-    pub(super) fn is_mapping(&self) -> bool {
+    pub fn is_mapping(&self) -> bool {
         matches!(self.metric, Metric::Mahalanobis { .. } | Metric::Haversine | Metric::HaversineRadians)
     }
 
@@ -284,8 +277,6 @@ impl Space {
                 Ok(())
             },
         )?;
-        let reduced = Matrix::new(reduced, dimensions)?;
-        reduced.view().check_cells(exec, f64::is_finite, "is what the metric's matrix makes of this row")?;
-        Ok(reduced)
+        Matrix::new(reduced, dimensions)
     }
 }

@@ -1,7 +1,7 @@
 //! Changing, saving and opening the points of a space.
 
 use super::points::Points;
-use super::{Metric, Space};
+use super::{Metric, Residence, Space};
 use crate::store::{Reader, Writer};
 use crate::{Exec, Matrix, Result, ensure};
 
@@ -9,6 +9,12 @@ impl Space {
     /// Makes every point safe to read. It matters only for points that were left in a file.
     pub fn verify(&self, exec: &Exec) -> Result<()> {
         self.points.verify(&self.metric, exec)
+    }
+
+    /// A copy of these points, as they were given.
+    pub fn select(&self, points: &[u32]) -> Result<Matrix> {
+        let select = || self.points().select(points.iter().map(|&point| point as usize));
+        Ok(self.points.fetch(points)?.unwrap_or_else(select))
     }
 
     /// Adds points that have passed [`Metric::check`]. On a failure, none is added.
@@ -23,7 +29,7 @@ impl Space {
             *self = Self::new(all, self.metric.clone(), &exec)?;
             return Ok(());
         }
-        self.points.to_mut().append(added.points(), &exec)?;
+        self.points.append(added.points(), &exec)?;
         self.scales.extend(&added.scales);
         self.mapped.iter_mut().try_for_each(|mapped| mapped.append(added.unscaled(), &exec))
     }
@@ -41,7 +47,7 @@ impl Space {
     /// Moves the points out of memory, where they are what the scorer reads.
     pub fn spill(&mut self) -> Result<()> {
         if self.mapped.is_none() && matches!(self.points, Points::Owned(_)) {
-            self.points = self.points.spilled()?;
+            self.points = Points::spilled(self.points())?;
         }
         Ok(())
     }
@@ -57,13 +63,11 @@ impl Space {
         Ok(())
     }
 
-    /// With `in_file`, the points stay in the file where they can; if it holds `true`, they take no memory at all.
-    pub fn read(reader: &Reader, in_file: Option<bool>, exec: &Exec) -> Result<Self> {
+    pub fn read(reader: &Reader, residence: Residence, exec: &Exec) -> Result<Self> {
         let metric: Metric = reader.entry("index.metric")?;
-        let points = match in_file.filter(|_| reader.has("index.scales")) {
-            Some(unmapped) => Points::map(reader, "index.points", unmapped)?,
-            None => Points::Owned(reader.matrix("index.points")?),
-        };
+        // Without their scales, the points all have to be reduced again.
+        let residence = if reader.has("index.scales") { residence } else { Residence::Memory };
+        let points = Points::read(reader, "index.points", residence)?;
         let (count, columns) = (points.view().rows(), points.view().columns());
         ensure!(count > 0, "the index has no rows");
         metric.check_columns(columns)?;

@@ -1,13 +1,14 @@
 //! Predicting and evaluating.
 
 use super::estimate::{best_constant, scores};
-use super::{Evaluation, Model, PredictOptions, Score, column_names, locate};
-use crate::collect::MOST_RESULTS;
+use super::{Evaluation, Model, PredictOptions, Score};
+use crate::collect::check_results;
 use crate::encode::Cells;
 use crate::exec::ranges;
-use crate::select::{Decision, Method, Outcome, Verdict, target};
-use crate::table::{Label, Table, Targets, Unseen, quoted};
-use crate::{Exec, Result, ensure};
+use crate::select::{Decision, Method, Outcome, Verdict};
+use crate::table::{Label, Table, Targets, Unseen};
+use crate::text::quoted;
+use crate::{Error, Exec, Result, ensure};
 
 /// Queries are mapped about this many cells at a time.
 const BATCH_CELLS: usize = 1 << 24;
@@ -51,8 +52,9 @@ impl Model {
         ensure!(!options.proba || classes > 0, "only classes have probabilities, and this model is a regression");
         let limit = options.coverage.map(|coverage| self.calibration.limit(coverage)).transpose()?;
         let width = if options.proba { classes } else { 0 };
-        check_size(rows.saturating_mul(width))?;
-        let ((cells, unseen), mut probabilities) = (self.read_cells(table, exec)?, vec![0.0; rows * width]);
+        check_results(rows.saturating_mul(width))?;
+        let (cells, unseen) = Cells::read(&self.schema, table, exec)?;
+        let mut probabilities = vec![0.0; rows * width];
         let k = match self.decision.method {
             Method::Centroid if options.proba => classes,
             Method::Centroid if limit.is_none() => 1,
@@ -78,8 +80,8 @@ impl Model {
                 }
             },
         )?;
-        let (predictions, mut row) =
-            (answers.iter().map(|answer| answer.prediction), vec![0.0; cells.matrix.columns()]);
+        let predictions = answers.iter().map(|answer| answer.prediction);
+        let mut row = vec![0.0; cells.matrix.columns()];
         let is_far = |(position, answer): (usize, &Answer)| {
             cells.view().read_row(position, &mut row);
             self.novelty.is_far(answer.nearest, &row)
@@ -104,8 +106,8 @@ impl Model {
     /// Scores the predictions for the rows of `table` that have a target.
     pub fn evaluate(&self, table: &Table, exec: &Exec) -> Result<Evaluation> {
         let labelled = self.schema.labelled(table)?;
-        let ((cells, unseen), targets, classes) =
-            (self.read_cells(&labelled.table, exec)?, &labelled.targets, self.classes());
+        let (cells, unseen) = Cells::read(&self.schema, &labelled.table, exec)?;
+        let (targets, classes) = (&labelled.targets, self.classes());
         let only_nearest = self.decision.method == Method::Centroid && classes.len() > 2;
         let decision = Decision { k: if only_nearest { 1 } else { self.decision.k }, ..self.decision };
         let mut outcomes = vec![Outcome::default(); cells.rows()];
@@ -115,11 +117,8 @@ impl Model {
         let constant = best_constant(&self.targets, classes.len());
         let mut evaluation = Evaluation {
             scores: scores(&outcomes, targets, &[classes, &labelled.new_classes].concat()),
-            skipped: labelled.skipped,
-            baseline: Score::of(
-                outcomes.iter().map(|outcome| (target(targets, outcome.row), constant)),
-                !classes.is_empty(),
-            ),
+            skipped: labelled.skipped.len(),
+            baseline: Score::of(outcomes.iter().map(|outcome| (targets.get(outcome.row), constant)), targets.task()),
             warnings: Vec::new(),
         };
         if let [first, ..] = &labelled.new_classes[..] {
@@ -160,30 +159,25 @@ impl Model {
                     }
                 },
             );
-            decided.map_err(|error| {
-                let (names, sources) = (column_names(&self.schema), self.mapping.columns.sources());
-                let names: Vec<_> = sources
-                    .iter()
-                    .filter(|_| self.mapping.head.is_none())
-                    .map(|&column| names[column].clone())
-                    .collect();
-                locate(error, table, &names, batch.start)
-            })?;
+            decided.map_err(|error| self.locate_in_coordinates(error, table, batch.start))?;
         }
         Ok(())
     }
-}
 
-fn check_size(results: usize) -> Result<()> {
-    ensure!(
-        results <= MOST_RESULTS,
-        "{results} results are more than the limit of {MOST_RESULTS}; predict fewer rows at a time"
-    );
-    Ok(())
+    /// Turns an error about a coordinate of the rows from `first` on into one about its place in `table`.
+    pub(super) fn locate_in_coordinates(&self, error: Error, table: &Table, first: usize) -> Error {
+        let Error::Cell { row, column, problem } = error else { return error };
+        match self.mapping.columns.sources().get(column).filter(|_| self.mapping.head.is_none()) {
+            Some(&column) => {
+                self.schema.locate_error(table.origin(), Error::Cell { row: first + row, column, problem })
+            }
+            None => table.origin().error(Some(first + row), None, problem),
+        }
+    }
 }
 
 fn sets(answers: Vec<Answer>, classes: usize) -> Result<Vec<Vec<u32>>> {
-    check_size(answers.iter().map(|answer| answer.set.as_ref().map_or(classes, Vec::len)).sum())?;
+    check_results(answers.iter().map(|answer| answer.set.as_ref().map_or(classes, Vec::len)).sum())?;
     let every = |first: u32| [first].into_iter().chain((0..classes as u32).filter(|&class| class != first)).collect();
     Ok(answers.into_iter().map(|answer| answer.set.unwrap_or_else(|| every(answer.prediction as u32))).collect())
 }

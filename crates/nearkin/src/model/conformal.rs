@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::select::{Outcome, Verdict, target};
+use crate::select::{Outcome, Verdict};
 use crate::table::Targets;
 use crate::{Error, Result, ensure};
 
@@ -18,7 +18,7 @@ pub(super) struct Calibration {
 
 impl Calibration {
     pub fn new(outcomes: &[Outcome], targets: &Targets) -> Self {
-        let error = |outcome: &Outcome| (outcome.prediction - target(targets, outcome.row)).abs();
+        let error = |outcome: &Outcome| (outcome.prediction - targets.get(outcome.row)).abs();
         let classify = matches!(targets, Targets::Classes(_));
         let total: f64 =
             outcomes.iter().map(|outcome| if classify { outcome.nearest } else { 0.5 * error(outcome) }).sum();

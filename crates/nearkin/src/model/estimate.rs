@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Estimate, Score, Scores};
-use crate::predict::Sum;
-use crate::select::{Design, Fold, Kinship, Outcome, Problem, Selection, target};
+use crate::select::{Design, Fold, Kinship, Outcome, Problem, Selection};
+use crate::statistics::{Sum, wilson};
 use crate::table::{Label, Targets};
 
 /// Each outcome's truth and prediction.
@@ -12,7 +12,7 @@ pub(super) fn pairs<'a>(
     outcomes: &'a [Outcome],
     targets: &'a Targets,
 ) -> impl ExactSizeIterator<Item = (f64, f64)> + 'a {
-    outcomes.iter().map(|outcome| (target(targets, outcome.row), outcome.prediction))
+    outcomes.iter().map(|outcome| (targets.get(outcome.row), outcome.prediction))
 }
 
 pub(super) fn scores(outcomes: &[Outcome], targets: &Targets, labels: &[Label]) -> Scores {
@@ -38,18 +38,16 @@ pub(super) fn best_constant(targets: &Targets, classes: usize) -> f64 {
 pub(super) fn baseline(problem: &Problem, selection: &Selection) -> Option<Score> {
     let mut pairs = Vec::new();
     for Fold { split, .. } in &selection.folds {
-        let constant = best_constant(&problem.targets_of(&split.train), problem.classes);
-        pairs.extend(split.test.iter().map(|&row| (target(problem.targets, row), constant)));
+        let constant = best_constant(&problem.targets.select(&split.train), problem.classes);
+        pairs.extend(split.test.iter().map(|&row| (problem.targets.get(row), constant)));
     }
-    (!pairs.is_empty()).then(|| Score::of(pairs.into_iter(), problem.menu.classify))
+    (!pairs.is_empty()).then(|| Score::of(pairs.into_iter(), problem.task()))
 }
 
 pub(super) fn estimate(problem: &Problem, selection: &Selection, labels: &[Label]) -> Option<Estimate> {
-    let (outcomes, splits) =
-        (&Some(selection.held_out()).filter(|outcomes| !outcomes.is_empty())?, selection.folds.len());
-    let loss = |(truth, predicted): (f64, f64)| {
-        if problem.menu.classify { f64::from(truth == predicted) } else { (truth - predicted).powi(2) }
-    };
+    let outcomes = &Some(selection.held_out()).filter(|outcomes| !outcomes.is_empty())?;
+    let splits = selection.folds.len();
+    let loss = |(truth, predicted)| problem.task().loss(truth, predicted);
     let units = outcomes.iter().map(|outcome| problem.splitter.units[outcome.row as usize]);
     let spread = Spread::of(
         units.zip(pairs(outcomes, problem.targets).map(loss)).collect(),
@@ -62,7 +60,7 @@ pub(super) fn estimate(problem: &Problem, selection: &Selection, labels: &[Label
         Design::Folds if problem.splitter.kinship == Kinship::Group => format!("{folds} of whole groups"),
         Design::Folds => format!("{folds} of random rows, with duplicates kept together"),
     };
-    let interval = if problem.menu.classify { spread.wilson() } else { spread.of_root() };
+    let interval = if problem.menu.classify { spread.of_accuracy() } else { spread.of_root() };
     Some(Estimate { scores: scores(outcomes, problem.targets, labels), interval, held_out })
 }
 
@@ -92,13 +90,11 @@ impl Spread {
         Self { mean, variance, units, rows, reach: student * (1.0 + scored).sqrt() }
     }
 
-    /// Wilson's interval for a share.
-    fn wilson(&self) -> [f64; 2] {
+    /// An interval for the share of rows without a loss.
+    fn of_accuracy(&self) -> [f64; 2] {
         let single = (self.mean * (1.0 - self.mean)).max(0.0);
         let effective = if self.variance > 1e-20 { (single / self.variance).min(self.rows) } else { self.units };
-        let pull = self.reach.powi(2) / effective;
-        let half = (pull * single + pull * pull / 4.0).sqrt();
-        [-half, half].map(|side| ((self.mean + pull / 2.0 + side) / (1.0 + pull)).clamp(0.0, 1.0))
+        wilson(1.0 - self.mean, effective, self.reach)
     }
 
     /// An interval for the root of a mean of squares, made on the log scale since squares are skewed.

@@ -1,12 +1,15 @@
 //! The neighbours behind a prediction.
 
+use std::sync::OnceLock;
+
 use serde::Serialize;
 
+use super::Model;
 use super::shares::Apportioner;
-use super::{Model, column_names, column_roles};
 use crate::encode::{Cells, UNSEEN};
+use crate::learn::Labels;
 use crate::predict::Vote;
-use crate::select::{Columns, Decision, Method, Predictor, target};
+use crate::select::{Columns, Decision, Method, Predictor};
 use crate::table::{Label, Role, Table, format_date};
 use crate::{Exec, Result, ensure};
 
@@ -81,7 +84,7 @@ struct Finding {
 impl Model {
     /// Explains the prediction for each row of `table`.
     pub fn explain(&self, table: &Table, exec: &Exec) -> Result<Vec<Explanation>> {
-        let (cells, _) = self.read_cells(table, exec)?;
+        let (cells, _) = Cells::read(&self.schema, table, exec)?;
         let is_centroid = self.decision.method == Method::Centroid;
         let listed = if is_centroid { CENTROIDS } else { self.decision.k + MOST_TIED_ROWS };
         let most = (MOST_CELLS / (listed * cells.matrix.columns())).max(1);
@@ -117,17 +120,20 @@ struct Narrator<'a> {
     roles: Vec<&'a Role>,
     apportioner: Apportioner<'a>,
     listed: usize,
+    /// Under the centroid method, the rows of each class, and the cells that are typical of them.
+    classes: Vec<(Vec<u32>, OnceLock<Vec<f64>>)>,
 }
 
 impl<'a> Narrator<'a> {
     fn new(model: &'a Model, listed: usize) -> Self {
-        let (names, roles) = (column_names(&model.schema), column_roles(&model.schema));
-        Self { model, names, roles, apportioner: Apportioner::new(&model.mapping), listed }
+        let (names, roles) = (model.schema.column_names(), model.schema.column_roles());
+        let members = (model.decision.method == Method::Centroid).then(|| Labels::from(&model.targets).members());
+        let classes = members.into_iter().flatten().map(|rows| (rows, OnceLock::new())).collect();
+        Self { model, names, roles, apportioner: Apportioner::new(&model.mapping), listed, classes }
     }
 
     fn explain(&self, cells: &[f64], finding: &Finding) -> Result<Explanation> {
         let (votes, groups) = (&finding.votes, self.model.predictor.index().groups());
-
         let rows = votes.iter().flat_map(|vote| groups.members(&vote.point).iter().map(move |&row| (vote, row)));
         let encoded = self.apportioner.encode(cells);
         let neighbors = rows
@@ -152,13 +158,16 @@ impl<'a> Narrator<'a> {
         let model = self.model;
         let (id, target, cells) = match &model.predictor {
             Predictor::Centroids(centroids) => {
-                let class = f64::from(centroids.classes()[row as usize]);
-                let members = (0..model.summary.rows).filter(|&row| target(&model.targets, row as u32) == class);
-                (model.label(class), model.label(class), self.typical(&model.training_cells(members)?))
+                let class = centroids.classes()[row as usize];
+                let (members, typical) = &self.classes[class as usize];
+                if typical.get().is_none() {
+                    let _ = typical.set(self.typical(&model.training_cells(members.iter().map(|&row| row as usize))?));
+                }
+                (model.label(class.into()), model.label(class.into()), typical.wait().clone())
             }
             _ => (
                 model.id(row as usize),
-                model.label(target(&model.targets, row)),
+                model.label(model.targets.get(row)),
                 model.training_cells([row as usize])?.view().to_f64(),
             ),
         };

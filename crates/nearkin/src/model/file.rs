@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{Model, RowNames, Summary};
 use crate::encode::{Cells, Kind, UNSEEN};
+use crate::metric::Residence;
 use crate::select::{Decision, Mapping, Method, Predictor};
 use crate::store::{self, Reader, Writer};
 use crate::table::{Schema, Targets, Task};
@@ -48,19 +49,16 @@ impl Model {
 
     /// Opens a saved model.
     pub fn load(path: &Path, exec: &Exec) -> Result<Self> {
-        Self::read(&Reader::open(path)?, exec)
+        Self::from_reader(&Reader::open(path)?, exec)
     }
 
-    /// Reads the model that an open file holds.
-    pub fn read(reader: &Reader, exec: &Exec) -> Result<Self> {
+    /// As [`load`](Self::load), from a file that is already open or from bytes.
+    pub fn from_reader(reader: &Reader, exec: &Exec) -> Result<Self> {
         reader.expect(store::Kind::Model)?;
-        Self::read_parts(reader, &exec.silent()).map_err(|error| match error {
-            Error::Invalid(_) | Error::Cell { .. } => reader.damaged(error),
-            _ => error,
-        })
+        Self::read(reader, &exec.silent()).map_err(|error| reader.blame(error))
     }
 
-    fn read_parts(reader: &Reader, exec: &Exec) -> Result<Self> {
+    fn read(reader: &Reader, exec: &Exec) -> Result<Self> {
         let (schema, mapping): (Schema, Mapping) = (reader.entry("model.schema")?, reader.entry("model.mapping")?);
         let (decision, names): (Decision, RowNames) = (reader.entry("model.decision")?, reader.entry("model.names")?);
         let summary: Summary = reader.entry("model.summary")?;
@@ -68,9 +66,11 @@ impl Model {
         let (targets, classes) = read_targets(reader, &schema)?;
         let cells =
             reader.has("model.cells").then(|| Cells::new(reader.matrix("model.cells")?.into(), exec)).transpose()?;
-        let index = (cells.is_none() || summary.recall.is_some()).then(|| Index::read(reader, exec)).transpose()?;
+        let index = (cells.is_none() || summary.recall.is_some())
+            .then(|| Index::read(reader, Residence::Memory, exec))
+            .transpose()?;
         let columns = cells.as_ref().map(|cells| cells.matrix.columns()).or(index.as_ref().map(Index::columns));
-        let (kinds, rows) = (checked_kinds(&schema, &mapping, columns.unwrap_or(0))?, super::count(&targets));
+        let (kinds, rows) = (checked_kinds(&schema, &mapping, columns.unwrap_or(0))?, targets.len());
         ensure!(
             rows > 0 && rows.saturating_mul(mapping.outputs()) <= MOST_COORDINATES,
             "the rows are too few or too many"
@@ -88,11 +88,17 @@ impl Model {
             }
             (Some(cells), None) => {
                 check_cells(cells, &kinds, rows)?;
-                Self::index_rows(cells, &mapping, (&targets, classes), decision.method, exec)?
+                Predictor::new(
+                    mapping.apply_to_all(cells, exec)?,
+                    &mapping.metric,
+                    &targets,
+                    classes,
+                    decision.method,
+                    exec,
+                )?
             }
             (None, None) => unreachable!("the index is read if there are no cells"),
         };
-
         ensure!(summary.rows == rows && names.fit(rows), "the numbers of rows disagree");
         ensure!(decision.k >= 1 && (decision.k <= rows || decision.method == Method::Centroid), "k is out of range");
         ensure!(decision.ridge.is_none_or(|ridge| ridge > 0.0), "the ridge penalty is out of range");
@@ -118,7 +124,7 @@ fn read_targets(reader: &Reader, schema: &Schema) -> Result<(Targets, usize)> {
 
 /// The kinds of the columns, once it is known that there are as many as the stored rows have.
 fn checked_kinds(schema: &Schema, mapping: &Mapping, columns: usize) -> Result<Vec<Kind>> {
-    let described = schema.features().try_fold(0usize, |sum, field| sum.checked_add(Kind::width(&field.role)));
+    let described = schema.features().try_fold(0usize, |sum, field| sum.checked_add(field.role.width()));
     ensure!(described == Some(columns) && columns <= 1 << 24, "the rows do not have the described columns");
     let kinds = Kind::of(schema);
     mapping.validate(&kinds)?;

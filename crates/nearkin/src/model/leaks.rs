@@ -2,7 +2,7 @@
 
 use super::estimate::best_constant;
 use crate::encode::Kind;
-use crate::select::{Kinship, Problem, target};
+use crate::select::{Kinship, Problem};
 use crate::{Exec, Result};
 
 const SAMPLE: usize = 2000;
@@ -20,12 +20,12 @@ pub(super) fn suspects(problem: &Problem, train: &[u32], exec: &Exec) -> Result<
     if rows.len() < FEWEST_ROWS || problem.kinds.len() < 2 {
         return Ok(Vec::new());
     }
-    let targets: Vec<f64> = rows.iter().map(|&row| target(problem.targets, row)).collect();
-    let loss = |a: f64, b: f64| if problem.menu.classify { f64::from(a != b) } else { (a - b).powi(2) };
-    let constant = best_constant(&problem.targets_of(&rows), problem.classes);
+    let targets: Vec<f64> = rows.iter().map(|&row| problem.targets.get(row)).collect();
+    let loss = |a: f64, b: f64| problem.task().loss(a, b);
+    let constant = best_constant(&problem.targets.select(&rows), problem.classes);
     let baseline: f64 = targets.iter().map(|&target| loss(target, constant)).sum();
     let limit = baseline * if problem.menu.classify { SUSPECT } else { 2.0 * SUSPECT * SUSPECT };
-    let is_suspect = problem.cells.map_columns(&rows, exec, |column, values| {
+    let is_suspect = problem.cells.view().map_columns(&rows, exec, |column, values| {
         let mut order: Vec<usize> = (0..values.len()).collect();
         order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
         let gap = |at: usize, other: Option<usize>| match other

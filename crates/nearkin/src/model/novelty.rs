@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::collect::Reach;
-use crate::encode::{Kind, quantile};
+use crate::encode::{Cells, Kind};
 use crate::predict::for_each_query;
 use crate::select::{Mapping, Predictor, Problem};
+use crate::statistics::quantile;
 use crate::{Exec, Result};
 
 const SAMPLE: usize = 1000;
@@ -39,6 +40,17 @@ impl Novelty {
         let distance =
             Some(large + (large - typical).max(0.2 * large)).filter(|distance| gaps.len() >= 2 && distance.is_finite());
         Ok(Self { distance, bounds: bounds(problem, train) })
+    }
+
+    /// Widens the bounds to hold rows that have joined the training data.
+    pub fn admit(&mut self, added: &Cells) {
+        let mut cells = vec![0.0; added.matrix.columns()];
+        for row in 0..added.rows() {
+            added.view().read_row(row, &mut cells);
+            for (bounds, &cell) in self.bounds.iter_mut().zip(&cells) {
+                *bounds = bounds.map(|[low, high]| [low.min(cell), high.max(cell)]);
+            }
+        }
     }
 
     pub fn is_far(&self, nearest: f64, cells: &[f64]) -> bool {

@@ -2,12 +2,12 @@
 
 use serde::Deserialize;
 
-use crate::Matrix;
-use crate::encode::Scale;
+use crate::encode::{Cells, Scale};
 use crate::learn::Learn;
 use crate::predict::Weights;
-use crate::select::Method;
+use crate::select::{Menu, Method};
 use crate::table::{Roles, Table, Task};
+use crate::{Matrix, MetricKind, Result, ensure};
 
 /// The options of [`Model::fit`](super::Model::fit), named as on the command line. Validation chooses every setting that is
 /// left out, unless `plain` gives it its textbook value.
@@ -38,8 +38,8 @@ pub struct FitOptions {
     pub weights: Option<Weights>,
     /// How the columns are scaled.
     pub scale: Option<Scale>,
-    /// One of [`Metric::NAMES`](crate::Metric::NAMES), but not `dot`.
-    pub metric: Option<String>,
+    /// The distance: any but the dot product.
+    pub metric: Option<MetricKind>,
     /// The power of the Minkowski metric, which it implies.
     pub p: Option<f64>,
     /// The matrix of the Mahalanobis metric, which it implies.
@@ -73,26 +73,46 @@ impl FitOptions {
 
     /// What these options say about the columns.
     pub fn roles(&self) -> Roles {
-        let is_asked_for =
-            |name: &&String| self.columns.contains(name) || self.keep.contains(name) || self.categorical.contains(name);
-        let splitting =
-            self.group.iter().chain(&self.time).filter(|name| !is_asked_for(name) && self.id.as_ref() != Some(name));
         Roles {
             target: Some(self.target.clone()),
             task: self.task,
             id: self.id.clone(),
             columns: self.columns.clone(),
-            drop: self.drop.iter().chain(splitting).cloned().collect(),
+            drop: self.drop.clone(),
             keep: self.keep.clone(),
             categorical: self.categorical.clone(),
-            every_number: self.matrix.is_some()
-                || matches!(self.metric_name().as_deref(), Some("cosine" | "haversine" | "hamming")),
+            group: self.group.clone(),
+            time: self.time.clone(),
+            every_number: self.matrix.is_some() || self.metric.is_some_and(MetricKind::has_own_units),
         }
     }
 
-    pub(super) fn metric_name(&self) -> Option<String> {
-        let implied = self.p.map(|_| "minkowski").or(self.matrix.as_ref().map(|_| "mahalanobis"));
-        self.metric.as_deref().or(implied).map(str::to_ascii_lowercase)
+    /// What validation may choose among. Fails if the options contradict each other or the rows.
+    pub(super) fn menu(&self, task: Task, cells: &Cells) -> Result<Menu<'_>> {
+        let implied = self.p.map(|_| MetricKind::Minkowski).or(self.matrix.as_ref().map(|_| MetricKind::Mahalanobis));
+        let menu = Menu {
+            plain: self.plain,
+            approximate: self.recall.is_some(),
+            method: self.method,
+            k: self.k,
+            weights: self.weights,
+            scale: self.scale,
+            metric: self.metric.or(implied),
+            p: self.p,
+            matrix: self.matrix.as_ref().map(Matrix::view),
+            learn: self.learn,
+            classify: task == Task::Classify,
+            columns: cells.matrix.columns(),
+            rows: cells.rows(),
+        };
+        menu.check()?;
+        let designs = usize::from(self.validation.is_some()) + self.group.iter().chain(&self.time).count();
+        ensure!(designs <= 1, "validation, group and time each say how rows are held out; give only one");
+        ensure!(
+            self.recall.is_none_or(|recall| recall > 0.0 && recall <= 1.0),
+            "the recall must be above 0 and at most 1"
+        );
+        Ok(menu)
     }
 }
 

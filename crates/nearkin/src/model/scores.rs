@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::predict::Sum;
-use crate::table::Label;
+use crate::statistics::Sum;
+use crate::table::{Label, Task};
 
 /// With more classes, only the commonest confusions are kept.
 const MOST_CLASSES_IN_A_MATRIX: usize = 30;
@@ -92,12 +92,21 @@ pub enum Score {
 
 impl Score {
     /// From pairs of truth and prediction.
-    pub(super) fn of(pairs: impl ExactSizeIterator<Item = (f64, f64)>, classify: bool) -> Self {
+    pub(super) fn of(pairs: impl ExactSizeIterator<Item = (f64, f64)>, task: Task) -> Self {
         let rows = pairs.len().max(1) as f64;
-        match classify {
-            true => Self::Accuracy(pairs.filter(|(truth, predicted)| truth == predicted).count() as f64 / rows),
-            false => Self::Rmse(Sum::of(pairs.map(|(truth, predicted)| (truth - predicted).powi(2) / rows)).sqrt()),
+        match task {
+            Task::Classify => {
+                Self::Accuracy(pairs.filter(|(truth, predicted)| truth == predicted).count() as f64 / rows)
+            }
+            Task::Regress => {
+                Self::Rmse(Sum::of(pairs.map(|(truth, predicted)| (truth - predicted).powi(2) / rows)).sqrt())
+            }
         }
+    }
+
+    /// The share of mistakes, or the RMSE.
+    pub fn error(self) -> f64 {
+        if let Self::Accuracy(accuracy) = self { 1.0 - accuracy } else { self.value() }
     }
 
     /// The number alone.
@@ -147,7 +156,7 @@ impl Scores {
         let classes: Vec<_> = (0..labels.len()).filter(|&class| rows[class] > 0).map(score).collect();
         let mut scores = Self {
             rows: pairs.len(),
-            accuracy: Some(Score::of(pairs.iter().copied(), true).value()),
+            accuracy: Some(Score::of(pairs.iter().copied(), Task::Classify).value()),
             balanced_accuracy: Some(Sum::of(classes.iter().map(|class| class.recall)) / classes.len() as f64),
             auc: (labels.len() == 2 && classes.len() == 2)
                 .then(|| auc(positives.zip(pairs.iter().map(|pair| pair.0 == 1.0)).collect())),

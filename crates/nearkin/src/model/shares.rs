@@ -1,6 +1,8 @@
 //! Each column's share of a distance.
 
 use crate::Metric;
+use crate::learn::Network;
+use crate::metric::LinearMap;
 use crate::select::{Head, Mapping};
 
 /// Splits the distance between two rows of cells among their columns.
@@ -10,6 +12,23 @@ use crate::select::{Head, Mapping};
 pub(super) struct Apportioner<'a> {
     mapping: &'a Mapping,
     sources: Vec<usize>,
+}
+
+/// A map under which a step in one column moves every coordinate.
+enum Mixing<'a> {
+    Linear(&'a LinearMap),
+    /// With its units at the row that the steps start from.
+    Network(&'a Network, Vec<f32>),
+}
+
+impl<'a> Mixing<'a> {
+    fn of(mapping: &'a Mapping, from: &[f64]) -> Option<Self> {
+        match (&mapping.head, &mapping.metric) {
+            (Some(Head::Network(network)), _) => Some(Self::Network(network, network.units_at(from))),
+            (Some(Head::Linear(map)), _) | (None, Metric::Mahalanobis { map }) => Some(Self::Linear(map)),
+            _ => None,
+        }
+    }
 }
 
 impl<'a> Apportioner<'a> {
@@ -26,46 +45,38 @@ impl<'a> Apportioner<'a> {
 
     /// Adds each column's part of the distance between two encoded rows to `parts`.
     pub fn add(&self, from: &[f64], to: &[f64], parts: &mut [f64]) {
-        let mixes = matches!(self.mapping.head, Some(Head::Linear(_) | Head::Network(_)))
-            || matches!(self.mapping.metric, Metric::Mahalanobis { .. });
-        let (origin, end) = (self.place(from), self.place(to));
-        let (mut moved, mut start) = (from.to_vec(), 0);
+        let mixing = Mixing::of(self.mapping, from);
+        let (from, to) = (self.rescaled(from), self.rescaled(to));
+        let steps: Vec<f64> = to.iter().zip(&from).map(|(to, from)| to - from).collect();
+        let mut first = 0;
         for same in self.sources.chunk_by(|a, b| a == b) {
-            let span = start..start + same.len();
-            start = span.end;
-            if !mixes {
-                parts[same[0]] += self.measure(&origin[span.clone()], &end[span]);
-            } else if from[span.clone()] != to[span.clone()] {
-                moved[span.clone()].copy_from_slice(&to[span.clone()]);
-                parts[same[0]] += self.measure(&origin, &self.place(&moved));
-                moved[span.clone()].copy_from_slice(&from[span]);
-            }
+            let steps = &steps[first..][..same.len()];
+            parts[same[0]] += match &mixing {
+                _ if steps.iter().all(|&step| step == 0.0) => 0.0,
+                None => self.measure(steps),
+                Some(Mixing::Linear(map)) => self.measure(&map.movement(first, steps)),
+                Some(Mixing::Network(network, units)) => self.measure(&network.movement(units, first, steps)),
+            };
+            first += same.len();
         }
     }
 
-    /// Coordinates in which the metric is a sum over their differences.
-    fn place(&self, encoded: &[f64]) -> Vec<f64> {
-        let mut place = encoded.to_vec();
-        if let Some(head) = &self.mapping.head {
-            place.resize(head.outputs(), 0.0);
-            head.apply(encoded, &mut Vec::new(), &mut place);
-        }
-        match (&self.mapping.metric, &place[..]) {
-            (Metric::Mahalanobis { map }, _) => {
-                let mut mapped = vec![0.0; map.outputs()];
-                map.apply(&place, &mut mapped);
-                mapped
+    /// An encoded row after whatever stretches its coordinates without mixing them.
+    fn rescaled(&self, encoded: &[f64]) -> Vec<f64> {
+        match (&self.mapping.head, &self.mapping.metric) {
+            (Some(Head::Factors(factors)), _) => {
+                encoded.iter().zip(factors).map(|(value, factor)| value * factor).collect()
             }
-            (Metric::Cosine, _) => {
-                let length = nearkin_kernels::exact::length(&place).max(f64::MIN_POSITIVE);
-                place.iter().map(|value| value / length).collect()
+            (_, Metric::Cosine) => {
+                let length = nearkin_kernels::exact::length(encoded).max(f64::MIN_POSITIVE);
+                encoded.iter().map(|value| value / length).collect()
             }
-            _ => place,
+            _ => encoded.to_vec(),
         }
     }
 
-    fn measure(&self, from: &[f64], to: &[f64]) -> f64 {
-        let gaps = from.iter().zip(to).map(|(from, to)| (from - to).abs());
+    fn measure(&self, steps: &[f64]) -> f64 {
+        let gaps = steps.iter().map(|step| step.abs());
         match self.mapping.metric {
             Metric::Manhattan | Metric::Chebyshev => gaps.sum(),
             Metric::Minkowski { p } => gaps.map(|gap| gap.powf(p)).sum(),

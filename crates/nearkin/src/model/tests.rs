@@ -3,10 +3,10 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::Matrix;
-use crate::learn::Random;
+use crate::random::Random;
 use crate::store::Reader;
-use crate::table::{Column, Origin, Task, Values};
+use crate::table::{Column, Origin, Table, Task, Values};
+use crate::{Exec, Matrix};
 
 fn numbers(name: &str, values: impl IntoIterator<Item = f64>) -> Column {
     Column::new(name, Values::Numbers(values.into_iter().collect()))
@@ -125,7 +125,7 @@ fn impossible_settings_are_refused_with_their_cause() {
         (json!({"metric": "haversine"}), "row 1, column \"lat\": latitude 116.4 is outside -90 to 90; are latitude"),
         (json!({"metric": "cosine", "learn": "nca"}), "cannot be combined"),
         (json!({"method": "centroid", "k": 1}), "belong to the knn method"),
-        (json!({"metric": "nearness"}), "unknown metric"),
+        (json!({"metric": "dot"}), "for search only"),
     ] {
         let error = Model::fit(&places, &options(given), &Exec::default()).err().unwrap().to_string();
         assert!(error.contains(cause), "{error}");
@@ -153,7 +153,7 @@ fn every_setting_survives_saving() {
     ];
     for given in scales.into_iter().chain(metrics).chain(learned).chain(others) {
         let model = fit(&rows, given.clone());
-        let loaded = Model::read(&Reader::from_bytes(model.to_bytes().unwrap()).unwrap(), &exec).unwrap();
+        let loaded = Model::from_reader(&Reader::from_bytes(model.to_bytes().unwrap()).unwrap(), &exec).unwrap();
         assert_eq!((predict(&loaded, &rows), loaded.summary()), (predict(&model, &rows), model.summary()), "{given}");
         let explanation = loaded.explain(&rows.take(&[5]), &exec).unwrap().remove(0);
         assert_eq!(explanation, model.explain(&rows.take(&[5]), &exec).unwrap()[0], "{given}");
@@ -297,4 +297,78 @@ fn neighbours_are_named_by_their_place_in_the_table_and_shown_in_its_units() {
     };
     assert_eq!((&neighbor.id, neighbor.distance, neighbor.share), (&Label::Integer(2), 5.0, 1.0));
     assert_eq!((&neighbor.cells[0].value, neighbor.cells[0].share), (&Some(Label::Float(30.0)), 9.0 / 25.0));
+}
+
+#[test]
+fn rows_that_alternate_hide_no_column_from_the_learning() {
+    let alternating = |rows: usize, seed| {
+        let arms = || (0..rows).map(|row| (row % 2) as f64);
+        let noise = generated(rows, 1, seed, |_, _| 0.0).columns()[0].clone();
+        table([noise, numbers("arm", arms()), numbers("y", arms())])
+    };
+    // Each size is just past that of a sample, with a fold just short of it.
+    for (rows, given) in [(16_500, json!({"scale": "curves"})), (4200, json!({"learn": "weights"}))] {
+        let options = FitOptions { plain: true, k: Some(5), time: Some("x0".into()), ..options(given) };
+        let options = FitOptions { keep: vec!["X0".into()], ..options };
+        let model = Model::fit(&alternating(rows, 0), &options, &Exec::default()).unwrap();
+        assert_eq!(score(&model, &alternating(200, 1)), 1.0, "{rows}");
+    }
+}
+
+#[test]
+fn each_held_out_row_calibrates_once() {
+    let (rows, exec) = (noisy_classes(12, 0), Exec::default());
+    for given in [json!({"plain": true}), json!({"plain": true, "k": 3}), json!({})] {
+        let refusal = fit(&rows, given).predict(&rows, &PredictOptions { proba: false, coverage: Some(0.95) }, &exec);
+        assert!(refusal.unwrap_err().to_string().ends_with("19 held-out rows, but the fit had 12"));
+    }
+}
+
+#[test]
+fn centroid_probabilities_use_the_pooled_variance() {
+    let rows = table([numbers("x", [-1.0, 1.0, 3.0, 5.0]), text("y", ["a", "a", "b", "b"])]);
+    let model = fit(&rows, json!({"plain": true, "method": "centroid", "scale": "none"}));
+    let first = predict(&model, &table([numbers("x", [1.0])])).probabilities.unwrap()[0];
+    assert!((first - 1.0 / (1.0 + (-2.0f64).exp())).abs() < 1e-15);
+}
+
+#[test]
+fn added_rows_give_the_model_that_had_them_from_the_start() {
+    let (rows, queries, exec) = (noisy_classes(300, 0), noisy_classes(100, 1), Exec::default());
+    let repeated: Vec<usize> = (0..300).chain([7, 7, 290]).collect();
+    for method in [json!({"k": 4}), json!({"method": "centroid"})] {
+        let options = FitOptions { plain: true, scale: Some(Scale::None), ..options(method) };
+        let mut grown = Model::fit(&rows.take(&repeated[..200]), &options, &exec).unwrap();
+        grown.add_rows(&rows.take(&repeated[200..]), &exec).unwrap();
+        let loaded = Model::from_reader(&Reader::from_bytes(grown.to_bytes().unwrap()).unwrap(), &exec).unwrap();
+        let whole = Model::fit(&rows.take(&repeated), &options, &exec).unwrap();
+        let [grown, loaded, whole] = [grown, loaded, whole].map(|model| predict(&model, &queries).probabilities);
+        assert!(grown == whole && loaded == whole);
+    }
+}
+
+#[test]
+fn added_rows_are_checked_as_training_rows_are() {
+    let row = |x: f64, colour: &str, y: f64| vec![numbers("x", [x]), text("colour", [colour]), numbers("y", [y])];
+    let named = |mut columns: Vec<Column>| {
+        columns.push(text("id", ["new"]));
+        table(columns)
+    };
+    let rows = [numbers("x", [1.0, 2.0, 3.0]), text("colour", ["red", "blue", "red"]), numbers("y", [0.5, 1.5, 2.5])];
+    let (rows, exec) = (table(rows.into_iter().chain([text("id", ["a", "b", "c"])])), Exec::default());
+    let mut model = fit(&rows, json!({"plain": true}));
+    let mut refusal = |rows: Table| model.add_rows(&rows, &exec).unwrap_err().to_string();
+    assert!(refusal(table(row(4.0, "red", 1.0))).contains("known by \"id\""));
+    assert!(refusal(named(row(4.0, "red", 1e300))).contains("past the limit"));
+    let remote = named(row(900.0, "green", 1.0));
+    assert!(model.add_rows(&remote, &exec).unwrap().to_string().contains("\"green\""));
+    assert_eq!((model.summary().rows, predict(&model, &remote).far), (4, vec![false]));
+}
+
+#[test]
+fn a_report_takes_every_metric() {
+    for given in [json!({"p": 3}), json!({"p": 2, "plain": true}), json!({"p": 1, "plain": true})] {
+        let diagnosis = crate::diagnose::Diagnosis::new(&noisy_classes(60, 0), &options(given), &Exec::default());
+        assert!(diagnosis.unwrap().stages.len() >= 4);
+    }
 }

@@ -1,13 +1,10 @@
 //! How much each neighbour counts.
 
-use serde::{Deserialize, Serialize};
-
 use crate::choice::named_choices;
 use crate::collect::{Hit, Neighborhood, Reach};
 
 /// How a neighbour's vote falls with its distance D.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Weights {
     /// It does not.
     #[default]
@@ -99,7 +96,7 @@ impl Ballot {
     }
 
     /// Leaves the decision to the rows at distance 0, if there are any.
-    pub fn prefer_exact_matches(&mut self) {
+    pub(crate) fn prefer_exact_matches(&mut self) {
         if self.nearest() == 0.0 {
             self.votes.retain(|vote| vote.distance == 0.0);
         }

@@ -1,7 +1,7 @@
 //! Predictions for a batch of queries, by any number of rules and outputs, from one search.
 
 use super::{Ballot, ClassVoters, Rule, SplitVote, Tally, ValueVoters};
-use crate::collect::{MOST_RESULTS, Neighborhood, Reach};
+use crate::collect::{Neighborhood, Reach, check_results};
 use crate::{Error, Exec, Result, Search, ensure};
 
 /// The class of a query for which no row voted.
@@ -35,10 +35,7 @@ fn fill<T: Clone + Default + Send>(
 ) -> Result<Vec<T>> {
     ensure!(width > 0, "there is no output to predict");
     let results = search.queries().saturating_mul(rules.len()).saturating_mul(width);
-    ensure!(
-        results <= MOST_RESULTS,
-        "{results} results are more than the limit of {MOST_RESULTS}; use smaller batches"
-    );
+    check_results(results)?;
     let reach = widest(search, rules)?;
     let mut results = vec![T::default(); results];
     let slots = results.chunks_mut(rules.len() * width);

@@ -1,7 +1,8 @@
 //! Counting a ballot by class.
 
-use super::{Ballot, Sum, check_rows};
+use super::{Ballot, check_rows};
 use crate::collect::{Groups, TIE_TOLERANCE, tied_up_to};
+use crate::statistics::Sum;
 use crate::{Result, ensure};
 
 /// Who wins when classes have the same score.
@@ -106,7 +107,7 @@ impl ClassVoters {
 /// The scores of the classes on one ballot. Reuse one for many queries.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
-    scores: Vec<Score>,
+    scores: Vec<ClassTotal>,
     /// For each class, one more than its position in `scores`, or 0. Only the used entries are ever reset.
     slots: Vec<u32>,
     best: f64,
@@ -114,7 +115,7 @@ pub struct Tally {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Score {
+struct ClassTotal {
     class: u32,
     sum: Sum,
     weight: f64,
@@ -122,7 +123,7 @@ struct Score {
     distances: f64,
 }
 
-impl Score {
+impl ClassTotal {
     fn mean_distance(&self) -> f64 {
         self.distances / self.rows
     }
@@ -140,7 +141,7 @@ impl Tally {
     fn add(&mut self, class: u32, weight: f64, rows: f64, distance: f64) {
         let slot = &mut self.slots[class as usize];
         if *slot == 0 {
-            self.scores.push(Score { class, ..Score::default() });
+            self.scores.push(ClassTotal { class, ..ClassTotal::default() });
             *slot = self.scores.len() as u32;
         }
         let score = &mut self.scores[*slot as usize - 1];
@@ -176,7 +177,7 @@ impl Tally {
     pub fn winner(&self, split: SplitVote) -> Option<u32> {
         let leaders = || self.scores.iter().filter(|score| score.weight == self.best && self.best > 0.0);
         let farthest = match split {
-            SplitVote::Nearer => tied_up_to(leaders().map(Score::mean_distance).reduce(f64::min)?),
+            SplitVote::Nearer => tied_up_to(leaders().map(ClassTotal::mean_distance).reduce(f64::min)?),
             SplitVote::First => f64::INFINITY,
         };
         leaders().filter(|score| score.mean_distance() <= farthest).map(|score| score.class).min()

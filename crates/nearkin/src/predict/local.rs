@@ -8,7 +8,8 @@ use nearkin_kernels::learning::{LANES, dot, gram, solve_shifted};
 use nearkin_kernels::{Isa, vectorized};
 
 use super::Ballot;
-use crate::{MatrixView, with_values};
+use crate::MatrixView;
+use crate::matrix::with_values;
 
 /// A larger system is left unsolved. Only a flood of ties in many columns makes one.
 const MOST_UNKNOWNS: usize = 512;

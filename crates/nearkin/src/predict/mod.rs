@@ -19,20 +19,20 @@
 
 mod ballot;
 mod batch;
+mod centres;
 mod centroid;
 mod classes;
 mod local;
-mod sum;
 #[cfg(test)]
 mod tests;
 mod values;
 
 pub use ballot::{Ballot, Rule, Vote, Weights};
 pub use batch::{NO_CLASS, average, average_with_spread, classify, for_each_query, probabilities};
-pub use centroid::{Centroids, class_means};
+pub use centres::{Centre, Centres};
+pub(crate) use centroid::Centroids;
 pub use classes::{ClassVoters, SplitVote, Tally};
 pub(crate) use local::LocalFit;
-pub(crate) use sum::Sum;
 pub use values::ValueVoters;
 
 use crate::collect::Groups;

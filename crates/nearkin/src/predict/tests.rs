@@ -112,22 +112,16 @@ fn leaving_each_row_out_agrees_with_the_definitions() {
 }
 
 #[test]
-fn one_example_a_class_gives_finite_probabilities_that_agree() {
-    let (rows, query) =
-        (MatrixView::new(&[0.0, 0.0, 10.0, 10.0][..], 2).unwrap(), MatrixView::new(&[9.0, 9.0][..], 2).unwrap());
-    let exec = Exec::default();
-    for metric in [Metric::Euclidean, Metric::Manhattan] {
-        let centroids = Centroids::fit(rows, &[0, 2], 3, metric, &exec).unwrap();
-        assert_eq!(centroids.classify(query, &exec).unwrap(), [2]);
-        assert!(matches!(centroids.probabilities(query, &exec).unwrap()[..], [0.0..1e-9, 0.0, 0.999..=1.0]));
+fn centres_count_a_weight_as_copies() {
+    let centres = |values: &[f64], codes: &[u32], weights, centre| {
+        let found = Centres::new(column(values), codes, 3, weights, centre, &Exec::default()).unwrap();
+        (found.centres.view().to_f64(), found.sizes, found.sums, found.scatter)
+    };
+    let copies = [1.0, 1.0, 3.0, 11.0, 7.0];
+    assert_eq!(centres(&copies, &[0, 0, 0, 0, 2], None, Centre::Mean).0, [4.0, 0.0, 7.0]);
+    assert_eq!(centres(&copies, &[0, 0, 0, 0, 2], None, Centre::Median).0, [2.0, 0.0, 7.0]);
+    for centre in [Centre::Mean, Centre::Median] {
+        let weighted = centres(&copies[1..], &[0, 0, 0, 2], Some(&[2.0, 1.0, 1.0, 1.0]), centre);
+        assert_eq!(weighted, centres(&copies, &[0, 0, 0, 0, 2], None, centre));
     }
-}
-
-#[test]
-fn centroid_probabilities_use_the_pooled_variance() {
-    let exec = Exec::default();
-    let centroids = Centroids::fit(column(&[-1.0, 1.0, 3.0, 5.0]), &[0, 0, 1, 1], 2, Metric::Euclidean, &exec).unwrap();
-    assert_eq!(centroids.variance(), 2.0);
-    let first = centroids.probabilities(column(&[1.0]), &exec).unwrap()[0];
-    assert!((first - 1.0 / (1.0 + (-2.0f64).exp())).abs() < 1e-15);
 }

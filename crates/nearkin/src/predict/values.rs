@@ -1,7 +1,8 @@
 //! Averaging a ballot's targets.
 
-use super::{Ballot, Sum, Vote, check_rows};
+use super::{Ballot, Vote, check_rows};
 use crate::collect::Groups;
+use crate::statistics::Sum;
 use crate::{MatrixView, Result};
 
 /// The numeric targets of each stored row, totalled for each point.

@@ -95,6 +95,11 @@ impl Mapping {
             && matches!(&self.columns, Columns::Encoded(encoder) if encoder.is_identity())
     }
 
+    /// The coordinates of every row.
+    pub fn apply_to_all(&self, cells: &Cells, exec: &Exec) -> Result<Matrix> {
+        self.apply(cells, &(0..cells.rows() as u32).collect::<Vec<_>>(), exec)
+    }
+
     /// The coordinates of these rows.
     pub fn apply(&self, cells: &Cells, rows: &[u32], exec: &Exec) -> Result<Matrix> {
         if self.leaves_unchanged(cells) {

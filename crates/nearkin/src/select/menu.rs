@@ -1,17 +1,14 @@
 //! The settings that validation may choose among.
 
-use serde::{Deserialize, Serialize};
-
 use super::Decision;
 use crate::choice::named_choices;
 use crate::encode::Scale;
 use crate::learn::Learn;
 use crate::predict::Weights;
-use crate::{MatrixView, Result, ensure};
+use crate::{MatrixView, MetricKind, Result, ensure};
 
 /// What a row is compared with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     /// The k nearest training rows.
     Knn,
@@ -30,13 +27,13 @@ const CENTROIDS: usize = 64;
 /// With fewer rows, nothing is learned unless the user asks.
 const FEWEST_ROWS_TO_LEARN: usize = 30;
 /// From this many columns, the rows may well be pixels or embeddings.
-const WIDE: usize = 64;
+pub(crate) const WIDE: usize = 64;
 
 /// One way to measure distance.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Distance<'a> {
+pub(crate) struct Distance {
     pub scale: Scale,
-    pub metric: &'a str,
+    pub metric: MetricKind,
     pub learn: Learn,
 }
 
@@ -50,8 +47,7 @@ pub(crate) struct Menu<'a> {
     pub k: Option<usize>,
     pub weights: Option<Weights>,
     pub scale: Option<Scale>,
-    /// In lower case.
-    pub metric: Option<&'a str>,
+    pub metric: Option<MetricKind>,
     pub p: Option<f64>,
     pub matrix: Option<MatrixView<'a>>,
     pub learn: Option<Learn>,
@@ -60,10 +56,10 @@ pub(crate) struct Menu<'a> {
     pub rows: usize,
 }
 
-impl<'a> Menu<'a> {
+impl Menu<'_> {
     /// Fails if the fixed settings contradict each other.
     pub fn check(&self) -> Result<()> {
-        let (metric, rows) = (self.metric.unwrap_or("euclidean"), self.rows);
+        let (metric, rows) = (self.metric.unwrap_or_default(), self.rows);
         if let Some(k) = self.k {
             ensure!(k >= 1, "k must be at least 1");
             ensure!(k <= rows, "k is {k}, but there are only {rows} training rows");
@@ -75,9 +71,9 @@ impl<'a> Menu<'a> {
                 "k and weights belong to the knn method, not to centroid"
             );
         }
-        ensure!(metric != "dot", "dot is for search only, as it is not a distance; use cosine");
+        ensure!(metric != MetricKind::Dot, "dot is for search only, as it is not a distance; use cosine");
         ensure!(
-            metric != "haversine" || self.scale.is_none_or(|scale| scale == Scale::None),
+            metric != MetricKind::Haversine || self.scale.is_none_or(|scale| scale == Scale::None),
             "haversine takes degrees, which cannot be scaled"
         );
         ensure!(
@@ -102,7 +98,7 @@ impl<'a> Menu<'a> {
     }
 
     fn is_minkowski(&self) -> bool {
-        matches!(self.metric, None | Some("euclidean" | "manhattan" | "chebyshev" | "minkowski"))
+        self.metric.is_none_or(MetricKind::is_minkowski)
     }
 
     /// The textbook method, under the same fixed settings but with nothing learned.
@@ -110,17 +106,17 @@ impl<'a> Menu<'a> {
         Self { plain: true, learn: None, scale: self.scale.filter(|&scale| scale != Scale::Curves), ..*self }
     }
 
-    fn distance(&self, scale: Scale, learn: Learn) -> Distance<'a> {
-        Distance { scale, metric: self.metric.unwrap_or("euclidean"), learn }
+    fn distance(&self, scale: Scale, learn: Learn) -> Distance {
+        Distance { scale, metric: self.metric.unwrap_or_default(), learn }
     }
 
     fn default_scale(&self) -> Scale {
-        let has_own_units = matches!(self.metric, Some("haversine" | "hamming" | "cosine")) || self.matrix.is_some();
+        let has_own_units = self.metric.is_some_and(MetricKind::has_own_units) || self.matrix.is_some();
         self.scale.unwrap_or(if has_own_units { Scale::None } else { Scale::Zscore })
     }
 
     /// The distances that learn nothing. The first is the default.
-    pub fn unlearned(&self) -> Vec<Distance<'a>> {
+    pub fn unlearned(&self) -> Vec<Distance> {
         if self.learn.is_some_and(|learn| learn != Learn::None) || self.scale == Some(Scale::Curves) {
             return Vec::new();
         }
@@ -131,16 +127,16 @@ impl<'a> Menu<'a> {
         }
         let scales: &[Scale] = match self.metric {
             _ if self.scale.is_some() => &[],
-            Some("cosine") => &[Scale::Zscore],
+            Some(MetricKind::Cosine) => &[Scale::Zscore],
             _ if !self.is_minkowski() => &[],
             _ if is_wide => &[Scale::None, Scale::Unit],
             _ => &[Scale::Minmax, Scale::Robust, Scale::None],
         };
         distances.extend(scales.iter().map(|&scale| Distance { scale, ..first }));
         if self.metric.is_none() {
-            distances.extend((!self.approximate).then_some(Distance { metric: "manhattan", ..first }));
+            distances.extend((!self.approximate).then_some(Distance { metric: MetricKind::Manhattan, ..first }));
             distances.extend(is_wide.then_some(Distance {
-                metric: "cosine",
+                metric: MetricKind::Cosine,
                 scale: self.scale.unwrap_or(Scale::None),
                 ..first
             }));
@@ -149,7 +145,7 @@ impl<'a> Menu<'a> {
     }
 
     /// The learned distances, in groups that share their training.
-    pub fn learned(&self) -> Vec<Vec<Distance<'a>>> {
+    pub fn learned(&self) -> Vec<Vec<Distance>> {
         let on_curves =
             |learns: &[Learn]| learns.iter().map(|&learn| self.distance(Scale::Curves, learn)).collect::<Vec<_>>();
         let on_scale = |learn| vec![self.distance(self.default_scale(), learn)];
@@ -179,26 +175,14 @@ impl<'a> Menu<'a> {
             for &weights in
                 self.weights.as_slice().iter().chain(weights).take(if k == 1 || self.weights.is_some() { 1 } else { 4 })
             {
-                decisions.extend(ridges.iter().map(|&ridge| Decision {
-                    method: Method::Knn,
-                    k,
-                    weights,
-                    ridge,
-                    exact_matches: false,
-                }));
+                decisions.extend(ridges.iter().map(|&ridge| Decision { ridge, ..Decision::vote(k, weights) }));
             }
         }
         decisions
     }
 
     fn centroid() -> Decision {
-        Decision {
-            method: Method::Centroid,
-            k: CENTROIDS,
-            weights: Weights::Uniform,
-            ridge: None,
-            exact_matches: false,
-        }
+        Decision { method: Method::Centroid, ..Decision::vote(CENTROIDS, Weights::Uniform) }
     }
 
     /// A few cheap decisions, enough to tell distances apart.
@@ -220,9 +204,8 @@ impl<'a> Menu<'a> {
         }
         let mut ks = self.ks(&KS, rows);
         let mut decisions = self.votes(&ks, &Weights::ALL, &[None]);
-        if self.weights.is_none() && !matches!(distance.metric, "haversine" | "hamming" | "cosine" | "mahalanobis") {
+        if self.weights.is_none() && distance.metric.is_minkowski() {
             ks.retain(|&k| k >= KS[2]);
-
             decisions.extend(self.votes(&ks[ks.len().saturating_sub(4)..], &[Weights::Gaussian], &RIDGES.map(Some)));
         }
         if self.classify && distance.learn == Learn::None && (self.method, self.k, self.weights) == (None, None, None) {

@@ -8,6 +8,7 @@ use crate::index::Approximation;
 use crate::predict::{
     Ballot, Centroids, ClassVoters, LocalFit, Rule, SplitVote, Tally, ValueVoters, Weights, for_each_query,
 };
+use crate::statistics::range;
 use crate::table::Targets;
 use crate::{Error, Exec, Index, Matrix, MatrixView, Metric, Result};
 
@@ -22,6 +23,13 @@ pub(crate) struct Decision {
     pub ridge: Option<f64>,
     /// Training rows at distance 0 decide alone.
     pub exact_matches: bool,
+}
+
+impl Decision {
+    /// The k nearest rows vote.
+    pub fn vote(k: usize, weights: Weights) -> Self {
+        Self { method: Method::Knn, k, weights, ridge: None, exact_matches: false }
+    }
 }
 
 pub(crate) enum Predictor {
@@ -82,7 +90,8 @@ impl Predictor {
     pub fn new(
         points: Matrix,
         metric: &Metric,
-        (targets, classes): (&Targets, usize),
+        targets: &Targets,
+        classes: usize,
         method: Method,
         exec: &Exec,
     ) -> Result<Self> {
@@ -104,11 +113,26 @@ impl Predictor {
             }
             Targets::Values(values) => {
                 let voters = ValueVoters::new(index.groups(), MatrixView::new(&values[..], 1)?, None)?;
-                let range =
-                    values.iter().fold([f64::MAX, f64::MIN], |[low, high], &value| [low.min(value), high.max(value)]);
-                Self::Values(index, voters, range)
+                Self::Values(index, voters, range(values))
             }
         })
+    }
+
+    /// Adds rows to those that vote. `targets` are those of all the rows, the new ones last.
+    pub fn add(&mut self, points: MatrixView, targets: &Targets, classes: usize, exec: &Exec) -> Result<()> {
+        match (self, targets) {
+            (Self::Classes(index, voters), Targets::Classes(codes)) => {
+                index.add(points, None, exec)?;
+                *voters = ClassVoters::new(index.groups(), codes, classes, None)?;
+            }
+            (Self::Values(index, voters, limits), Targets::Values(values)) => {
+                index.add(points, None, exec)?;
+                *voters = ValueVoters::new(index.groups(), MatrixView::new(&values[..], 1)?, None)?;
+                *limits = range(values);
+            }
+            _ => unreachable!("centroids are fitted again, and a model has one task"),
+        }
+        Ok(())
     }
 
     /// Searches approximately from now on. Centroids are too few to gain from that.

@@ -3,11 +3,9 @@
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
-use crate::collect::Groups;
-use crate::encode::Cells;
-use crate::learn::Random;
+use super::Kinship;
+use crate::random::{self, Random};
 use crate::table::Targets;
-use crate::{Exec, MatrixView, Result};
 
 /// With fewer rows, nothing is validated.
 const FEWEST_ROWS: usize = 10;
@@ -37,17 +35,6 @@ pub(crate) struct Split {
 pub(crate) struct Amount {
     pub enough: usize,
     pub most: usize,
-}
-
-/// What the rows of one unit have in common.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kinship {
-    /// The user's group.
-    Group,
-    /// They are copies of the unit's first row, and most identical rows are.
-    Copies,
-    /// They are copies of the unit's first row, but most identical rows are alike by chance.
-    FewCopies,
 }
 
 pub(crate) struct Splitter {
@@ -95,14 +82,9 @@ impl Splitter {
         [(first, second), (second, first)].into_iter().filter(|(_, test)| !test.is_empty()).map(split).collect()
     }
 
-    /// At most `most` of `rows`, at random, ascending.
+    /// At most `most` of `rows`, at random, in their order.
     pub fn sample(&self, rows: &[u32], most: usize) -> Vec<u32> {
-        let mut rows = rows.to_vec();
-        if rows.len() > most {
-            rows = rows.partial_shuffle(&mut Random::seed_from_u64(self.seed), most).0.to_vec();
-            rows.sort_unstable();
-        }
-        rows
+        random::sample(rows, most, self.seed)
     }
 
     fn folds(&self, rows: &[u32], targets: &Targets, amount: Amount) -> Vec<Split> {
@@ -151,47 +133,4 @@ fn forward(rows: &[u32], moments: &[f64], amount: Amount) -> Vec<Split> {
         end = start;
     }
     splits
-}
-
-pub(super) fn identical(rows: MatrixView, exec: &Exec) -> Result<Groups> {
-    let (bytes, width) = (rows.bytes(), rows.bytes().len() / rows.rows());
-    Groups::find(rows.rows(), |row| &bytes[row * width..][..width], exec)
-}
-
-/// Gives the copies of one record one unit, and every other row its own.
-///
-/// Rows that are alike only because their columns have few values are not copies: fresh rows will match them just as
-/// often, and holding them out together would validate on combinations that are never seen.
-pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<(Vec<u32>, Kinship)> {
-    const MOST_SAMPLED_CELLS: usize = 1 << 20;
-    const MANY_ROWS: usize = 10;
-    let (count, columns, groups) = (cells.rows(), cells.matrix.columns(), identical(cells.view(), exec)?);
-    let mut units: Vec<u32> = (0..count as u32).collect();
-    if groups.are_distinct() {
-        return Ok((units, Kinship::Copies));
-    }
-    let sample: Vec<u32> = (0..count as u32).step_by((count * columns).div_ceil(MOST_SAMPLED_CELLS)).collect();
-    let sorted = cells.map_columns(&sample, exec, |_, values| {
-        values.sort_unstable_by(f64::total_cmp);
-        std::mem::take(values)
-    })?;
-    let frequency = |(value, sorted): (&f64, &Vec<f64>)| {
-        let equal = sorted.partition_point(|other| other.total_cmp(value).is_le())
-            - sorted.partition_point(|other| other.total_cmp(value).is_lt());
-        equal as f64 / sample.len() as f64
-    };
-    let (mut row, mut copied) = (vec![0.0; columns], 0);
-    for point in 0..groups.points() as u32 {
-        let members @ [first, _, ..] = groups.members(&point) else { continue };
-        cells.view().read_row(*first as usize, &mut row);
-        let by_chance = row.iter().zip(&sorted).map(frequency).try_fold(count as f64, |expected, frequency| {
-            Some(expected * frequency).filter(|&expected| expected >= 0.2 * (members.len() - 1) as f64)
-        });
-        let differ = members.iter().any(|&row| super::target(targets, row) != super::target(targets, *first));
-        if by_chance.is_none() && !(differ && members.len() > MANY_ROWS) {
-            members.iter().for_each(|&row| units[row as usize] = *first);
-            copied += members.len() - 1;
-        }
-    }
-    Ok((units, if 2 * copied > count - groups.points() { Kinship::Copies } else { Kinship::FewCopies }))
 }

@@ -5,12 +5,18 @@ use crate::learn::Learn;
 use crate::{Exec, Result};
 
 /// Distances that share their training, each with the decisions to try under it.
-pub(super) type Entry<'a> = Vec<(Distance<'a>, Vec<Decision>)>;
+pub(super) type Entry = Vec<(Distance, Vec<Decision>)>;
+
+/// Entries that are all tried on the same splits.
+pub(super) struct Contest {
+    pub splits: Vec<Split>,
+    pub entries: Vec<Entry>,
+}
 
 /// How one distance did.
 #[derive(Clone)]
-pub(crate) struct Trial<'a> {
-    pub distance: Distance<'a>,
+pub(crate) struct Trial {
+    pub distance: Distance,
     pub decisions: Vec<Decision>,
     /// For each decision, over all the splits.
     pub losses: Vec<Losses>,
@@ -18,20 +24,7 @@ pub(crate) struct Trial<'a> {
     pub mappings: Vec<Mapping>,
 }
 
-impl Losses {
-    /// What selection minimises. Mistakes alone are too noisy, and the proper score alone favours a needlessly large k.
-    fn criterion(&self) -> f64 {
-        (self.proper + 0.25 * self.errors) / self.rows.max(1) as f64
-    }
-
-    /// The error rate, or the RMSE.
-    pub fn error(&self, classify: bool) -> f64 {
-        let mean = self.errors / self.rows.max(1) as f64;
-        if classify { mean } else { mean.sqrt() }
-    }
-}
-
-impl Trial<'_> {
+impl Trial {
     /// The position of the best decision. Of equals, the first.
     pub fn best(&self) -> usize {
         (0..self.losses.len())
@@ -42,7 +35,7 @@ impl Trial<'_> {
 
 /// The best of the trials; of equals, the first. Over many tables the more learning the better, so on few rows a trial
 /// that learns less has to win by a margin.
-pub(super) fn winner<'t, 'a>(trials: &'t [Trial<'a>]) -> &'t Trial<'a> {
+pub(super) fn winner(trials: &[Trial]) -> &Trial {
     let criterion = |trial: &&Trial| {
         let handicap = match trial.distance.learn {
             Learn::None => 1.5,
@@ -56,14 +49,9 @@ pub(super) fn winner<'t, 'a>(trials: &'t [Trial<'a>]) -> &'t Trial<'a> {
 }
 
 /// Tries the entries of several contests, each on its own splits, all in one parallel loop.
-pub(super) fn run<'a>(
-    problem: &Problem,
-    contests: &[(&[Split], Vec<Entry<'a>>)],
-    stage: &str,
-    exec: &Exec,
-) -> Result<Vec<Vec<Trial<'a>>>> {
+pub(super) fn run(problem: &Problem, contests: &[Contest], stage: &str, exec: &Exec) -> Result<Vec<Vec<Trial>>> {
     let mut jobs: Vec<(usize, usize, &Split)> = Vec::new();
-    for (contest, (splits, entries)) in contests.iter().enumerate() {
+    for (contest, Contest { splits, entries }) in contests.iter().enumerate() {
         jobs.extend((0..entries.len()).flat_map(|entry| splits.iter().map(move |split| (contest, entry, split))));
     }
     // The learned entries come last and take longest, so they start first.
@@ -71,19 +59,19 @@ pub(super) fn run<'a>(
     exec.begin(stage, jobs.len());
     let silent = exec.silent();
     let results = exec.map(&jobs, |&(contest, entry, split)| {
-        let entry = &contests[contest].1[entry];
+        let entry = &contests[contest].entries[entry];
         let distances: Vec<_> = entry.iter().map(|(distance, _)| *distance).collect();
         let mappings = problem.mappings(&distances, &split.train, &silent)?.into_iter().zip(entry);
         let scored = mappings
             .map(|(mapping, (_, decisions))| Ok((problem.losses(&mapping, decisions, split, &silent)?, mapping)));
         scored.collect::<Result<Vec<_>>>().inspect(|_| exec.advance(1))
     })?;
-    let untried = |(distance, decisions): &(Distance<'a>, Vec<Decision>)| {
+    let untried = |(distance, decisions): &(Distance, Vec<Decision>)| {
         let losses = vec![Losses::default(); decisions.len()];
         Trial { distance: *distance, decisions: decisions.clone(), losses, mappings: Vec::new() }
     };
-    let of_contest = |entries: &[Entry<'a>]| entries.iter().map(|entry| entry.iter().map(untried).collect()).collect();
-    let mut trials: Vec<Vec<Vec<Trial>>> = contests.iter().map(|(_, entries)| of_contest(entries)).collect();
+    let of_contest = |entries: &[Entry]| entries.iter().map(|entry| entry.iter().map(untried).collect()).collect();
+    let mut trials: Vec<Vec<Vec<Trial>>> = contests.iter().map(|contest| of_contest(&contest.entries)).collect();
     for (&(contest, entry, _), results) in jobs.iter().zip(results) {
         for (trial, (losses, mapping)) in trials[contest][entry].iter_mut().zip(results) {
             trial.losses.iter_mut().zip(losses).for_each(|(total, losses)| *total += losses);

@@ -8,8 +8,8 @@ use crate::Error;
 
 /// Lets `write` fill a temporary file beside `path`, and renames it once it is safely on disk.
 ///
-/// An existing file keeps its permissions, and a symbolic link keeps pointing at it. A pipe or a device cannot be
-/// replaced, so it is written directly.
+/// An existing file keeps its permissions, and a symbolic link keeps pointing at it. A pipe, a device or an open
+/// descriptor such as `/dev/stdout` cannot be replaced, so it is written directly.
 pub fn write_atomically<T, E: From<Error>>(
     path: &Path,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T, E>,
@@ -22,10 +22,13 @@ pub fn write_atomically<T, E: From<Error>>(
         Ok(outcome)
     };
     let existing = std::fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return fill(&File::options().write(true).open(path).map_err(failed)?);
+    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|place| path.starts_with(place));
+    if is_descriptor || existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        return fill(&File::options().append(true).open(path).map_err(failed)?);
     }
-    let target = std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    // A link may point at a file that does not exist yet.
+    let linked = || std::fs::read_link(path).map(|link| path.with_file_name(link));
+    let target = std::fs::canonicalize(path).or_else(|_| linked()).unwrap_or_else(|_| path.into());
     let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut hidden = tempfile::Builder::new();
     hidden.prefix(".nearkin-");

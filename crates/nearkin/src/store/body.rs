@@ -15,6 +15,21 @@ pub(super) enum Source {
 }
 
 impl Source {
+    pub fn map(file: File) -> std::io::Result<Self> {
+        // SAFETY: nearkin replaces files by renaming, and never changes bytes that it has written.
+        Ok(Self::Mapped(unsafe { memmap2::Mmap::map(&file) }?, file))
+    }
+
+    /// Reads from the file itself, so that the bytes do not join the process's mapped memory.
+    pub fn read(&self, offset: usize, into: &mut [u8]) -> std::io::Result<()> {
+        #[cfg(unix)]
+        if let Self::Mapped(_, file) = self {
+            return std::os::unix::fs::FileExt::read_exact_at(file, into, offset as u64);
+        }
+        into.copy_from_slice(&self.bytes()[offset..][..into.len()]);
+        Ok(())
+    }
+
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         match self {
@@ -43,6 +58,10 @@ impl Body {
         Error::Stored { name: self.name.clone(), problem: problem.into() }
     }
 
+    pub fn damaged(&self, detail: impl std::fmt::Display) -> Error {
+        self.refuse(format!("the file is damaged: {detail}"))
+    }
+
     #[inline]
     pub fn verify(&self, span: Range<usize>) -> Result<()> {
         self.unverified(span).try_for_each(|(block, span)| self.check(block, &self.bytes()[span]))
@@ -58,21 +77,14 @@ impl Body {
     fn check(&self, block: usize, bytes: &[u8]) -> Result<()> {
         let (checksum, matched) = &self.checksums[block];
         if crc32fast::hash(bytes) != *checksum {
-            return Err(self.refuse(format!("the file is damaged: block {block} does not match its checksum")));
+            return Err(self.damaged(format!("block {block} does not match its checksum")));
         }
         matched.store(true, Relaxed);
         Ok(())
     }
 
-    /// Reads from the file itself, so that the bytes do not join the process's mapped memory.
     fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
-        #[cfg(unix)]
-        if let Source::Mapped(_, file) = &self.source {
-            let read = std::os::unix::fs::FileExt::read_exact_at(file, into, (self.start + offset) as u64);
-            return read.map_err(Error::io(&self.name));
-        }
-        into.copy_from_slice(&self.bytes()[offset..][..into.len()]);
-        Ok(())
+        self.source.read(self.start + offset, into).map_err(Error::io(&self.name))
     }
 }
 
@@ -112,6 +124,6 @@ impl Mapped {
 
     /// The error for contents that pass their checksums and still make no sense.
     pub fn damaged(&self, detail: impl std::fmt::Display) -> Error {
-        self.body.refuse(format!("the file is damaged: {detail}"))
+        self.body.damaged(detail)
     }
 }

@@ -6,6 +6,7 @@
 mod atomic;
 mod body;
 mod read;
+mod scratch;
 mod write;
 
 use std::collections::BTreeMap;
@@ -13,8 +14,9 @@ use std::collections::BTreeMap;
 pub use atomic::write_atomically;
 pub(crate) use body::Mapped;
 pub use read::Reader;
+pub(crate) use scratch::Scratch;
 use serde::{Deserialize, Serialize};
-pub use write::Writer;
+pub(crate) use write::Writer;
 
 #[cfg(target_endian = "big")]
 compile_error!("arrays are stored as they lie in memory, and the format is little-endian");
@@ -71,7 +73,7 @@ struct Extent {
 }
 
 /// A number type that arrays can be stored in.
-pub trait Scalar: bytemuck::Pod {
+pub(crate) trait Scalar: bytemuck::Pod {
     /// Its name in the header.
     const NAME: &'static str;
 }
@@ -83,7 +85,7 @@ macro_rules! scalars {
         }
     )*};
 }
-scalars!(u8, u32, i32, u64, i64, f32, f64);
+scalars!(u8, u32, i64, f32, f64);
 
 #[cfg(test)]
 mod tests {

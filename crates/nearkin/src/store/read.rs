@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::body::{Body, Mapped, Source};
 use super::{ALIGNMENT, BLOCK_BYTES, CHECKED_FROM, Header, Kind, MAGIC, Preamble, Scalar, VERSION};
+use crate::matrix::Width;
 use crate::{Error, Matrix, Result};
 
 /// An open file. The header is verified on opening, and an array when it is read.
@@ -22,24 +24,19 @@ pub struct Reader {
 impl Reader {
     /// Opens a saved model or index.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::from_file(File::open(path).map_err(Error::io(path))?, path)
-    }
-
-    /// Opens the bytes of a saved model or index.
-    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
-        Self::parse("saved data".into(), Source::Memory(bytes))
-    }
-
-    pub(crate) fn from_file(mut file: File, path: &Path) -> Result<Self> {
+        let mut file = File::open(path).map_err(Error::io(path))?;
         let name = path.display().to_string();
         if !file.metadata().map_err(Error::io(path))?.is_file() {
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes).map_err(Error::io(path))?;
             return Self::parse(name, Source::Memory(bytes));
         }
-        // SAFETY: nearkin replaces files by renaming and never changes one in place, so the mapped bytes stay as they are.
-        let map = unsafe { memmap2::Mmap::map(&file) }.map_err(Error::io(path))?;
-        Self::parse(name, Source::Mapped(map, file))
+        Self::parse(name, Source::map(file).map_err(Error::io(path))?)
+    }
+
+    /// Opens the bytes of a saved model or index.
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
+        Self::parse("saved data".into(), Source::Memory(bytes))
     }
 
     fn parse(name: String, source: Source) -> Result<Self> {
@@ -80,7 +77,7 @@ impl Reader {
     }
 
     /// Fails unless the file is of this kind.
-    pub fn expect(&self, kind: Kind) -> Result<()> {
+    pub(crate) fn expect(&self, kind: Kind) -> Result<()> {
         let problem = match (self.kind(), kind) {
             (Kind::Model, Kind::Index) => "this is a model, not an index",
             (Kind::Index, Kind::Model) => "this is an index, not a model",
@@ -90,23 +87,28 @@ impl Reader {
     }
 
     /// The error for contents that pass their checksums and still make no sense.
-    pub fn damaged(&self, detail: impl std::fmt::Display) -> Error {
-        self.body.refuse(format!("the file is damaged: {detail}"))
+    pub(crate) fn damaged(&self, detail: impl std::fmt::Display) -> Error {
+        self.body.damaged(detail)
+    }
+
+    /// For `map_err`: whatever is invalid about a file's contents is damage.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        if matches!(error, Error::Invalid(_) | Error::Cell { .. }) { self.damaged(error) } else { error }
     }
 
     /// Whether there is an entry or an array of this name.
-    pub fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.header.entries.contains_key(name) || self.header.arrays.contains_key(name)
     }
 
     /// Reads a JSON entry.
-    pub fn entry<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+    pub(crate) fn entry<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         let value = self.header.entries.get(name).ok_or_else(|| self.damaged(format!("{name} is missing")))?;
         T::deserialize(value).map_err(|error| self.damaged(format!("{name}: {error}")))
     }
 
     /// Verifies and copies an array.
-    pub fn array<T: Scalar>(&self, name: &str) -> Result<Vec<T>> {
+    pub(crate) fn array<T: Scalar>(&self, name: &str) -> Result<Vec<T>> {
         let bytes = self.borrow::<T>(name)?;
         let mut values = zeroed(bytes.len() / size_of::<T>());
         bytemuck::cast_slice_mut(&mut values).copy_from_slice(bytes);
@@ -114,14 +116,13 @@ impl Reader {
     }
 
     /// Verifies and copies a matrix.
-    pub fn matrix(&self, name: &str) -> Result<Matrix> {
-        let columns = self.entry(name)?;
-        let matrix = match self.type_of(name) {
-            Some("u8") => Matrix::new(self.array::<u8>(name)?, columns),
-            Some("f32") => Matrix::new(self.array::<f32>(name)?, columns),
-            _ => Matrix::new(self.array::<f64>(name)?, columns),
-        };
-        matrix.map_err(|error| self.damaged(error))
+    pub(crate) fn matrix(&self, name: &str) -> Result<Matrix> {
+        let (width, columns, span) = self.matrix_layout(name)?;
+        self.body.verify(span.clone())?;
+        Matrix::from_bytes(width, span.len() / columns / width.bytes(), columns, |bytes| {
+            bytes.copy_from_slice(&self.body.bytes()[span]);
+            Ok(())
+        })
     }
 
     /// The bytes of all the arrays.
@@ -131,44 +132,40 @@ impl Reader {
 
     /// Verifies an array, and gives its bytes.
     pub(crate) fn borrow<T: Scalar>(&self, name: &str) -> Result<&[u8]> {
-        let span = self.span::<T>(name)?;
+        let span = self.span(name, T::NAME, size_of::<T>())?;
         self.body.verify(span.clone())?;
         Ok(&self.body.bytes()[span])
     }
 
     /// An array that stays where it is, if that is in a file.
     pub(crate) fn map<T: Scalar>(&self, name: &str) -> Result<Option<Mapped>> {
-        let span = self.span::<T>(name)?;
-        Ok(matches!(self.body.source, Source::Mapped(..)).then(|| Mapped { body: self.body.clone(), span }))
+        Ok(self.mapped(self.span(name, T::NAME, size_of::<T>())?))
     }
 
-    /// The same for a matrix, with the bytes of one value.
-    pub(crate) fn map_matrix(&self, name: &str) -> Result<Option<(Mapped, usize)>> {
-        let (array, width) = match self.type_of(name) {
-            Some("u8") => (self.map::<u8>(name)?, 1),
-            Some("f32") => (self.map::<f32>(name)?, 4),
-            _ => (self.map::<f64>(name)?, 8),
-        };
-        let row_bytes = self.entry::<usize>(name)?.saturating_mul(width);
-        match array {
-            Some(array) if row_bytes == 0 || array.span.len() % row_bytes != 0 => {
-                Err(self.damaged(format!("{name} is ragged")))
-            }
-            _ => Ok(array.map(|array| (array, width))),
-        }
+    /// The same for a matrix, with its type and its number of columns.
+    pub(crate) fn map_matrix(&self, name: &str) -> Result<Option<(Mapped, Width, usize)>> {
+        let (width, columns, span) = self.matrix_layout(name)?;
+        Ok(self.mapped(span).map(|array| (array, width, columns)))
     }
 
-    fn type_of(&self, name: &str) -> Option<&str> {
-        self.header.arrays.get(name).map(|extent| extent.type_name.as_str())
+    fn mapped(&self, span: Range<usize>) -> Option<Mapped> {
+        matches!(self.body.source, Source::Mapped(..)).then(|| Mapped { body: self.body.clone(), span })
     }
 
-    fn span<T: Scalar>(&self, name: &str) -> Result<Range<usize>> {
+    fn matrix_layout(&self, name: &str) -> Result<(Width, usize, Range<usize>)> {
+        let width = self.header.arrays.get(name).and_then(|extent| extent.type_name.parse().ok()).unwrap_or(Width::F64);
+        let columns = self.entry::<NonZeroUsize>(name)?.get();
+        Ok((width, columns, self.span(name, width.name(), columns.saturating_mul(width.bytes()))?))
+    }
+
+    /// Where an array of whole items lies in the body.
+    fn span(&self, name: &str, type_name: &str, item_bytes: usize) -> Result<Range<usize>> {
         self.header
             .arrays
             .get(name)
-            .filter(|extent| extent.type_name == T::NAME && extent.bytes.is_multiple_of(size_of::<T>()))
+            .filter(|extent| extent.type_name == type_name && extent.bytes.is_multiple_of(item_bytes))
             .map(|extent| extent.offset..extent.offset.saturating_add(extent.bytes))
             .filter(|span| span.end <= self.len() && span.start.is_multiple_of(ALIGNMENT))
-            .ok_or_else(|| self.damaged(format!("it has no {} array {name}", T::NAME)))
+            .ok_or_else(|| self.damaged(format!("it has no {type_name} array {name}")))
     }
 }

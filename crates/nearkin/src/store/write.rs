@@ -7,10 +7,11 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{ALIGNMENT, BLOCK_BYTES, CHECKED_FROM, Extent, Header, Kind, MAGIC, Preamble, Scalar, VERSION};
-use crate::{Error, MatrixView, Result, with_values};
+use crate::matrix::with_values;
+use crate::{Error, MatrixView, Result};
 
 /// Gathers the entries and arrays of a file. Borrowed arrays are not copied.
-pub struct Writer<'a> {
+pub(crate) struct Writer<'a> {
     header: Header,
     body: Vec<Cow<'a, [u8]>>,
     body_bytes: usize,
@@ -49,16 +50,6 @@ impl<'a> Writer<'a> {
         with_values!(matrix.values(), |values| self.array(name, values));
     }
 
-    /// Copies in all that another writer has gathered.
-    pub(crate) fn absorb(&mut self, other: Writer) {
-        self.header.entries.extend(other.header.entries);
-        for (name, extent) in other.header.arrays {
-            self.header.arrays.insert(name, Extent { offset: self.body_bytes + extent.offset, ..extent });
-        }
-        self.body.extend(other.body.into_iter().map(|part| Cow::Owned(part.into_owned())));
-        self.body_bytes += other.body_bytes;
-    }
-
     /// Writes the file. On any failure, whatever was at `path` stays whole.
     pub fn save(&self, path: &Path) -> Result<()> {
         super::write_atomically(path, |file| self.write(file).map_err(Error::io(path)))
@@ -72,7 +63,7 @@ impl<'a> Writer<'a> {
         bytes
     }
 
-    pub(crate) fn write(&self, file: &mut dyn Write) -> std::io::Result<()> {
+    fn write(&self, file: &mut dyn Write) -> std::io::Result<()> {
         file.write_all(&self.front())?;
         self.body.iter().try_for_each(|part| file.write_all(part))
     }

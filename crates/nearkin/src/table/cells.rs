@@ -6,14 +6,15 @@ use hashbrown::HashMap;
 
 use super::date::{DateOrder, parse_date};
 use super::number::{DecimalMark, is_number, parse_number};
-use super::spelling::{are_codes, is_missing, is_missing_number, parse_truth_word, quoted};
+use super::spelling::{are_codes, is_missing, is_missing_number, parse_truth_word};
 use super::values::EMPTY;
 use super::{Column, Label, Origin, Table, Text, Values};
+use crate::text::quoted;
 use crate::{Error, Result};
 
 /// A column together with where it came from.
 #[derive(Clone, Copy)]
-pub(super) struct Cells<'a> {
+pub(super) struct ColumnView<'a> {
     pub column: &'a Column,
     pub origin: &'a Origin,
     table: &'a Table,
@@ -32,14 +33,14 @@ impl Table {
     }
 
     /// The column `name` as groups: equal values get the same code, and each missing value gets one of its own.
-    pub fn codes(&self, name: &str) -> Result<Vec<u32>> {
+    pub(crate) fn codes(&self, name: &str) -> Result<Vec<u32>> {
         let levels = self.cells(self.positions(&[name])?[0]).levels(None)?;
         let mut spare = levels.values.len() as u32..;
         Ok(levels.codes.iter().map(|&code| if code == EMPTY { spare.next().unwrap_or(EMPTY) } else { code }).collect())
     }
 
     /// The column `name` as numbers or as days since 1970. A missing value is an error.
-    pub fn moments(&self, name: &str) -> Result<Vec<f64>> {
+    pub(crate) fn moments(&self, name: &str) -> Result<Vec<f64>> {
         let cells = self.cells(self.positions(&[name])?[0]);
         let moments = match super::infer::as_feature(cells)?.0 {
             super::Role::Date { order } => cells.dates(order)?,
@@ -51,8 +52,8 @@ impl Table {
         }
     }
 
-    pub(super) fn cells(&self, position: usize) -> Cells<'_> {
-        Cells { column: &self.columns[position], origin: &self.origin, table: self }
+    pub(super) fn cells(&self, position: usize) -> ColumnView<'_> {
+        ColumnView { column: &self.columns[position], origin: &self.origin, table: self }
     }
 
     pub(super) fn marks(&self) -> &[DecimalMark] {
@@ -70,7 +71,7 @@ impl Table {
     }
 }
 
-impl<'a> Cells<'a> {
+impl<'a> ColumnView<'a> {
     pub fn error(&self, row: Option<usize>, cause: impl std::fmt::Display) -> Error {
         self.origin.error(row, Some(&self.column.name), cause)
     }
@@ -102,7 +103,7 @@ impl<'a> Cells<'a> {
         let (Values::Text(text), Some(unit)) = (&self.column.values, unit) else { return self.numbers(known) };
         let bare = (0..text.codes.len()).map(|row| text.get(row).map(|cell| cell.strip_suffix(unit).unwrap_or(cell)));
         let column = Column::new(&self.column.name, Values::Text(bare.collect()));
-        Ok(Cells { column: &column, ..*self }.numbers(known)?.into_owned().into())
+        Ok(ColumnView { column: &column, ..*self }.numbers(known)?.into_owned().into())
     }
 
     /// Finite numbers, with NaN where one is missing. `known` is the decimal mark of the training data.

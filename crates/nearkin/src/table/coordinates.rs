@@ -1,22 +1,24 @@
 //! A table as the matrix that an index holds or is searched with: nothing scaled and nothing filled in.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Feature, Role, Roles, Schema, Table};
-use crate::{Error, Matrix, Result};
+use crate::{Error, Exec, Matrix, Result};
 
 impl Schema {
     /// The roles of a table to be indexed. Unless `roles` names the columns, its vectors are used if it has any, and
     /// otherwise its numbers. Categories are used only if `with_categories`, as the Hamming distance can.
     pub fn for_index(table: &Table, roles: &Roles, with_categories: bool) -> Result<Self> {
         let mut schema = Self::infer(table, &Roles { every_number: true, ..roles.clone() })?;
-        let asked = table.positions(&[&roles.columns[..], &roles.keep, &roles.categorical].concat())?;
+        let asked = [&roles.columns[..], &roles.keep, &roles.categorical].concat();
+        let asked: HashSet<usize> = table.positions(&asked)?.into_iter().collect();
         let has_vectors = schema.features().any(|field| matches!(field.role, Role::Vector { .. }));
         for &position in &schema.features {
             let (field, is_asked) = (&mut schema.fields[position], asked.contains(&position));
             let reason = match field.role {
                 Role::Category { .. } if is_asked && !with_categories => {
-                    let cause = "holds text, which only --metric hamming can measure in an index";
+                    let cause = "is a category, which only --metric hamming can measure in an index";
                     return Err(table.cells(position).error(None, cause));
                 }
                 Role::Vector { .. } => continue,
@@ -36,30 +38,18 @@ impl Schema {
     }
 
     /// The used columns of `table` side by side, with a code for each category. A missing number is an error.
-    pub fn coordinates(&self, table: &Table) -> Result<Arc<Matrix>> {
+    pub fn coordinates(&self, table: &Table, exec: &Exec) -> Result<Arc<Matrix>> {
         let features = self.extract(table)?;
-        if let [Feature::Vectors(matrix)] = &features.columns[..] {
-            return Ok(Arc::clone(matrix));
-        }
-        let width: usize = self.features().map(|field| field.role.width()).sum();
-        let (mut values, mut start) = (vec![0.0; features.rows * width], 0);
         for (field, feature) in self.features().zip(&features.columns) {
-            let span = start..start + field.role.width();
-            for (row, cells) in values.chunks_exact_mut(width).enumerate() {
-                match feature {
-                    Feature::Numbers(numbers) if numbers[row].is_nan() => {
-                        let cause = "the value is missing, and an index fills nothing in; --drop leaves a column out";
-                        return Err(table.origin.error(Some(row), Some(&field.name), cause));
-                    }
-                    Feature::Numbers(numbers) => cells[start] = numbers[row],
-                    // The codes of missing and unseen categories become -1 and -2.
-                    Feature::Categories(codes) => cells[start] = f64::from(codes[row] as i32),
-                    Feature::Vectors(matrix) => matrix.view().read_row(row, &mut cells[span.clone()]),
-                }
+            if let Feature::Numbers(numbers) = feature
+                && let Some(row) = numbers.iter().position(|number| number.is_nan())
+            {
+                let cause = "the value is missing, and an index fills nothing in; --drop leaves a column out";
+                return Err(table.origin.error(Some(row), Some(&field.name), cause));
             }
-            start = span.end;
         }
-        Ok(Arc::new(Matrix::new(values, width)?))
+        // The codes of missing and unseen categories become -1 and -2.
+        features.to_matrix(|code| f64::from(code as i32), exec)
     }
 
     /// Turns an error about a cell of the [`coordinates`](Self::coordinates) into one that names its file, line and
@@ -77,11 +67,5 @@ impl Schema {
             }
         }
         origin.error(Some(row), None, problem)
-    }
-}
-
-impl Role {
-    fn width(&self) -> usize {
-        if let Self::Vector { width } = self { *width } else { 1 }
     }
 }

@@ -1,15 +1,17 @@
 //! The used columns of a table, read by the roles that they had in training.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
-use super::cells::Cells;
+use super::cells::ColumnView;
 use super::lists::read_lists;
-use super::spelling::{Matcher, are_codes, quoted};
+use super::spelling::{Matcher, are_codes};
 use super::{Column, Field, Label, Role, Schema, Table, Values};
-use crate::{Matrix, Result};
+use crate::exec::ranges;
+use crate::text::quoted;
+use crate::{Exec, Matrix, Result};
 
 /// One used column.
 #[derive(Clone, Debug)]
@@ -38,6 +40,38 @@ pub struct Features<'a> {
     pub columns: Vec<Feature<'a>>,
     /// The categories that the training data did not have.
     pub unseen: Unseen,
+}
+
+impl Features<'_> {
+    /// The columns side by side. `category_cell` gives the number for a code. A table that is one matrix shares it.
+    pub(crate) fn to_matrix(&self, category_cell: fn(u32) -> f64, exec: &Exec) -> Result<Arc<Matrix>> {
+        const BLOCK: usize = 1024;
+        if let [Feature::Vectors(matrix)] = &self.columns[..] {
+            return Ok(Arc::clone(matrix));
+        }
+        let width = |feature: &Feature| if let Feature::Vectors(matrix) = feature { matrix.columns() } else { 1 };
+        let columns = self.columns.iter().map(width).sum();
+        let mut values = nearkin_kernels::memory::zeroed::<f64>(self.rows * columns);
+        let step = BLOCK.max((1 << 14) / columns);
+        exec.for_each(ranges(self.rows, step).zip(values.chunks_mut(step * columns)), |(rows, values)| {
+            let mut first = 0;
+            for feature in &self.columns {
+                let cells = rows.clone().zip(values.chunks_mut(columns));
+                match feature {
+                    Feature::Numbers(numbers) => cells.for_each(|(row, cells)| cells[first] = numbers[row] + 0.0),
+                    Feature::Categories(codes) => {
+                        cells.for_each(|(row, cells)| cells[first] = category_cell(codes[row]))
+                    }
+                    Feature::Vectors(matrix) => {
+                        cells.for_each(|(row, cells)| matrix.view().read_row(row, &mut cells[first..]))
+                    }
+                }
+                first += width(feature);
+            }
+            Ok(())
+        })?;
+        Ok(Arc::new(Matrix::new(values, columns)?))
+    }
 }
 
 /// Counts of cells whose category the training data did not have. It displays as one warning.
@@ -119,7 +153,7 @@ impl Schema {
 
     /// Reads a matrix for a model of single columns, or the reverse; otherwise says what is absent.
     fn extract_reshaped<'a>(&self, table: &'a Table, positions: &[Option<usize>]) -> Result<Features<'a>> {
-        let taken: Vec<_> = positions.iter().flatten().copied().collect();
+        let taken: HashSet<_> = positions.iter().flatten().copied().collect();
         let others: Vec<_> = (0..table.columns.len()).filter(|position| !taken.contains(position)).collect();
         let first = &self.fields[self.features[0]];
         let (rows, mut unseen) = (table.rows(), Unseen::default());
@@ -172,7 +206,7 @@ fn owned(feature: Feature<'_>) -> Feature<'static> {
     }
 }
 
-fn read<'a>(cells: Cells<'a>, field: &Field, unseen: &mut Unseen) -> Result<Feature<'a>> {
+fn read<'a>(cells: ColumnView<'a>, field: &Field, unseen: &mut Unseen) -> Result<Feature<'a>> {
     match (&field.role, &cells.column.values) {
         (Role::Number { decimal, unit }, _) => cells.measures(*decimal, unit.as_deref()).map(Feature::Numbers),
         (Role::Date { order }, _) => cells.dates(*order).map(Feature::Numbers),
@@ -189,7 +223,7 @@ fn read<'a>(cells: Cells<'a>, field: &Field, unseen: &mut Unseen) -> Result<Feat
     }
 }
 
-fn category_codes(cells: Cells, categories: &[String], unseen: &mut Unseen) -> Result<Vec<u32>> {
+fn category_codes(cells: ColumnView, categories: &[String], unseen: &mut Unseen) -> Result<Vec<u32>> {
     let known = || categories.iter().map(String::as_str);
     let (matcher, levels) = (Matcher::new(known()), cells.levels(Some(are_codes(known())))?);
     let code = |value: &Label| matcher.find_category(&value.to_string()).map_or(Feature::UNSEEN, |code| code as u32);

@@ -1,14 +1,16 @@
 //! What a column is, judged from its name and its cells. The order of the rows plays no part.
 
-use super::cells::{Cells, Levels};
+use super::cells::{ColumnView, Levels};
 use super::date::is_date;
 use super::lists::list_width;
 use super::number::is_number;
-use super::spelling::{is_missing_number, quoted};
+use super::spelling::is_missing_number;
 use super::values::count_codes;
 use super::variants::distinct;
 use super::{Label, Role, Text, Values};
 use crate::Result;
+use crate::statistics::range;
+use crate::text::quoted;
 
 /// With fewer distinct values than this, a column of text is a category however rarely they repeat.
 const FEW_VALUES: usize = 20;
@@ -19,10 +21,10 @@ const ID_NAMES: &[&str] = &["编号", "序号", "index", "idx", "key", "no", "no
 const TIME_WORDS: &[&str] = &["t", "time", "timestamp", "year", "month", "week", "day", "hour", "age", "step", "epoch"];
 
 /// A role, and why the column has it.
-pub(super) type Verdict = (Role, String);
+pub(super) type Inferred = (Role, String);
 
 /// The role of a column that is used whatever it looks like.
-pub(super) fn as_feature(cells: Cells) -> Result<Verdict> {
+pub(super) fn as_feature(cells: ColumnView) -> Result<Inferred> {
     match &cells.column.values {
         Values::Vectors(matrix) => Ok(as_vector(matrix.columns())),
         Values::Numbers(_) | Values::Integers(_) => as_number(cells, None),
@@ -38,14 +40,14 @@ pub(super) fn as_feature(cells: Cells) -> Result<Verdict> {
     }
 }
 
-fn as_vector(width: usize) -> Verdict {
+fn as_vector(width: usize) -> Inferred {
     (Role::Vector { width }, format!("{width} numbers"))
 }
 
-fn as_number(cells: Cells, unit: Option<&str>) -> Result<Verdict> {
+fn as_number(cells: ColumnView, unit: Option<&str>) -> Result<Inferred> {
     let decimal = cells.decimal_mark(None)?;
     let numbers = cells.measures(decimal, unit)?;
-    let (low, high) = range(&numbers);
+    let [low, high] = range(&numbers);
     let reason = if low <= high { format!("from {} to {}", short(low), short(high)) } else { "no values".to_owned() };
     let reason = reason + &unit.map(|unit| format!(", in {}", quoted(unit))).unwrap_or_default();
     Ok((
@@ -54,16 +56,16 @@ fn as_number(cells: Cells, unit: Option<&str>) -> Result<Verdict> {
     ))
 }
 
-fn as_date(cells: Cells) -> Result<Verdict> {
+fn as_date(cells: ColumnView) -> Result<Inferred> {
     let order = cells.date_order(None)?;
     let days = cells.dates(order)?;
-    let (first, last) = range(&days);
+    let [first, last] = range(&days);
     let [first, last] = [first, last].map(|day| super::format_date(day.floor()).unwrap_or_default());
     let missing = days.iter().filter(|day| day.is_nan()).count();
     Ok((Role::Date { order }, with_missing(format!("from {first} to {last}"), missing)))
 }
 
-pub(super) fn as_category(cells: Cells) -> Result<Verdict> {
+pub(super) fn as_category(cells: ColumnView) -> Result<Inferred> {
     let levels = cells.levels(None)?;
     let missing = levels.codes.len() - levels.present();
     let (categories, remark) = distinct(levels.typed(cells.origin), &levels.counts());
@@ -84,10 +86,6 @@ fn short(number: f64) -> String {
 
 fn with_missing(reason: String, missing: usize) -> String {
     if missing == 0 { reason } else { format!("{reason}, {missing} missing") }
-}
-
-fn range(numbers: &[f64]) -> (f64, f64) {
-    numbers.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| (low.min(x), high.max(x)))
 }
 
 /// The unit that follows every number in a column of measures, such as `39.1 mm`.
@@ -124,20 +122,20 @@ fn mostly(text: &Text, test: fn(&str) -> bool) -> bool {
 }
 
 /// The role of a column that the user said nothing about. With `every_number`, only its name can rule out numbers.
-pub(super) fn infer(cells: Cells, every_number: bool) -> Result<Verdict> {
+pub(super) fn infer(cells: ColumnView, every_number: bool) -> Result<Inferred> {
     let name = &cells.column.name;
     if let Values::Vectors(_) = cells.column.values {
         return as_feature(cells);
     }
-    if let Some(verdict) = by_name(cells)? {
-        return Ok(verdict);
+    if let Some(inferred) = by_name(cells)? {
+        return Ok(inferred);
     }
     let (role, reason) = as_feature(cells)?;
     let rows = cells.column.values.len();
     let other = match &role {
         Role::Number { decimal, unit } => {
             let numbers = cells.measures(*decimal, unit.as_deref())?;
-            let (low, high) = range(&numbers);
+            let [low, high] = range(&numbers);
             if low > high {
                 Some((Role::Constant, "no values"))
             } else if every_number {
@@ -150,7 +148,7 @@ pub(super) fn infer(cells: Cells, every_number: bool) -> Result<Verdict> {
             }
         }
         Role::Date { order } => {
-            let (first, last) = range(&cells.dates(*order)?);
+            let [first, last] = range(&cells.dates(*order)?);
             (first >= last).then_some((Role::Constant, "one value"))
         }
         Role::Category { categories } => {
@@ -169,7 +167,7 @@ pub(super) fn infer(cells: Cells, every_number: bool) -> Result<Verdict> {
     Ok(other.map_or((role, reason), |(role, reason)| (role, reason.to_owned())))
 }
 
-fn rarely_repeating(values: &[String], present: usize, rows: usize) -> Verdict {
+fn rarely_repeating(values: &[String], present: usize, rows: usize) -> Inferred {
     let words: usize = values.iter().map(|value| value.split_whitespace().count()).sum();
     let length: usize = values.iter().map(|value| value.chars().filter(|c| !c.is_ascii()).count()).sum();
     // Chinese and Japanese prose has no spaces.
@@ -182,7 +180,7 @@ fn rarely_repeating(values: &[String], present: usize, rows: usize) -> Verdict {
 }
 
 /// Row indexes, and columns that are named like ids.
-fn by_name(cells: Cells) -> Result<Option<Verdict>> {
+fn by_name(cells: ColumnView) -> Result<Option<Inferred>> {
     let name = &cells.column.name;
     let unnamed = name == "Unnamed: 0" || name.starts_with("Unnamed: 0.") || name.starts_with("__index_level_");
     let surely = is_named_id(name);

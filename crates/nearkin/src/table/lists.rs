@@ -1,8 +1,9 @@
 //! Vectors that were saved as text, as pandas writes a column of embeddings: `[0.1, 0.2]` or `[0.1 0.2]`.
 
 use super::Text;
-use super::cells::Cells;
-use super::spelling::{is_missing_number, quoted};
+use super::cells::ColumnView;
+use super::spelling::is_missing_number;
+use crate::text::quoted;
 use crate::{Matrix, Result};
 
 /// A column may have this many numbers for each byte of its text. Only missing and repeated lists come near that.
@@ -23,7 +24,7 @@ pub(super) fn list_width(text: &Text) -> Option<usize> {
 }
 
 /// The lists as the rows of a matrix, with NaN for a missing list.
-pub(super) fn read_lists(cells: Cells, text: &Text, width: usize) -> Result<Matrix> {
+pub(super) fn read_lists(cells: ColumnView, text: &Text, width: usize) -> Result<Matrix> {
     let mut values = Vec::new();
     for row in 0..text.codes.len() {
         let Some(cell) = text.get(row).filter(|cell| !is_missing_number(cell)) else {

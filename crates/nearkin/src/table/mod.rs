@@ -7,13 +7,16 @@ mod cells;
 mod coordinates;
 mod date;
 mod features;
+mod indexing;
 mod infer;
 mod label;
 mod lists;
 mod number;
+mod roles;
 mod schema;
 mod spelling;
 mod target;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -25,13 +28,17 @@ use std::sync::OnceLock;
 
 pub use date::{DateOrder, days_since_1970, format_date, is_date};
 pub use features::{Feature, Features, Unseen};
+pub use indexing::IndexOptions;
 pub use label::Label;
 pub use number::{DecimalMark, parse_number};
-pub use schema::{Field, Role, Roles, Schema};
-pub use spelling::{Matcher, is_missing_number, printable, quoted};
-pub use target::{Labelled, Target, Targets, Task};
+pub use roles::Roles;
+pub use schema::{Field, Role, Schema};
+pub use spelling::{Matcher, is_missing_number};
+pub use target::{Labelled, Target};
+pub use targets::{Targets, Task};
 pub use values::{Text, TextBuilder, Values};
 
+use crate::text::{listed, quoted};
 use crate::{Error, Result};
 
 /// A named column.
@@ -99,6 +106,11 @@ impl Origin {
         let separator = if place.is_empty() { "" } else { ": " };
         Error::Invalid(format!("{}{separator}{cause}", place.join(", ")))
     }
+
+    /// The same for a line of the file, whichever row it holds.
+    pub fn error_at_line(&self, line: usize, column: Option<&str>, cause: impl Display) -> Error {
+        Self { name: self.name.clone(), positions: Positions::Lines(vec![line]), ..*self }.error(Some(0), column, cause)
+    }
 }
 
 /// Named columns of equal length.
@@ -157,9 +169,9 @@ impl Table {
         &self.columns
     }
 
-    /// The columns, without a copy.
-    pub fn into_columns(self) -> Vec<Column> {
-        self.columns
+    /// The columns and the origin, without a copy.
+    pub fn into_parts(self) -> (Vec<Column>, Origin) {
+        (self.columns, self.origin)
     }
 
     /// Where the table came from.
@@ -183,7 +195,12 @@ impl Table {
     }
 
     fn no_column(&self, name: &str) -> Error {
-        let cause = format!("there is no column {}; the columns are {}", quoted(name), spelling::listed(self.names()));
+        let hint = match &self.columns[..] {
+            [only] if self.origin.untyped && only.name.contains(' ') => "; if spaces part them, pass --delimiter ' '",
+            _ if self.origin.untyped && !self.origin.unnamed && name.starts_with("column") => "; see --no-header",
+            _ => "",
+        };
+        let cause = format!("there is no column {}; the columns are {}{hint}", quoted(name), listed(self.names()));
         self.origin.error(None, None, cause)
     }
 

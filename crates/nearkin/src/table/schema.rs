@@ -1,35 +1,12 @@
 //! The role of each column of a training table.
 
-use std::collections::HashSet;
-
 use serde::{Deserialize, Serialize};
 
-use super::infer::{as_category, as_feature, infer};
-use super::spelling::{Matcher, quoted};
+use super::roles::Given;
+use super::spelling::Matcher;
 use super::target::with_target;
-use super::{DateOrder, DecimalMark, Table, Target, Task};
+use super::{DateOrder, DecimalMark, Label, Roles, Table, Target, Task};
 use crate::Result;
-
-/// What the user says about the columns. The rest is inferred.
-#[derive(Clone, Debug, Default)]
-pub struct Roles {
-    /// The column to predict. A table for an index has none.
-    pub target: Option<String>,
-    /// Whether the target holds classes or quantities.
-    pub task: Option<Task>,
-    /// The column that names the rows.
-    pub id: Option<String>,
-    /// Use these columns, in this order, and no others. Empty for no such limit.
-    pub columns: Vec<String>,
-    /// Leave these columns out.
-    pub drop: Vec<String>,
-    /// Use these columns even if they look like ids, free text or constants.
-    pub keep: Vec<String>,
-    /// Use these columns as categories even if they hold numbers.
-    pub categorical: Vec<String>,
-    /// Use numbers that are constant or count the rows too, as coordinates and cosines need.
-    pub every_number: bool,
-}
 
 /// What a column is to a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,6 +50,11 @@ impl Role {
     /// Whether the column is part of the distance.
     pub fn is_feature(&self) -> bool {
         matches!(self, Self::Number { .. } | Self::Date { .. } | Self::Category { .. } | Self::Vector { .. })
+    }
+
+    /// How many columns of a matrix a feature takes.
+    pub(crate) fn width(&self) -> usize {
+        if let Self::Vector { width } = self { *width } else { 1 }
     }
 
     /// The role in a word or two.
@@ -166,6 +148,25 @@ impl Schema {
         self.features.iter().map(|&position| &self.fields[position])
     }
 
+    /// The name of each column of a matrix of the features. A vector takes as many as it has numbers.
+    pub(crate) fn column_names(&self) -> Vec<String> {
+        let names = |field: &Field| match field.role {
+            Role::Vector { width } => (0..width).map(|position| format!("{}[{position}]", field.name)).collect(),
+            _ => vec![field.name.clone()],
+        };
+        self.features().flat_map(names).collect()
+    }
+
+    /// The role of each of those columns.
+    pub(crate) fn column_roles(&self) -> Vec<&Role> {
+        self.features().flat_map(|field| std::iter::repeat_n(&field.role, field.role.width())).collect()
+    }
+
+    /// The classes, sorted. Empty unless classes are predicted.
+    pub fn classes(&self) -> &[Label] {
+        self.target.as_ref().map_or(&[], |target| &target.classes)
+    }
+
     /// The column that names the rows.
     pub fn id(&self) -> Option<&Field> {
         self.id.map(|position| &self.fields[position])
@@ -210,82 +211,4 @@ impl Schema {
 fn inferred_id(fields: &[Field]) -> Option<usize> {
     let ids = || (0..fields.len()).filter(|&position| fields[position].role == Role::Id);
     ids().find(|&position| super::infer::is_named_id(&fields[position].name)).or_else(|| ids().next())
-}
-
-/// [`Roles`] as positions in a table.
-struct Given {
-    target: Option<usize>,
-    id: Option<usize>,
-    columns: Vec<usize>,
-    drop: HashSet<usize>,
-    /// Those of `columns`, `keep` and `categorical`.
-    used: HashSet<usize>,
-    categorical: HashSet<usize>,
-}
-
-impl Given {
-    fn new(table: &Table, roles: &Roles, target: Option<usize>) -> Result<Self> {
-        let set = |names: &[String]| table.positions(names).map(HashSet::<usize>::from_iter);
-        let id = table.positions(roles.id.as_slice())?.pop();
-        let (drop, categorical) = (set(&roles.drop)?, set(&roles.categorical)?);
-        let mut used = &set(&roles.keep)? | &categorical;
-        let mut columns = table.positions(&roles.columns)?;
-        if !columns.is_empty() {
-            let mut others: Vec<_> = used.iter().copied().collect();
-            others.sort_unstable();
-            columns.extend(others);
-            used.clear();
-            columns.retain(|&position| Some(position) != target && used.insert(position));
-        }
-        let conflict = |position: usize, cause| Err(table.cells(position).error(None, cause));
-        if let Some(target) = target.filter(|target| drop.contains(target) || id == Some(*target)) {
-            return conflict(target, "is the target, so it cannot be dropped or be the id");
-        }
-        if let Some(&position) = drop.iter().filter(|&&position| used.contains(&position) || id == Some(position)).min()
-        {
-            return conflict(position, "is both dropped and asked for");
-        }
-        if !roles.columns.is_empty() && columns.is_empty() {
-            return Err(table.origin.error(None, None, "--columns names only the target"));
-        }
-        Ok(Self { target, id, columns, drop, used, categorical })
-    }
-
-    fn role(&self, table: &Table, position: usize, every_number: bool) -> Result<(Role, String)> {
-        let cells = table.cells(position);
-        if self.categorical.contains(&position) {
-            as_category(cells)
-        } else if self.used.contains(&position) {
-            as_feature(cells)
-        } else if self.id == Some(position) {
-            Ok((Role::Id, "given by --id".to_owned()))
-        } else if self.drop.contains(&position) {
-            Ok((Role::Dropped, "given by --drop".to_owned()))
-        } else if !self.columns.is_empty() {
-            Ok((Role::Dropped, "not in --columns".to_owned()))
-        } else {
-            infer(cells, every_number)
-        }
-    }
-
-    /// Where inference has left nothing to measure a distance on, uses the columns that it ruled out.
-    fn ensure_a_feature(&self, table: &Table, fields: &mut [Field]) -> Result<()> {
-        let none = |fields: &[Field]| !fields.iter().any(|field| field.role.is_feature());
-        let free = |position: &usize| Some(*position) != self.id && Some(*position) != self.target;
-        for ruled_out in [Role::Id, Role::FreeText, Role::Constant] {
-            if none(fields) {
-                for position in (0..fields.len()).filter(free) {
-                    if fields[position].role == ruled_out {
-                        (fields[position].role, fields[position].reason) = as_feature(table.cells(position))?;
-                    }
-                }
-            }
-        }
-        if none(fields) {
-            let besides = self.target.map(|target| format!(" besides {}", quoted(&fields[target].name)));
-            let cause = format!("no column is left{} to compare rows by", besides.unwrap_or_default());
-            return Err(table.origin.error(None, None, cause));
-        }
-        Ok(())
-    }
 }

@@ -5,27 +5,20 @@ use std::mem::discriminant;
 
 use serde::{Deserialize, Serialize};
 
-use super::cells::Cells;
+use super::cells::ColumnView;
 use super::infer::mostly_numbers;
 use super::number::is_number;
-use super::spelling::{Matcher, is_missing_number, listed, loose_key};
+use super::spelling::{Matcher, is_missing_number, loose_key};
 use super::values::{EMPTY, pick};
 use super::variants::distinct;
-use super::{DecimalMark, Label, Role, Schema, Table, Values};
+use super::{DecimalMark, Label, Role, Schema, Table, Targets, Task, Values};
 use crate::Result;
+use crate::text::{count, listed};
 
 /// Whole numbers with more distinct values than this are quantities.
 const MOST_NUMBERED_CLASSES: usize = 20;
-
-/// The kind of prediction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Task {
-    /// One of a set of classes.
-    Classify,
-    /// A quantity.
-    Regress,
-}
+/// Squared errors of larger targets would overflow.
+const LARGEST_TARGET: f64 = 1e70;
 
 /// What a model predicts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,15 +32,6 @@ pub struct Target {
     decimal: Option<DecimalMark>,
 }
 
-/// The target of each row.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Targets {
-    /// Positions in [`Target::classes`], followed by [`Labelled::new_classes`].
-    Classes(Vec<u32>),
-    /// Finite numbers.
-    Values(Vec<f64>),
-}
-
 /// The rows of a table that have a target.
 #[derive(Clone, Debug)]
 pub struct Labelled<'a> {
@@ -55,17 +39,15 @@ pub struct Labelled<'a> {
     pub table: Cow<'a, Table>,
     /// Their targets.
     pub targets: Targets,
-    /// How many rows had none.
-    pub skipped: usize,
-    /// Their positions, ascending.
-    pub skipped_rows: Vec<usize>,
+    /// The positions of the rows that had none, ascending.
+    pub skipped: Vec<usize>,
     /// The classes that the training data did not have, sorted. Their codes follow those of the known classes.
     pub new_classes: Vec<Label>,
 }
 
 impl Target {
     /// The target that a training column holds, and the reason for its task.
-    pub(super) fn infer(cells: Cells, task: Option<Task>) -> Result<(Self, String)> {
+    pub(super) fn infer(cells: ColumnView, task: Option<Task>) -> Result<(Self, String)> {
         let name = cells.column.name.clone();
         let (task, why) = match task {
             Some(task) => (task, "given by --task".to_owned()),
@@ -77,13 +59,13 @@ impl Target {
         }
         let levels = cells.levels(None)?;
         let (classes, remark) = distinct(numbered(cells, levels.typed(cells.origin)), &levels.counts());
-        let reason = format!("{} class{}: {why}{remark}", classes.len(), if classes.len() == 1 { "" } else { "es" });
+        let reason = format!("{}: {why}{remark}", count(classes.len(), "class"));
         Ok((Self { name, task, classes, decimal: None }, reason))
     }
 }
 
 /// Classes that an untyped source spells as `1.0` or `2,0` are numbers, so that `1` and `1.0` are one class.
-fn numbered(cells: Cells, classes: Vec<Label>) -> Vec<Label> {
+fn numbered(cells: ColumnView, classes: Vec<Label>) -> Vec<Label> {
     // By the same key that later labels are matched by, so that each spelling finds its class.
     let integer = |class: &Label| {
         let key = loose_key(&class.to_string());
@@ -96,7 +78,7 @@ fn numbered(cells: Cells, classes: Vec<Label>) -> Vec<Label> {
     convert.then(|| classes.iter().map(integer).collect()).flatten().unwrap_or(classes)
 }
 
-fn infer_task(cells: Cells) -> Result<(Task, String)> {
+fn infer_task(cells: ColumnView) -> Result<(Task, String)> {
     let is_text = match &cells.column.values {
         Values::Text(text) => {
             let digits = |cell: &String| cell.bytes().all(|byte| byte.is_ascii_digit());
@@ -136,7 +118,7 @@ impl Schema {
     }
 
     /// This schema with the classes of `table` added. They stay sorted, so the codes of earlier ones may change.
-    pub fn with_classes_of(&self, table: &Table) -> Result<Self> {
+    pub(crate) fn with_classes_of(&self, table: &Table) -> Result<Self> {
         let (position, target) = self.find_target(table)?;
         let mut target = target.clone();
         if target.task == Task::Classify {
@@ -164,6 +146,10 @@ pub(super) fn with_target<'a>(table: &'a Table, position: usize, target: &Target
     let (targets, rows, new_classes) = match target.task {
         Task::Regress => {
             let values = cells.numbers(target.decimal)?;
+            if let Some(row) = values.iter().position(|value| value.abs() > LARGEST_TARGET) {
+                let cause = format!("{:e} is past the limit of {LARGEST_TARGET:e} for a target", values[row]);
+                return Err(cells.error(Some(row), cause));
+            }
             let rows: Vec<_> = (0..values.len()).filter(|&row| !values[row].is_nan()).collect();
             (Targets::Values(pick(&values, &rows)), rows, Vec::new())
         }
@@ -182,13 +168,13 @@ pub(super) fn with_target<'a>(table: &'a Table, position: usize, target: &Target
     if rows.is_empty() {
         return Err(cells.error(None, "no row has a value"));
     }
-    let (skipped, mut kept) = (table.rows() - rows.len(), rows.iter().peekable());
-    let skipped_rows = (0..table.rows()).filter(|row| kept.next_if_eq(&row).is_none()).collect();
-    let table = if skipped == 0 { Cow::Borrowed(table) } else { Cow::Owned(table.take(&rows)) };
-    Ok(Labelled { table, targets, skipped, skipped_rows, new_classes })
+    let mut kept = rows.iter().peekable();
+    let skipped: Vec<_> = (0..table.rows()).filter(|row| kept.next_if_eq(&row).is_none()).collect();
+    let table = if skipped.is_empty() { Cow::Borrowed(table) } else { Cow::Owned(table.take(&rows)) };
+    Ok(Labelled { table, targets, skipped, new_classes })
 }
 
-fn class_codes(cells: Cells, classes: &[Label]) -> Result<(Vec<u32>, Vec<Label>)> {
+fn class_codes(cells: ColumnView, classes: &[Label]) -> Result<(Vec<u32>, Vec<Label>)> {
     let names: Vec<_> = classes.iter().map(Label::to_string).collect();
     let matcher = Matcher::new(names.iter().map(String::as_str));
     let levels = cells.levels(Some(super::spelling::are_codes(names.iter().map(String::as_str))))?;

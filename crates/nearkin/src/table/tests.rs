@@ -1,6 +1,6 @@
 use super::*;
 
-/// A table as a CSV reader would give it if it left every cell as text. Cells are separated by bars.
+/// A table as a CSV reader would give it if it left every cell as text. ColumnView are separated by bars.
 fn file(text: &str) -> Table {
     let lines: Vec<Vec<_>> = text.lines().map(|line| line.split('|').collect()).collect();
     let column = |(at, name)| Column::new(name, Values::Text(lines[1..].iter().map(|line| Some(line[at])).collect()));
@@ -216,7 +216,7 @@ fn the_task_follows_the_target() {
 fn rows_without_a_target_are_skipped_and_counted() {
     let table = file("x|y\n1|b\n2|\n3|a\n4|NA\n5|B \n6|z");
     let labelled = schema("x|y\n1|a\n2|b").labelled(&table).unwrap();
-    assert_eq!((labelled.skipped, labelled.table.rows()), (2, 4));
+    assert_eq!((labelled.skipped.len(), labelled.table.rows()), (2, 4));
     assert_eq!((labelled.targets, labelled.new_classes), (Targets::Classes(vec![1, 0, 1, 2]), vec!["z".into()]));
 }
 

@@ -100,6 +100,16 @@ impl Text {
         self.distinct.get(self.codes[row] as usize).map(String::as_str)
     }
 
+    /// The same cells, with the values that are `unwanted` left empty.
+    pub fn without(&self, unwanted: impl Fn(&str) -> bool) -> Self {
+        let (mut distinct, mut codes) = (Vec::new(), Vec::new());
+        for value in &self.distinct {
+            codes.push(if unwanted(value) { EMPTY } else { distinct.len() as u32 });
+            distinct.extend((codes.last() != Some(&EMPTY)).then(|| value.clone()));
+        }
+        Self { distinct, codes: self.spread(&codes, EMPTY) }
+    }
+
     /// Gives each row the entry that belongs to its distinct value, or `empty`.
     pub(super) fn spread<T: Copy>(&self, per_value: &[T], empty: T) -> Vec<T> {
         self.codes.iter().map(|&code| per_value.get(code as usize).copied().unwrap_or(empty)).collect()

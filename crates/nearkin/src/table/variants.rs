@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use super::Label;
-use super::spelling::{loose_key, parse_truth_word, quoted};
+use super::spelling::{loose_key, parse_truth_word};
+use crate::text::quoted;
 
 /// A spelling that is this many times rarer than another of the same word is a slip.
 const RARER: usize = 20;

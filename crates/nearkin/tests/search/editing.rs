@@ -1,15 +1,13 @@
 //! Adding, removing and filtering give what a fresh index of the same rows would.
 
 use nearkin::index::{Approximation, Engine, Ids};
-use nearkin::store::{Kind, Reader, Writer};
+use nearkin::store::Reader;
 use nearkin::{Exec, Index, Matrix, MatrixView, Metric, Search};
 
 use crate::data::{self, Shape};
 
 fn bytes(index: &Index) -> Vec<u8> {
-    let mut writer = Writer::new(Kind::Index);
-    index.write(&mut writer).unwrap();
-    writer.to_bytes()
+    index.to_bytes().unwrap()
 }
 
 fn names(names: &[&str]) -> Ids {
@@ -34,7 +32,7 @@ fn an_edited_index_answers_as_a_fresh_one() {
                 present.extend(index.add(added.view(), None, &exec).unwrap().map(|row| row as u32));
                 values.extend(added.view().to_f64());
                 if step == 3 {
-                    index = Index::read(&Reader::from_bytes(bytes(&index)).unwrap(), &exec).unwrap();
+                    index = Index::from_reader(&Reader::from_bytes(bytes(&index)).unwrap(), &exec).unwrap();
                 }
                 for stride in [1, 2, 40] {
                     let allowed: Vec<u32> = present.iter().copied().step_by(stride).collect();
@@ -94,11 +92,11 @@ fn an_emptied_index_fills_again_and_reuses_ids() {
     let (exec, rows) = (Exec::default(), Matrix::new(vec![1.0, 2.0], 1).unwrap());
     let mut index = Index::new(rows.clone(), Metric::Euclidean, &exec).unwrap().with_ids(names(&["a", "b"])).unwrap();
     index.remove(&names(&["a", "b"]), &exec).unwrap();
-    index = Index::read(&Reader::from_bytes(bytes(&index)).unwrap(), &exec).unwrap();
+    index = Index::from_reader(&Reader::from_bytes(bytes(&index)).unwrap(), &exec).unwrap();
     assert!(index.query(rows.view()).unwrap().nearest(1, &exec).is_err());
     index.add(rows.view(), Some(names(&["b", "a"])), &exec).unwrap();
     assert_eq!(index.query(rows.view()).unwrap().nearest(2, &exec).unwrap().rows, [2, 3, 3, 2]);
-    assert_eq!(index.positions(&names(&["a"])).unwrap(), [Some(3)]);
+    assert_eq!(index.positions(&names(&["a"])).unwrap(), [3]);
 }
 
 #[test]
@@ -111,4 +109,44 @@ fn a_saved_file_holds_nothing_of_a_removed_row() {
         let holds = |wanted: &[u8]| bytes(&index).windows(wanted.len()).any(|window| window == wanted);
         assert!(!holds(&secret.to_le_bytes()) && !holds(b"private"));
     }
+}
+
+#[test]
+fn copies_that_are_added_together_are_stored_once() {
+    let exec = Exec::default();
+    let mut index = Index::new(Matrix::new(vec![1.0, 2.0, 3.0], 1).unwrap(), Metric::Euclidean, &exec).unwrap();
+    index.remove(&Ids::Integers(vec![1]), &exec).unwrap();
+    index.add(MatrixView::new(&[9.0, 5.0, 9.0, 9.0][..], 1).unwrap(), None, &exec).unwrap();
+    index.remove(&Ids::Integers(vec![5]), &exec).unwrap();
+    assert_eq!((index.rows(), index.info().distinct_rows), (5, 4));
+    let found = index.query(MatrixView::new(&[9.0][..], 1).unwrap()).unwrap().nearest(5, &exec).unwrap();
+    assert_eq!(found.rows, [3, 6, 4, 2, 0]);
+}
+
+#[test]
+fn single_searches_between_additions_come_to_build_an_engine() {
+    let (exec, rows) = (Exec::default(), data::rows(Shape::Bell32, 5000, 40, 1));
+    let mut index = Index::new(rows.clone(), Metric::Euclidean, &exec).unwrap();
+    let bare = index.info().bytes;
+    for row in 0..50 {
+        index.add(rows.view().slice(row..row + 1), None, &exec).unwrap();
+        index.query(rows.view().slice(row..row + 1)).unwrap().nearest(1, &exec).unwrap();
+    }
+    assert!(index.info().bytes > bare + 5000 * 40);
+}
+
+#[test]
+fn a_compact_index_grows_in_its_file_and_never_in_the_saved_one() {
+    let (exec, folder) = (Exec::default(), tempfile::tempdir().unwrap());
+    let compact = Approximation { compact: true, ..Approximation::new(0.9) };
+    let index = Index::new(Matrix::new(vec![1u8, 2, 3], 1).unwrap(), Metric::Euclidean, &exec).unwrap();
+    let path = folder.path().join("compact.nk");
+    index.approximate(compact, &exec).unwrap().save(&path).unwrap();
+    let (saved, mut index) = (std::fs::read(&path).unwrap(), Index::load(&path, &exec).unwrap());
+    for value in [4.0, 5.0, 0.5, 6.0, 0.1] {
+        index.add(MatrixView::new(&[value][..], 1).unwrap(), None, &exec).unwrap();
+        assert_eq!(index.info().bytes, 0);
+    }
+    assert_eq!(index.select(0..8).unwrap().view().to_f64(), [1.0, 2.0, 3.0, 4.0, 5.0, 0.5, 6.0, 0.1]);
+    assert_eq!(std::fs::read(&path).unwrap(), saved);
 }

@@ -2,7 +2,7 @@
 
 use nearkin::collect::Nearest;
 use nearkin::metric::LinearMap;
-use nearkin::{Exec, Index, Matrix, MatrixView, Metric, Search};
+use nearkin::{Exec, Index, Matrix, MatrixView, Metric, MetricKind, Search};
 
 use crate::ENGINES;
 
@@ -87,7 +87,8 @@ fn a_mahalanobis_matrix_must_be_positive_semidefinite() {
 #[test]
 fn an_estimated_mahalanobis_distance_ignores_units_and_constant_columns() {
     let rows = [-1e9, -1e-9, 5.0, -1e9, 1e-9, 5.0, 1e9, -1e-9, 5.0, 1e9, 1e-9, 5.0];
-    let metric = Metric::named("mahalanobis", None, None, MatrixView::new(&rows[..], 3).unwrap()).unwrap();
+    let metric =
+        MetricKind::Mahalanobis.with(None, None, MatrixView::new(&rows[..], 3).unwrap(), &Exec::default()).unwrap();
     let found = nearest(&rows, 3, metric, &rows[..3], 4);
     let expected = [0.0, 3f64.sqrt(), 3f64.sqrt(), 6f64.sqrt()];
     assert!(found.distances.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-9));
@@ -120,4 +121,27 @@ fn bytes_keep_their_values_through_a_file() {
 #[test]
 fn swapped_coordinates_are_noticed() {
     assert!(index(&[116.4, 39.9], 2, Metric::Haversine).err().unwrap().to_string().contains("swapped"));
+}
+
+#[test]
+fn a_query_that_overflows_the_mahalanobis_matrix_is_refused() {
+    let map = LinearMap::square_root(MatrixView::new(&[100.0; 4][..], 2).unwrap()).unwrap();
+    let index = index(&[1.0, 2.0], 2, Metric::Mahalanobis { map }).unwrap();
+    let search = index.query(MatrixView::new(&[1e308, -1e308][..], 2).unwrap()).unwrap();
+    assert!(search.nearest(1, &Exec::default()).unwrap_err().to_string().contains("would overflow"));
+}
+
+#[test]
+fn counts_agree_with_the_rows_that_are_found() {
+    let (exec, radii) = (Exec::default(), [0.0, 0.4, 0.4, 1.0, 2.5]);
+    for shape in [crate::data::Shape::Bell, crate::data::Shape::Duplicates] {
+        let mut index = Index::new(crate::data::rows(shape, 700, 3, 1), Metric::Euclidean, &exec).unwrap();
+        for engine in ENGINES {
+            index.force(engine);
+            let found = radii.map(|radius| index.query_self().within(radius, &exec).unwrap().offsets);
+            let expected: Vec<_> =
+                (0..700).flat_map(|row| found.iter().map(move |ends| ends[row + 1] - ends[row])).collect();
+            assert_eq!(index.query_self().count_within(&radii, &exec).unwrap(), expected, "{engine:?}");
+        }
+    }
 }

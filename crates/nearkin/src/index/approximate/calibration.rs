@@ -200,7 +200,7 @@ impl<'a> Trial<'a> {
                 let space = self.request.space;
                 let lanes = self.lanes(&calibration.router, k, effort)? + self.partitions.lists.len() as f64;
                 let scored = lanes * cost::byte_point(space, self.exec.isa());
-                setting.cycles = 1.5 * scored + setting.depth(k) as f64 * (cost::measurement(space) + 150.0) + 3000.0;
+                setting.cycles = 1.5 * scored + setting.depth(k) as f64 * cost::candidate(space) + 3000.0;
                 return Ok(Some(Setting { recall, ..setting }));
             }
             let routed = efforts.iter().filter(|&&needed| needed <= effort).count() as f64 / efforts.len() as f64;

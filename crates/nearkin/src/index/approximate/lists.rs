@@ -111,7 +111,7 @@ impl Lists {
 
     /// Brings the blocks into memory, so that they can change.
     pub fn own(&mut self, exec: &Exec) -> Result<()> {
-        self.blocks.own(exec).map(drop)
+        self.blocks.own(exec)
     }
 
     /// Puts a point in a list. The blocks must be [owned](Self::own).

@@ -26,7 +26,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::Request;
 use crate::metric::Space;
 use crate::store::{Reader, Writer};
-use crate::{Exec, Matrix, MatrixView, Result, ensure};
+use crate::{Exec, Matrix, MatrixView, Result, ensure, random};
 
 /// With fewer distinct rows than this, exact search is as fast.
 const FEWEST_POINTS: usize = 5000;
@@ -119,6 +119,10 @@ impl Approximate {
         Ok(approximate)
     }
 
+    pub fn has_partitions(&self) -> bool {
+        self.engine.is_some()
+    }
+
     pub fn options(&self) -> Approximation {
         self.state.options
     }
@@ -127,8 +131,8 @@ impl Approximate {
     pub fn calibrate(&mut self, queries: MatrixView, subject: Subject, exec: &Exec) -> Result<()> {
         let count = queries.rows();
         ensure!(count >= FEWEST_SAMPLES, "calibration needs at least {FEWEST_SAMPLES} queries, but there are {count}");
-        let used = count.min(MOST_PILOTS);
-        let earlier = self.samples.replace(queries.select((0..used).map(|sample| sample * count / used)));
+        let used = random::positions(count, MOST_PILOTS, self.state.options.seed);
+        let earlier = self.samples.replace(queries.select(used.into_iter().map(|query| query as usize)));
         self.recalibrate(subject, exec).inspect_err(|_| self.samples = earlier)
     }
 
@@ -226,7 +230,10 @@ impl Approximate {
         reader.has("index.approximate").then(|| Ok(reader.entry::<State>("index.approximate")?.options)).transpose()
     }
 
-    pub fn read(reader: &Reader, map: bool, space: &Space, exec: &Exec) -> Result<Self> {
+    pub fn read(reader: &Reader, map: bool, space: &Space, exec: &Exec) -> Result<Option<Self>> {
+        if !reader.has("index.approximate") {
+            return Ok(None);
+        }
         let samples = reader.has("index.sample-queries").then(|| reader.matrix("index.sample-queries")).transpose()?;
         if let Some(samples) = &samples {
             ensure!(
@@ -235,7 +242,8 @@ impl Approximate {
             );
             space.metric().check(samples.view(), exec)?;
         }
-        Ok(Self { state: reader.entry("index.approximate")?, samples, engine: Calibrated::read(reader, map, space)? })
+        let (state, engine) = (reader.entry("index.approximate")?, Calibrated::read(reader, map, space)?);
+        Ok(Some(Self { state, samples, engine }))
     }
 }
 

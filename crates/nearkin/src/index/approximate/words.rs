@@ -46,13 +46,10 @@ impl Words {
     }
 
     /// Brings the words into memory, so that they can change.
-    pub fn own(&mut self, exec: &Exec) -> Result<&mut Aligned> {
+    pub fn own(&mut self, exec: &Exec) -> Result<()> {
         if let Self::InFile(_) = self {
             *self = Self::Owned(self.copy(exec)?);
         }
-        match self {
-            Self::Owned(words) => Ok(words),
-            Self::InFile(_) => unreachable!("replaced above"),
-        }
+        Ok(())
     }
 }

@@ -29,6 +29,7 @@ use rounds::Round;
 use shortlist::Shortlist;
 
 use super::Request;
+use super::cost::tile_cycles;
 use crate::collect::Collector;
 use crate::exec::ranges;
 use crate::metric::Space;
@@ -67,15 +68,6 @@ pub(super) trait Coder: Send + Sync {
     fn cycles(&self, isa: Isa) -> f64 {
         tile_cycles(isa, self.score(), self.words())
     }
-}
-
-pub(super) fn tile_cycles(isa: Isa, score: Score, words: usize) -> f64 {
-    let operations = match score {
-        Score::ByteProducts => tile::query_step(isa).pow(2).min(3),
-        Score::Squares | Score::Products | Score::Gaps | Score::LargestGap | Score::ByteOverlap => 2,
-        _ => 4,
-    };
-    (words as f64 * f64::from(operations) + 1.5) / (2 * isa.lanes()) as f64
 }
 
 /// A coder together with the points that it scans.

@@ -12,6 +12,8 @@ use crate::index::Request;
 
 /// Beyond k, this many candidates may wait, and this many tied points may be kept, for each query of a block.
 const ROOM: usize = 4096;
+/// A radius that holds more points is left to the exhaustive engine, which holds those of one query at a time.
+const ROOM_IN_A_RADIUS: usize = 1 << 16;
 
 #[derive(PartialEq)]
 enum State {
@@ -104,7 +106,7 @@ impl<'a> Shortlist<'a> {
             self.apply_bound(found);
             step = step.saturating_mul(2);
             let kept = self.collector.len();
-            if self.measured - kept > patience || (k > 0 && kept > k + ROOM) {
+            if self.measured - kept > patience || kept > if k == 0 { ROOM_IN_A_RADIUS } else { k + ROOM } {
                 self.give_up(found);
             }
         }

@@ -39,11 +39,7 @@ impl<'a> Scorer<'a> {
             }
             Metric::Hamming => exact::sum(left, right, |a, b| f64::from(a != b)) / self.columns as f64,
             Metric::Rare { metric } => vectorized!(self.isa, metric.distance_among(left, right, self.columns)),
-            Metric::Dot => self.in_form(Form::NegativeDot),
-            Metric::Manhattan => self.in_form(Form::Manhattan),
-            Metric::Chebyshev => self.in_form(Form::Chebyshev),
-            Metric::Minkowski { p } => self.in_form(Form::Minkowski(p)),
-            _ => self.in_form(Form::Euclidean),
+            _ => self.in_form(self.metric.form().expect("only a rare metric has no form")),
         }
     }
 

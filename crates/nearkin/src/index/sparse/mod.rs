@@ -12,8 +12,8 @@ pub use matrix::SparseMatrix;
 pub(crate) use matrix::check_layout;
 use scan::Scan;
 
-use crate::collect::{Groups, Reach, Visitors};
-use crate::exec::ranges;
+use crate::collect::{Groups, Reach, Visitors, for_each_block};
+use crate::metric::LARGEST_FACTOR;
 use crate::{Exec, Metric, Result, Search, ensure};
 
 /// Sparse rows that can be searched for their nearest neighbours.
@@ -61,7 +61,7 @@ fn prepared(mut rows: SparseMatrix, metric: &Metric) -> Result<SparseMatrix> {
     match metric {
         Metric::Cosine => rows.scale_to_unit_length(),
         Metric::Dot => {
-            let fits = rows.entries().iter().all(|entry| entry.value.abs() <= 1e150);
+            let fits = rows.entries().iter().all(|entry| entry.value.abs() <= LARGEST_FACTOR);
             ensure!(fits, "a value would overflow a dot product");
         }
         _ => {}
@@ -89,20 +89,17 @@ impl Search for SparseBatch<'_> {
         self.queries.is_none().then_some(query as u32)
     }
 
-    fn find<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
+    fn visit_unchecked<'v>(&self, reach: Reach, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
         const PAIRS_PER_BLOCK: usize = 1 << 20;
         let SparseIndex { points, groups, .. } = self.index;
-        exec.begin("searching", self.queries());
-        let blocks = ranges(self.queries(), (PAIRS_PER_BLOCK / points.rows()).min(64));
-        let blocks = blocks.map(|block| (visitors(block.clone()), block));
+        let size = (PAIRS_PER_BLOCK / points.rows()).min(64);
         let scan = || Scan::new(self.index, reach, exec);
-        exec.for_each_with(blocks, scan, |scan, (mut visitor, block)| {
-            for query in block.clone() {
+        for_each_block(self.queries(), size, visitors, exec, scan, |scan, block, visitor| {
+            for query in block {
                 exec.check()?;
                 let own = || points.row(groups.point_of(query) as usize);
                 visitor(query, scan.search(self.queries.as_ref().map_or_else(own, |queries| queries.row(query)))?);
             }
-            exec.advance(block.len());
             Ok(())
         })
     }

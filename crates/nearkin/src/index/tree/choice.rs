@@ -70,7 +70,7 @@ impl Choice {
         if !matches!(self.state, State::Built(_)) && self.is_due(request, scan, exec)? {
             self.build(space, exec)?;
             // A tree that loses even on the nearest point alone is not worth its memory.
-            let easiest = Request { space, reach: Reach::Nearest(1), allowed: None };
+            let easiest = Request::new(space, Reach::Nearest(1), None);
             if let State::Built(tree) = &self.state
                 && tree.probe(easiest, scan, exec)? > scan
             {
@@ -141,7 +141,7 @@ fn try_sample(space: &Space, scan: f64, exec: &Exec) -> Result<State> {
     let affordable = scan / (step as f64).sqrt();
     let all = tree.cycles(space, exec.isa(), Work { opened: tree.shape.leaves, measured: SAMPLE / 16 });
     let affordable = affordable.min(all * 0.75);
-    let cycles = tree.probe(Request { space, reach: Reach::Nearest(1), allowed: None }, affordable, exec)?;
+    let cycles = tree.probe(Request::new(space, Reach::Nearest(1), None), affordable, exec)?;
     Ok(match (cycles < affordable, held_columns(space) == space.dimensions()) {
         (true, _) => State::Promising,
         (false, true) => State::Doubtful,

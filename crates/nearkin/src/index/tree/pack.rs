@@ -10,8 +10,9 @@ use nearkin_kernels::vectorized;
 use super::Tree;
 use super::split::Reader;
 use crate::matrix::Element;
+use crate::matrix::with_values;
 use crate::metric::Space;
-use crate::{Exec, Result, with_values};
+use crate::{Exec, Result};
 
 /// About how many values one thread packs at a time: a huge page of them, which one thread has to clear.
 const STEP_VALUES: usize = 1 << 19;

@@ -4,10 +4,9 @@ use nearkin_kernels::memory::prefetch_line;
 use nearkin_kernels::tree::{Group, LINE, Query, Walker};
 
 use super::Tree;
-use crate::collect::{Collector, Hit, Reach, tied_up_to};
+use crate::collect::{Collector, Hit, Mask, Reach, tied_up_to};
 use crate::exec::Isa;
 use crate::index::{Request, cost, exhaustive};
-use crate::metric::Space;
 use crate::{Exec, Metric, Result};
 
 /// About how many points a group of queries should want, for their lists and rows to stay in the nearest cache.
@@ -34,7 +33,7 @@ impl Tree {
         let most = (16 * self.shape.leaves).clamp(1 << 14, 1 << 17).min((1 << 19) / request.space.dimensions() + 1);
         // Short blocks keep the threads level and the progress moving.
         let most = most.min((2e8 / cycles).max(1.0) as usize);
-        let threads = ((queries as f64 * cycles / cost::CYCLES_FOR_A_THREAD) as usize).clamp(1, exec.threads());
+        let threads = cost::threads_for(queries as f64 * cycles, exec);
         let blocks = queries.div_ceil(most).max(if threads > 1 { 2 * threads } else { 1 });
         queries.div_ceil(blocks.next_multiple_of(threads))
     }
@@ -50,8 +49,9 @@ impl Tree {
         let (space, isa, dimensions) = (request.space, exec.isa(), request.space.dimensions());
         let query_at = |position: u32| &queries[position as usize * dimensions..][..dimensions];
         let mut order = self.by_leaf(self.splits.homes(queries, dimensions));
-        if matches!(space.metric(), Metric::Cosine | Metric::Mahalanobis { .. }) {
-            for (position, _) in order.extract_if(.., |query| !has_place(space, query_at(query.0))) {
+        if *space.metric() == Metric::Cosine {
+            // A zero vector has no direction.
+            for (position, _) in order.extract_if(.., |query| query_at(query.0).iter().all(|&value| value == 0.0)) {
                 exhaustive::search(request, query_at(position), exec, &mut |_, hits| visit(position as usize, hits))?;
             }
         }
@@ -95,7 +95,12 @@ impl Tree {
                 distances.resize(points.len(), 0.0);
                 space.measure(isa, query_at(group[at].0), points, &mut distances);
                 measured += points.len();
-                visit(group[at].0 as usize, collector.rank(&distances, points));
+                let hits = if request.in_order {
+                    collector.rank(&distances, points)
+                } else {
+                    collector.keep(&distances, points)
+                };
+                visit(group[at].0 as usize, hits);
             });
             if lister.walker.opened + measured >= next_check {
                 exec.check()?;
@@ -121,12 +126,6 @@ impl Tree {
         }
         order
     }
-}
-
-/// A zero vector has no direction, and a linear map can overflow.
-fn has_place(space: &Space, query: &[f64]) -> bool {
-    query.iter().all(|value| value.is_finite())
-        && (*space.metric() != Metric::Cosine || query.iter().any(|&value| value != 0.0))
 }
 
 /// Makes shortlists for one group of queries at a time.
@@ -181,8 +180,8 @@ impl<'a> Lister<'a> {
         let mut done = 0;
         while done < self.queries.len() {
             let (queries, coordinates) = (&self.queries[done..], &self.coordinates[done * view.shape.columns..]);
-            let group =
-                Group { queries, coordinates, k, allowed: self.request.allowed.map(crate::collect::Mask::bits) };
+            let allowed = self.request.allowed.map(Mask::bits);
+            let group = Group { queries, coordinates, k, allowed, in_order: self.request.in_order };
             let shortlists = self.walker.shortlist(self.isa, &view, &group);
             if rows.len() > CACHED_ROW_BYTES {
                 for points in shortlists.clone() {

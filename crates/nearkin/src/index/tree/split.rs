@@ -12,8 +12,9 @@ use nearkin_kernels::tree::{self, LEAF, Pairs};
 use nearkin_kernels::vectorized;
 
 use crate::matrix::Element;
+use crate::matrix::with_values;
 use crate::metric::Space;
-use crate::{Exec, Result, with_values};
+use crate::{Exec, Result};
 
 /// Fewer points than this do not repay a thread.
 const POINTS_FOR_A_THREAD: usize = 4096;

@@ -72,7 +72,7 @@ fn the_tree_finds_what_measuring_every_point_does() {
             let some = crate::collect::Mask::of(rows, (0..rows as u32).filter(|_| random.random_ratio(1, 4)));
             let context = format!("{name}, {rows} x {columns}, {metric:?}");
             for (k, allowed) in [(1, None), (10, None), (10, Some(&some)), (200, None), (rows, None)] {
-                let request = Request { space: &space, reach: Reach::Nearest(k.min(rows)), allowed };
+                let request = Request::new(&space, Reach::Nearest(k.min(rows)), allowed);
                 if let Some(last) = compare(&tree, request, &queries, &exec, &context).1[0].last() {
                     compare(
                         &tree,
@@ -102,7 +102,7 @@ fn a_query_measures_few_points_whatever_the_scales() {
         let law = LAWS.iter().find(|law| law.0 == name).unwrap().1;
         let space = space_of(draw(law, 40_000, columns, &mut random), columns, Metric::Euclidean);
         let tree = Tree::new(&space, &exec).unwrap().unwrap();
-        let request = Request { space: &space, reach: Reach::Nearest(10), allowed: None };
+        let request = Request::new(&space, Reach::Nearest(10), None);
         let (work, _) = compare(&tree, request, &draw(law, 40, columns, &mut random), &exec, name);
         assert!(work.opened < 40 * tree.shape.leaves / 8 && work.measured < 40 * 40, "{name}: {work:?}");
     }
@@ -113,7 +113,7 @@ fn copies_of_one_point_are_measured_once() {
     let (exec, mut random) = (Exec::default(), Xoshiro256PlusPlus::seed_from_u64(3));
     let values = [vec![0.5; 300_000 * 2], draw(LAWS[0].1, 5000, 2, &mut random)].concat();
     let index = crate::Index::new(Matrix::new(values, 2).unwrap(), Metric::Euclidean, &exec).unwrap();
-    let request = Request { space: &index.space, reach: Reach::Nearest(10), allowed: None };
+    let request = Request::new(&index.space, Reach::Nearest(10), None);
     let (tree, _) = Choice::new(&index.space, &exec).unwrap().tree(request, (1e4, 1e4), &exec).unwrap().unwrap();
     let (work, hits) = compare(&tree, request, &[0.5, 0.5], &exec, "copies");
     assert!(work.opened < 20 && work.measured < 20, "{work:?}");
@@ -126,13 +126,7 @@ fn points_added_after_the_build_are_found() {
     let values = draw(LAWS[0].1, 600, 2, &mut random);
     let tree = Tree::new(&space_of(values[..1000].to_vec(), 2, Metric::Euclidean), &exec).unwrap().unwrap();
     let space = space_of(values.clone(), 2, Metric::Euclidean);
-    compare(
-        &tree,
-        Request { space: &space, reach: Reach::Nearest(5), allowed: None },
-        &values[990..1010],
-        &exec,
-        "added",
-    );
+    compare(&tree, Request::new(&space, Reach::Nearest(5), None), &values[990..1010], &exec, "added");
 }
 
 #[test]
@@ -140,7 +134,7 @@ fn the_tree_is_chosen_by_the_dimensions_that_the_points_fill() {
     let (exec, mut random) = (Exec::default(), Xoshiro256PlusPlus::seed_from_u64(5));
     let mut is_chosen = |law: Law, columns: usize, queries: f64| {
         let space = space_of(draw(law, 20_000, columns, &mut random), columns, Metric::Euclidean);
-        let request = Request { space: &space, reach: Reach::Nearest(10), allowed: None };
+        let request = Request::new(&space, Reach::Nearest(10), None);
         let scan = 20_000.0 * columns as f64 / 32.0 + 5000.0;
         Choice::new(&space, &exec).unwrap().tree(request, (scan, scan * queries), &exec).unwrap().is_some()
     };

@@ -1,10 +1,11 @@
 //! Parquet, column by column. A list of numbers is a vector.
 
+mod shared_file;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use nearkin::table::{
-    Column, Label, Origin, Positions, Table, TextBuilder, Values, days_since_1970, printable, quoted,
-};
+use nearkin::table::{Column, Origin, Positions, Table, TextBuilder, Values, days_since_1970};
+use nearkin::text::{printable, quoted};
 use nearkin::{Exec, Result};
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
@@ -12,10 +13,10 @@ use parquet::data_type::{AsBytes, DataType};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
-use crate::cells::{Lists, Typed};
+use crate::cells::Lists;
 use crate::input::Input;
-use crate::shared_file::SharedFile;
-use crate::{Amount, ReadOptions, Source, limits};
+use crate::{Amount, Source, limits};
+use shared_file::SharedFile;
 
 const BATCH_VALUES: usize = 2 << 20;
 
@@ -24,7 +25,6 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 pub(crate) struct Parquet {
     file: Box<dyn FileReader>,
     origin: Origin,
-    missing: Vec<String>,
     leaves: Vec<Leaf>,
     /// The row groups that have been started, and the rows that are left in the last of them.
     groups: usize,
@@ -59,7 +59,7 @@ fn guarded<T>(call: impl FnOnce() -> Result<T, Failure>) -> Result<T, String> {
 }
 
 impl Parquet {
-    pub fn open(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<String>) -> Result<Self> {
+    pub fn open(mut input: Input, origin: Origin, notes: &mut Vec<String>) -> Result<Self> {
         let (size, file) = match input.file()? {
             Some(file) => {
                 let size = input.size().unwrap_or(0);
@@ -96,7 +96,7 @@ impl Parquet {
             }
         }
         let batch_rows = 1 + BATCH_VALUES / (cells / rows.max(1)).max(8) as usize;
-        Ok(Self { file, origin, missing: options.missing.clone(), leaves, groups: 0, left: 0, done: 0, batch_rows })
+        Ok(Self { file, origin, leaves, groups: 0, left: 0, done: 0, batch_rows })
     }
 
     fn start_group(&mut self) -> Result<(), Failure> {
@@ -129,25 +129,9 @@ impl Source for Parquet {
         }
         let origin = Origin { positions: Positions::From(self.done), ..self.origin.clone() };
         self.done += rows;
-        let column = |leaf: &mut Leaf| {
-            let values = leaf.take(rows);
-            Column::new(&leaf.name, without(values, &self.missing))
-        };
+        let column = |leaf: &mut Leaf| Column::new(leaf.name.clone(), leaf.take(rows));
         Table::new(self.leaves.iter_mut().map(column).collect(), origin).map(Some)
     }
-}
-
-/// The values, with those that are spelled as one of `missing` left empty.
-fn without(values: Values, missing: &[String]) -> Values {
-    if missing.is_empty() || !matches!(values, Values::Numbers(_) | Values::Integers(_) | Values::Text(_)) {
-        return values;
-    }
-    let cell = |row| match values.get(row) {
-        Some(Label::Float(value)) => Typed::Number(value),
-        Some(Label::Integer(value)) => Typed::Integer(value),
-        other => other.map_or(Typed::Empty, |text| Typed::Text(text.to_string())),
-    };
-    crate::cells::to_values(&(0..values.len()).map(|row| cell(row).unless_among(missing)).collect::<Vec<_>>())
 }
 
 impl Growing {

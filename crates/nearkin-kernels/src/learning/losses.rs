@@ -1,117 +1,7 @@
-//! The float kernels of metric learning and of local linear fits.
-//!
-//! They work on groups of [`LANES`] values in a fixed order, so every instruction set gives the same result.
+//! The losses of metric learning, for one anchor against a padded row of references.
 
+use super::lanes::{LANES, Lanes, add_scaled, each_lane, lanes, lanes_mut, total_of};
 use crate::{Isa, vectorized};
-
-/// Rows are padded to a multiple of this.
-pub const LANES: usize = 16;
-
-type Lanes = [f32; LANES];
-
-#[inline(always)]
-fn lanes(values: &[f32]) -> &[Lanes] {
-    values.as_chunks().0
-}
-
-#[inline(always)]
-fn lanes_mut(values: &mut [f32]) -> &mut [Lanes] {
-    values.as_chunks_mut().0
-}
-
-/// Stops the compiler from vectorising the enclosing loop across groups of lanes, which takes slow shuffles, so that it
-/// makes each group one register instead.
-#[inline(always)]
-fn keep_lanes() {
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    // SAFETY: there is no instruction.
-    unsafe {
-        std::arch::asm!("", options(nomem, nostack, preserves_flags));
-    }
-}
-
-/// Unlike `array::from_fn`, this is always inlined.
-#[inline(always)]
-fn each_lane(value: impl Fn(usize) -> f32) -> Lanes {
-    keep_lanes();
-    let mut values = [0.0; LANES];
-    for (lane, slot) in values.iter_mut().enumerate() {
-        *slot = value(lane);
-    }
-    values
-}
-
-#[inline(always)]
-fn total_of(mut values: Lanes) -> f32 {
-    for half in [8, 4, 2, 1] {
-        for lane in 0..half {
-            values[lane] += values[lane + half];
-        }
-    }
-    values[0]
-}
-
-/// Σ a·b over two padded rows.
-#[inline(always)]
-pub fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let mut sums = [0.0; LANES];
-    for (a, b) in lanes(a).iter().zip(lanes(b)) {
-        sums = each_lane(|lane| sums[lane] + a[lane] * b[lane]);
-    }
-    total_of(sums)
-}
-
-/// Writes the upper triangle of AᵀA, and some of the rest, for the padded rows of A.
-pub fn gram(isa: Isa, rows: &[f32], stride: usize, product: &mut [f32]) {
-    const TILE: usize = 4;
-    vectorized!(isa, {
-        for first in (0..stride).step_by(TILE) {
-            for block in first / LANES..stride / LANES {
-                let mut sums = [[0.0; LANES]; TILE];
-                for row in rows.chunks_exact(stride) {
-                    let (factors, values) = (&row[first..][..TILE], &lanes(row)[block]);
-                    for (sums, factor) in sums.iter_mut().zip(factors) {
-                        add_scaled(sums, *factor, values);
-                    }
-                }
-                for (offset, sums) in sums.into_iter().enumerate() {
-                    lanes_mut(&mut product[(first + offset) * stride..])[block] = sums;
-                }
-            }
-        }
-    });
-}
-
-#[inline(always)]
-fn add_scaled(sums: &mut Lanes, factor: f32, values: &Lanes) {
-    *sums = each_lane(|lane| sums[lane] + factor * values[lane]);
-}
-
-/// Replaces `right` by the x with (G + shift·I)x = right. `matrix` is a square that [`gram`] wrote, and is destroyed.
-pub fn solve_shifted(isa: Isa, matrix: &mut [f32], shift: f32, right: &mut [f32]) {
-    let (size, stride) = (right.len(), matrix.len().isqrt());
-    vectorized!(isa, {
-        for step in 0..size {
-            let (pivots, below) = matrix[step * stride..].split_at_mut(stride);
-            // Rounding must not take a pivot below what the shift alone guarantees.
-            pivots[step] = 1.0 / (pivots[step].max(0.0) + shift);
-            for (position, row) in (step + 1..size).zip(below.chunks_exact_mut(stride)) {
-                let factor = -pivots[position] * pivots[step];
-                right[position] += factor * right[step];
-                for (row, pivots) in lanes_mut(row).iter_mut().zip(lanes(pivots)).skip(position / LANES) {
-                    add_scaled(row, factor, pivots);
-                }
-            }
-        }
-        for step in (0..size).rev() {
-            right[step] *= matrix[step * stride + step];
-            let solved = right[step];
-            for (right, row) in right[..step].iter_mut().zip(matrix.chunks_exact(stride)) {
-                *right -= row[step] * solved;
-            }
-        }
-    });
-}
 
 /// Turns one anchor's products with padded references into squared distances, given all their squared lengths.
 pub fn squares_from_products(isa: Isa, products: &mut [f32], length: f32, lengths: &[f32]) {
@@ -268,23 +158,6 @@ pub fn intruders(
     })
 }
 
-/// Reads `levels` at each spot: a position, and the way from it to the next.
-pub fn interpolate(levels: &[f32], spots: &[(u32, f32)], values: &mut [f32]) {
-    for (value, &(level, way)) in values.iter_mut().zip(spots) {
-        let pair = &levels[level as usize..][..2];
-        *value = pair[0] + way * (pair[1] - pair[0]);
-    }
-}
-
-/// The transpose of [`interpolate`], added to `levels`.
-pub fn distribute(values: &[f32], spots: &[(u32, f32)], levels: &mut [f32]) {
-    for (value, &(level, way)) in values.iter().zip(spots) {
-        let pair = &mut levels[level as usize..][..2];
-        pair[0] += value - way * value;
-        pair[1] += way * value;
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -295,22 +168,5 @@ mod tests {
             assert!((exp(x) / x.exp() - 1.0).abs() < 1e-5, "{x}");
         }
         assert_eq!((exp(0.0), exp(f32::MIN)), (1.0, 0.0));
-    }
-
-    #[test]
-    fn a_ridge_system_is_solved_on_every_instruction_set() {
-        let (size, stride) = (21, 32);
-        let cell = |cell: usize| if cell % stride < size { (cell as f32).powf(1.5).sin() } else { 0.0 };
-        let rows: Vec<f32> = (0..40 * stride).map(cell).collect();
-        for isa in Isa::available() {
-            let (mut matrix, mut solution) = (vec![0.0; stride * stride], vec![0.0; stride]);
-            solution[..size].fill(1.0);
-            gram(isa, &rows, stride, &mut matrix);
-            solve_shifted(isa, &mut matrix, 0.5, &mut solution[..size]);
-            for column in 0..size {
-                let product: f32 = rows.chunks(stride).map(|row| row[column] * dot(row, &solution)).sum();
-                assert!((product + 0.5 * solution[column] - 1.0).abs() < 1e-4);
-            }
-        }
     }
 }

@@ -1,0 +1,121 @@
+//! Where the table is among the rows of a sheet or a text file: below a title, and with or without a header.
+
+mod header;
+mod title;
+
+use nearkin::table::{DecimalMark, Matcher, is_date, is_missing_number, parse_number};
+
+use crate::ReadOptions;
+use header::{has_row_names, is_header};
+use title::first_table_row;
+
+/// How many of the first rows to look at.
+pub(crate) const SAMPLE_ROWS: usize = 200;
+
+/// A row that is not empty, as trimmed text.
+pub(crate) struct Row {
+    pub line: usize,
+    pub cells: Vec<String>,
+}
+
+impl Row {
+    pub fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", String::as_str)
+    }
+
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// Whether a cell is a word that names an expected column.
+    fn names_one_of(&self, expected: &Matcher) -> bool {
+        self.cells.iter().any(|cell| is_word(cell) && expected.find(cell).is_some())
+    }
+}
+
+pub(crate) struct Layout {
+    /// How many of the rows come before the data.
+    pub data_start: usize,
+    pub names: Vec<String>,
+    pub unnamed: bool,
+}
+
+impl Layout {
+    /// Lays out a table by its first rows, of which there is at least one.
+    pub fn find(rows: &[Row], options: &ReadOptions, name: &str, notes: &mut Vec<String>) -> Self {
+        let expected = Matcher::new(options.expected.iter().map(String::as_str));
+        let width = usual_width(rows);
+        let start = match (options.skip, options.header) {
+            (Some(_), _) => 0,
+            (None, Some(false)) => title::first_row_without_header(rows, width),
+            (None, _) => first_table_row(rows, width, &expected),
+        };
+        if start > 0 {
+            let line = rows[start].line;
+            notes.push(format!("{name}: the table starts on line {line}, below a title; --skip N sets that"));
+        }
+        let (first, body) = (&rows[start], &rows[start + 1..]);
+        let row_names = has_row_names(first, body, width);
+        let header = options.header.unwrap_or_else(|| row_names || is_header(first, body, &expected));
+        let mut names = if header { first.cells.clone() } else { vec![String::new(); first.cells.len()] };
+        if header && row_names {
+            names.insert(0, String::new());
+            notes.push(format!(
+                "{name}: the header is one name short, so the first column holds row names, as R writes them"
+            ));
+        }
+        let is_guess = options.header.is_none() && !first.cells.iter().any(|cell| expected.find(cell).is_some());
+        if header && is_guess && first.cells.iter().all(|cell| is_value(cell)) {
+            let line = first.line;
+            notes.push(format!("{name}: took the numbers on line {line} for a header; --no-header says they are data"));
+        }
+        let data = &rows[start + usize::from(header)..];
+        let is_padding = |column: usize| data.iter().all(|row| row.cell(column).is_empty());
+        // Without a header, only the position tells an empty last column from a stray separator.
+        while header && names.len() > 1 && names[names.len() - 1].is_empty() && is_padding(names.len() - 1) {
+            names.pop();
+        }
+        if !header {
+            names = (1..=names.len()).map(|column| format!("column{column}")).collect();
+            if options.header.is_none() {
+                notes.push(format!(
+                    "{name}: no header, so the columns are column1, column2, ...; --header says it has one"
+                ));
+            }
+        } else if let Some(bare) = names[0].strip_prefix("# ").filter(|bare| expected.find(bare).is_some()) {
+            // NumPy writes the header as a comment.
+            names[0] = bare.to_owned();
+        }
+        Self { data_start: start + usize::from(header), names, unnamed: !header }
+    }
+}
+
+/// The commonest number of cells in a row; of equally common ones, that of the latest row.
+pub(crate) fn usual_width(rows: &[Row]) -> usize {
+    let widths = || rows.iter().map(|row| row.cells.len());
+    widths().max_by_key(|&width| widths().filter(|&other| other == width).count()).unwrap_or(0)
+}
+
+pub(crate) fn number(cell: &str) -> Option<f64> {
+    parse_number(cell, DecimalMark::Point).or_else(|| parse_number(cell, DecimalMark::Comma))
+}
+
+fn is_value(cell: &str) -> bool {
+    number(cell).is_some() || is_date(cell)
+}
+
+pub(crate) fn is_word(cell: &str) -> bool {
+    !is_missing_number(cell) && !is_value(cell)
+}
+
+/// Whether the first cells of a column that are not missing are mostly numbers or dates.
+fn holds_values(body: &[Row], column: usize) -> bool {
+    const ENOUGH: usize = 9;
+    let cells = body.iter().map(|row| row.cell(column)).filter(|cell| !is_missing_number(cell));
+    let cells: Vec<_> = cells.take(ENOUGH).collect();
+    2 * cells.iter().filter(|cell| is_value(cell)).count() > cells.len()
+}
+
+fn recurs(body: &[Row], column: usize, cell: &str) -> bool {
+    body.iter().any(|row| row.cell(column) == cell)
+}

@@ -1,0 +1,127 @@
+//! Fitting a distance to some of the rows.
+
+use super::{Choice, Columns, Design, Distance, Head, Mapping, Method, Predictor, Problem};
+use crate::encode::{Encoder, Scale};
+use crate::learn::{self, Labels, Learn, Margin, Start, TableLearner, Training};
+use crate::matrix::Values;
+use crate::{Exec, Metric, MetricKind, Result};
+
+/// A distance is learned from a sample of at most this many rows and cells.
+const MOST_LEARNING_ROWS: usize = 100_000;
+const MOST_LEARNING_CELLS: usize = 1 << 23;
+/// A table this large, whose cells have no more precision than f32, is searched in f32.
+const SINGLE_FROM_CELLS: usize = 1 << 24;
+/// A linear map of more columns than this has this rank.
+const HIGHEST_RANK: usize = 64;
+/// A distance that was learned from this many rows, and this share of them all, gains next to nothing from the rest.
+const AMPLE_ROWS: usize = 10_000;
+const AMPLE_SHARE: f64 = 0.79;
+
+impl Problem<'_> {
+    /// A distance for these ascending rows. Learning takes most of a fit's time, so a mapping that `earlier` learned from
+    /// the same rows, or from enough of them and no others, serves again.
+    pub(super) fn final_mapping(
+        &self,
+        distance: Distance,
+        rows: &[u32],
+        earlier: &Choice,
+        exec: &Exec,
+    ) -> Result<Mapping> {
+        let ample = (AMPLE_SHARE * rows.len().min(self.most_learning_rows(self.kinds.len())) as f64) as usize;
+        let is_enough = |seen: &[u32]| match self.splitter.design {
+            _ if seen.len() == rows.len() => true,
+            // The rows that were held out are the latest, which matter most.
+            Design::Time(_) => false,
+            _ => seen.len() >= ample.max(AMPLE_ROWS),
+        };
+        let serves = |seen: &[u32]| is_enough(seen) && seen.iter().all(|row| rows.binary_search(row).is_ok());
+        let trial = earlier.finalists.iter().find(|trial| trial.distance == distance && distance.learn != Learn::None);
+        let mut learned = trial.into_iter().flat_map(|trial| trial.mappings.iter().zip(&earlier.splits));
+        match learned.find(|(_, split)| serves(&split.train)) {
+            Some((mapping, _)) => Ok(mapping.clone()),
+            None => self.mapping(distance, rows, exec),
+        }
+    }
+
+    pub fn mapping(&self, distance: Distance, rows: &[u32], exec: &Exec) -> Result<Mapping> {
+        Ok(self.mappings(&[distance], rows, exec)?.remove(0))
+    }
+
+    /// Fits a group of distances that share their training.
+    pub(super) fn mappings(&self, distances: &[Distance], rows: &[u32], exec: &Exec) -> Result<Vec<Mapping>> {
+        if distances.iter().any(|distance| distance.scale != Scale::Curves) {
+            return distances.iter().map(|&distance| self.scaled(distance, rows, exec)).collect();
+        }
+        let sample = self.learning_sample(rows, self.kinds.len());
+        let (targets, units) = (self.targets.select(&sample), self.units_of(&sample));
+        let learner =
+            TableLearner::new(self.cells, self.kinds, &sample, (&targets).into(), &units, self.splitter.seed, exec)?;
+        let Some(mut learner) = learner else {
+            return Ok(vec![
+                self.scaled(Distance { learn: Learn::None, ..distances[0] }, rows, exec)?;
+                distances.len()
+            ]);
+        };
+        let weighted = learner.weigh(exec)?;
+        let mapping = |distance: &Distance| {
+            let (curves, head) = match distance.learn {
+                Learn::Weights => (weighted.clone(), None),
+                learn => learner
+                    .mix(learn == Learn::Network, exec)
+                    .map(|(curves, network)| (curves, Some(Head::Network(network))))?,
+            };
+            let metric = distance.metric.with(self.menu.p, None, self.cells.view(), exec)?;
+            Ok(Mapping { columns: Columns::Curves(curves), head, metric, single: true })
+        };
+        distances.iter().map(mapping).collect()
+    }
+
+    fn learning_sample(&self, rows: &[u32], columns: usize) -> Vec<u32> {
+        self.splitter.sample(rows, self.most_learning_rows(columns))
+    }
+
+    fn most_learning_rows(&self, columns: usize) -> usize {
+        (MOST_LEARNING_CELLS / columns).clamp(1000, MOST_LEARNING_ROWS)
+    }
+
+    fn units_of(&self, rows: &[u32]) -> Vec<u32> {
+        rows.iter().map(|&row| self.splitter.units[row as usize]).collect()
+    }
+
+    fn scaled(&self, distance: Distance, rows: &[u32], exec: &Exec) -> Result<Mapping> {
+        let encoder =
+            Encoder::fit(self.cells, self.kinds, rows, distance.scale, distance.metric != MetricKind::Hamming, exec)?;
+        let is_large = self.cells.rows() * self.kinds.len() >= SINGLE_FROM_CELLS;
+        let single = is_large && !matches!(self.cells.view().values(), Values::F64(_));
+        let mut mapping = Mapping { columns: Columns::Encoded(encoder), head: None, metric: Metric::Euclidean, single };
+        if distance.learn != Learn::None {
+            mapping.head = Some(self.head(&mapping, distance.learn, rows, exec)?);
+        }
+        let estimates_covariance = distance.metric == MetricKind::Mahalanobis && self.menu.matrix.is_none();
+        let points = mapping.apply(self.cells, if estimates_covariance { rows } else { &[] }, exec)?;
+        mapping.metric = distance.metric.with(self.menu.p, self.menu.matrix, points.view(), exec)?;
+        Ok(mapping)
+    }
+
+    fn head(&self, mapping: &Mapping, learn: Learn, rows: &[u32], exec: &Exec) -> Result<Head> {
+        let sample = self.learning_sample(rows, mapping.outputs());
+        let (points, targets, units) =
+            (mapping.apply(self.cells, &sample, exec)?, self.targets.select(&sample), self.units_of(&sample));
+        let training = Training { seed: self.splitter.seed, units: Some(&units), ..Training::default() };
+        let start = Start::Principal(points.columns().min(HIGHEST_RANK));
+        Ok(match (learn, Labels::from(&targets)) {
+            (Learn::Weights, labels) => {
+                Head::Factors(learn::feature_weights(points.view(), labels, 1.0, training, exec)?.map)
+            }
+            (Learn::Lmnn, Labels::Classes(codes)) => {
+                Head::Linear(learn::lmnn(points.view(), codes, Margin::default(), start, training, exec)?.map)
+            }
+            (_, labels) => Head::Linear(learn::nca(points.view(), labels, start, training, exec)?.map),
+        })
+    }
+
+    pub fn predictor(&self, mapping: &Mapping, method: Method, rows: &[u32], exec: &Exec) -> Result<Predictor> {
+        let points = mapping.apply(self.cells, rows, exec)?;
+        Predictor::new(points, &mapping.metric, &self.targets.select(rows), self.classes, method, exec)
+    }
+}
