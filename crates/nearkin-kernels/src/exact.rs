@@ -12,6 +12,9 @@ pub const LANES: usize = 16;
 /// Below this, a sum of powers may have lost terms to underflow.
 pub const SMALLEST_SAFE_SUM: f64 = 1e-280;
 
+/// Rows that take no more than this stay in the cache, so fetching them ahead only costs.
+const CACHED_BYTES: usize = 1 << 18;
+
 /// How two rows become a distance.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Form {
@@ -52,12 +55,13 @@ pub fn measure<T: Element>(
     let row = |index: u32| &rows[index as usize * columns..][..columns];
     // About 4 KB in flight hides the latency of scattered rows without flooding the cache.
     let ahead = (4096 / (columns * size_of::<T>())).clamp(1, 12);
+    let later = if size_of_val(rows) > CACHED_BYTES { picked } else { &[] };
     macro_rules! each {
         (|$index:pat_param, $row:ident| $distance:expr) => {
             vectorized!(isa, {
-                picked.iter().take(ahead).for_each(|&index| prefetch(row(index)));
+                later.iter().take(ahead).for_each(|&index| prefetch(row(index)));
                 for (position, (&index, result)) in picked.iter().zip(results).enumerate() {
-                    if let Some(&later) = picked.get(position + ahead) {
+                    if let Some(&later) = later.get(position + ahead) {
                         prefetch(row(later));
                         prefetch(scales.get(later as usize..later as usize + 1).unwrap_or_default());
                     }
@@ -157,16 +161,23 @@ fn fold<A: Element, B: Element>(
             }
         }
         // Otherwise the optimiser vectorises the loop above only as wide as the last fold.
-        let mut lanes = std::hint::black_box(lanes);
-        for half in [8, 4, 2, 1] {
-            for lane in 0..half {
-                lanes[lane] = join(lanes[lane], lanes[lane + half]);
-            }
-        }
-        total = lanes[0];
+        let eight: [f64; 8] = halve(&std::hint::black_box(lanes), &join);
+        let four: [f64; 4] = halve(&eight, &join);
+        let two: [f64; 2] = halve(&four, &join);
+        total = join(two[0], two[1]);
     }
     for (&a, &b) in a_rest.iter().zip(b_rest) {
         total = join(total, term(a.into(), b.into()));
     }
     total
+}
+
+/// Joins each of the first `HALF` lanes with its place in the second half. The size is a constant so that it unrolls.
+#[inline(always)]
+fn halve<const HALF: usize>(lanes: &[f64], join: impl Fn(f64, f64) -> f64) -> [f64; HALF] {
+    let mut halved = [0.0; HALF];
+    for lane in 0..HALF {
+        halved[lane] = join(lanes[lane], lanes[lane + HALF]);
+    }
+    halved
 }

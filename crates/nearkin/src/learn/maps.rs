@@ -68,7 +68,9 @@ impl Curves {
 
     #[inline(always)]
     pub fn apply(&self, cells: &[f64], outputs: &mut [f64]) {
-        self.0.iter().zip(outputs).for_each(|(curve, output)| *output = curve.at(cells[curve.column]).into());
+        for (curve, output) in self.0.iter().zip(outputs) {
+            *output = curve.at(cells[curve.column]).into();
+        }
     }
 
     /// Checks curves that were read from a file.
@@ -149,9 +151,34 @@ impl Network {
     }
 }
 
+/// Adds each input times its row of `weights` to `sums`.
 #[inline(always)]
-fn accumulate(inputs: impl Iterator<Item = f32>, weights: &[f32], sums: &mut [f32]) {
-    for (input, weights) in inputs.zip(weights.chunks_exact(sums.len())) {
-        sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += input * weight);
+fn accumulate(inputs: impl Iterator<Item = f32> + Clone, weights: &[f32], sums: &mut [f32]) {
+    let done = accumulate_runs::<16>(inputs.clone(), weights, sums, 0);
+    let done = accumulate_runs::<8>(inputs.clone(), weights, sums, done);
+    let done = accumulate_runs::<4>(inputs.clone(), weights, sums, done);
+    accumulate_runs::<1>(inputs, weights, sums, done);
+}
+
+/// Does the whole runs of sums from `first`, each of which stays in registers. Gives where they end.
+#[inline(always)]
+fn accumulate_runs<const RUN: usize>(
+    inputs: impl Iterator<Item = f32> + Clone,
+    weights: &[f32],
+    sums: &mut [f32],
+    mut first: usize,
+) -> usize {
+    let width = sums.len();
+    for sums in sums[first..].as_chunks_mut::<RUN>().0 {
+        let (mut run, mut start) = (*sums, first);
+        for input in inputs.clone() {
+            let weights = &weights[start..][..RUN];
+            for lane in 0..RUN {
+                run[lane] += input * weights[lane];
+            }
+            start += width;
+        }
+        (*sums, first) = (run, first + RUN);
     }
+    first
 }
