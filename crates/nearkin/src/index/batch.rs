@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::approximate::{Approximate, Subject, Sweep};
 use super::planner::Planner;
-use super::{Index, Request};
+use super::{Index, Request, Workload};
 use crate::collect::{Groups, Hit, Mask, Reach, Visitors, count_within, for_each_block};
 use crate::{Exec, MatrixView, Result, Search};
 
@@ -80,6 +80,12 @@ impl<'a> Batch<'a> {
         }
     }
 
+    fn reduced(&self, query: usize, exec: &Exec) -> Vec<f64> {
+        let mut reduced = Vec::new();
+        self.reduce(query..query + 1, exec, &mut reduced);
+        reduced
+    }
+
     fn visit_approximately(&self, sweep: &Sweep, request: Request, exec: &Exec, visitors: Visitors) -> Result<()> {
         // A few stray queries should not leave the index holding a second engine.
         let (stragglers, queries) = (Planner::default(), self.queries());
@@ -110,14 +116,10 @@ impl<'a> Batch<'a> {
         exec: &Exec,
         visit: &mut dyn FnMut(usize, &[Hit]),
     ) -> Result<()> {
-        let plan = planner.plan(request, left.len(), exec)?;
-        let (mut one, mut reduced) = (Vec::new(), Vec::new());
+        let workload = Workload { queries: left.len(), query: &|at| self.reduced(left[at], exec) };
+        let plan = planner.plan(request, workload, exec)?;
         left.chunks(plan.block_size(request, left.len(), exec)).try_for_each(|queries| {
-            reduced.clear();
-            for &query in queries {
-                self.reduce(query..query + 1, exec, &mut one);
-                reduced.extend_from_slice(&one);
-            }
+            let reduced: Vec<f64> = queries.iter().flat_map(|&query| self.reduced(query, exec)).collect();
             plan.search(request, &reduced, exec, &mut |position, hits| visit(queries[position], hits))
         })
     }
@@ -176,7 +178,8 @@ impl Search for Batch<'_> {
         // A compact index has no room for a second engine.
         let has_partitions = self.index.approximate.as_ref().is_some_and(Approximate::has_partitions);
         let passing = (self.index.is_compact() && has_partitions).then(Planner::default);
-        let plan = passing.as_ref().unwrap_or(&self.index.planner).plan(request, queries, exec)?;
+        let workload = Workload { queries, query: &|query| self.reduced(query, exec) };
+        let plan = passing.as_ref().unwrap_or(&self.index.planner).plan(request, workload, exec)?;
         let size = plan.block_size(request, queries, exec);
         for_each_block(queries, size, visitors, exec, Vec::new, |reduced, block, visitor| {
             self.reduce(block.clone(), exec, reduced);

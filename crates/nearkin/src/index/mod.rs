@@ -2,6 +2,7 @@
 
 mod approximate;
 mod batch;
+mod buckets;
 mod cascade;
 mod cost;
 mod edit;
@@ -27,7 +28,7 @@ pub use ids::Ids;
 pub use planner::Engine;
 use planner::Planner;
 pub use precomputed::Precomputed;
-use request::Request;
+use request::{Request, Workload};
 use serde::Serialize;
 pub use sparse::{SparseBatch, SparseIndex, SparseMatrix};
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::cascade::Cascade;
 use super::scans::Scans;
 use super::tree::{Choice, Tree};
-use super::{Request, cost};
+use super::{Request, Workload, cost};
 use crate::collect::Hit;
 use crate::exec::Isa;
 use crate::metric::Space;
@@ -39,12 +39,13 @@ impl Planner {
         Ok(())
     }
 
-    pub fn plan(&self, request: Request, queries: usize, exec: &Exec) -> Result<Plan> {
+    pub fn plan(&self, request: Request, workload: Workload, exec: &Exec) -> Result<Plan> {
+        let queries = workload.queries;
         request.space.verify(exec)?;
         Ok(match self.forced {
             None | Some(Engine::Partitions) => {
                 let scan = self.scans().cycles(request, queries, exec);
-                let tree = self.tree().tree(request, scan, exec)?;
+                let tree = self.tree().tree(request, workload, scan, exec)?;
                 match tree {
                     Some((tree, cycles)) => Plan::Tree(tree, cycles),
                     None => Plan::Scan(self.scans().cascade(request, queries, exec)?),

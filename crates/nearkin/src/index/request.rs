@@ -14,6 +14,18 @@ pub(super) struct Request<'a> {
     pub in_order: bool,
 }
 
+/// The queries that a plan is for.
+#[derive(Clone, Copy)]
+pub(super) struct Workload<'a> {
+    pub queries: usize,
+    /// The reduced coordinates of one.
+    pub query: &'a dyn Fn(usize) -> Vec<f64>,
+}
+
+impl Workload<'_> {
+    pub const NONE: Self = Workload { queries: 0, query: &|_| Vec::new() };
+}
+
 impl<'a> Request<'a> {
     pub fn new(space: &'a Space, reach: Reach, allowed: Option<&'a Mask>) -> Self {
         Self { space, reach, allowed, in_order: true }

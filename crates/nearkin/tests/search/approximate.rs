@@ -58,6 +58,27 @@ fn unseen_queries_get_the_recall_and_true_distances() {
 }
 
 #[test]
+fn rows_in_families_do_not_flatter_the_recall() {
+    let (exec, strangers) = (Exec::default(), data::rows(Shape::Bell32, 1000, 18, 2));
+    for (size, metric) in [(3, Metric::Cosine), (16, Metric::Euclidean), (16, Metric::Dot)] {
+        let parents = data::rows(Shape::Bell32, 12_000 / size, 18, 1).view().to_f64();
+        let children = |count: usize, seed: u64| {
+            let noise = data::rows(Shape::Bell32, count, 18, seed).view().to_f64();
+            let values: Vec<f64> =
+                noise.iter().zip(parents.iter().cycle()).map(|(noise, at)| at + noise / 5.0).collect();
+            Matrix::new(values, 18).unwrap()
+        };
+        let (rows, relatives) = (children(12_000, 3), children(1000, 4));
+        let (index, truth) = (forced(&rows, metric.clone(), Approximation::new(0.9), &exec), exact(&rows, metric));
+        assert_eq!(index.info().recall.unwrap().engine, "partitions");
+        for (queries, k) in [(&strangers, 1), (&strangers, 10), (&relatives, 10)] {
+            let recall = recall(&nearest(&index, queries, k), &nearest(&truth, queries, k));
+            assert!(recall >= 0.87, "families of {size}, k={k}: {recall}");
+        }
+    }
+}
+
+#[test]
 fn copies_never_cost_a_row() {
     let rows = Matrix::new(data::rows(Shape::Bell, 20, 8, 1).view().to_f64().repeat(100), 8).unwrap();
     // Five held-out points can vouch for no more than this.

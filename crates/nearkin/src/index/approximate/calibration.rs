@@ -62,11 +62,30 @@ impl Calibration {
         let trial = Trial::new(partitions, request, pilots, exec)?;
         let shape = trial.best_shape(ks[1.min(ks.len() - 1)], recall)?;
         let mut calibration = Self::new(partitions, shape, Vec::new());
-        for &k in ks {
-            let Some(setting) = trial.setting(&calibration, k, recall)? else { break };
-            calibration.settings.push(setting);
-        }
+        calibration.settings = trial.settings(&calibration, ks, recall)?;
         Ok(calibration)
+    }
+
+    /// Raises the settings until these pilots get `recall` too.
+    pub fn also_serve(
+        &mut self,
+        partitions: &Partitions,
+        request: Request,
+        pilots: &Pilots,
+        recall: f64,
+        exec: &Exec,
+    ) -> Result<()> {
+        let ks: Vec<usize> = self.settings.iter().map(|setting| setting.k).collect();
+        let others = Trial::new(partitions, request, pilots, exec)?.settings(self, &ks, recall)?;
+        let both = |(own, other): (&Setting, Setting)| Setting {
+            k: own.k,
+            effort: own.effort.max(other.effort),
+            spare: own.spare.max(other.spare),
+            recall: own.recall.min(other.recall),
+            cycles: own.cycles.max(other.cycles),
+        };
+        self.settings = self.settings.iter().zip(others).map(both).collect();
+        Ok(())
     }
 
     /// The setting for any k. Between two measured ones, it leans to the more thorough.
@@ -186,6 +205,10 @@ impl<'a> Trial<'a> {
             }
         }
         Ok(shape)
+    }
+
+    fn settings(&self, calibration: &Calibration, ks: &[usize], target: f64) -> Result<Vec<Setting>> {
+        ks.iter().map_while(|&k| self.setting(calibration, k, target).transpose()).collect()
     }
 
     /// Raises the effort, or the number measured exactly, until real searches reach the recall.

@@ -1,14 +1,15 @@
 //! The partitions together with what has been measured about them, and the search of one batch on them.
 
-use super::Subject;
 use super::calibration::{Calibration, Setting};
+use super::families::Strangers;
 use super::partitions::Partitions;
 use super::pilots::{Pilots, pilot_count};
 use super::router::Shape;
 use super::sweep::{Sweep, rank_under_filter};
+use super::{Approximation, Subject};
 use crate::collect::Reach;
 use crate::index::planner::Planner;
-use crate::index::{Request, cost};
+use crate::index::{Request, Workload, cost};
 use crate::metric::Space;
 use crate::store::{Reader, Writer};
 use crate::{Exec, Matrix, Result, ensure};
@@ -24,12 +25,13 @@ pub(super) struct Calibrated {
 }
 
 impl Calibrated {
-    /// Measures the partitions of `points`, on `samples` or else on the first points. `None` if they gain nothing.
+    /// Measures the partitions of `points`, on `samples` or else on the first points. `None` if they gain nothing, or if
+    /// they have grown since their training and so cannot be measured.
     pub fn measure(
-        partitions: Partitions,
+        (partitions, has_grown): (Partitions, bool),
         Subject { request, forced }: Subject,
         (points, samples): (&[u32], Option<&Matrix>),
-        recall: f64,
+        options: Approximation,
         exec: &Exec,
     ) -> Result<Option<Self>> {
         let ks = &MEASURED_KS[..MEASURED_KS.partition_point(|&k| k * if forced { 2 } else { 40 } < points.len())];
@@ -44,11 +46,29 @@ impl Calibrated {
         // A planner of its own, so that what exact search builds is dropped again.
         let exact = Planner::default();
         let pilots = Pilots::new(request, queries, own, ks, &exact, exec)?;
-        let mut calibration = Calibration::measure(&partitions, request, &pilots, ks, recall, &exec.silent())?;
+        let (quiet, recall) = (exec.silent(), options.recall);
+        let strangers =
+            if samples.is_none() { Strangers::find(request, held_out, &pilots, &exact, exec)? } else { None };
+        let mut calibration = match &strangers {
+            None => Calibration::measure(&partitions, request, &pilots, ks, recall, &quiet)?,
+            // Families that the centroids have not seen are harder to find than the strangers can show.
+            Some(_) if has_grown => return Ok(None),
+            Some(strangers) => {
+                let theirs = strangers.calibrate(request.space, points, ks, options, &exact, exec)?;
+                let mut calibration = Calibration::new(&partitions, theirs.router.shape, theirs.settings);
+                calibration.also_serve(&partitions, request, &pilots, recall, &quiet)?;
+                calibration
+            }
+        };
         let mut gainful = 0;
         for setting in &calibration.settings {
             let request = Request { reach: Reach::Nearest(setting.k), ..request };
-            if !forced && GAIN * setting.cycles > exact.plan(request, 0, exec)?.cycles(request, exec.isa()) {
+            let exact_cycles = match strangers {
+                None => exact.plan(request, Workload::NONE, exec)?.cycles(request, exec.isa()),
+                // The planner's figure is for stored points, which find their relatives at once.
+                Some(_) => cost::scan(request, request.count(), cost::byte_point(request.space, exec.isa())),
+            };
+            if !forced && GAIN * setting.cycles > exact_cycles {
                 break;
             }
             gainful += 1;

@@ -3,6 +3,7 @@
 mod calibration;
 mod centroids;
 mod engine;
+mod families;
 mod lists;
 mod partitions;
 mod pilots;
@@ -111,10 +112,9 @@ impl Approximate {
         let is_large = count >= FEWEST_POINTS && space.dimensions() > 4;
         if recall < 1.0 && space.dimensions() <= MOST_COLUMNS && (is_large || subject.forced && count >= 10) {
             let points = shuffled_by_content(subject.request, options.seed, exec)?;
-            let share = if options.compact { 0.33 } else { 0.47 };
-            let partitions = Partitions::new(space, &points, pilot_count(count), share, exec)?;
+            let partitions = Partitions::new(space, &points, pilot_count(count), options.compact, exec)?;
             let pilots = (&points[..], approximate.samples.as_ref());
-            approximate.engine = Calibrated::measure(partitions, subject, pilots, recall, exec)?;
+            approximate.engine = Calibrated::measure((partitions, false), subject, pilots, options, exec)?;
         }
         Ok(approximate)
     }
@@ -175,10 +175,10 @@ impl Approximate {
         let options = self.state.options;
         if let Some(engine) = self.engine.as_ref().filter(|_| subject.request.count() > 0) {
             let live = |point| if subject.request.allows(point) { point } else { EMPTY };
-            let partitions = engine.partitions.renumbered(live, exec)?;
+            let partitions = (engine.partitions.renumbered(live, exec)?, self.state.added_since_training > 0);
             let points = shuffled_by_content(subject.request, options.seed, exec)?;
             if let Some(engine) =
-                Calibrated::measure(partitions, subject, (&points, self.samples.as_ref()), options.recall, exec)?
+                Calibrated::measure(partitions, subject, (&points, self.samples.as_ref()), options, exec)?
             {
                 (self.engine, self.state.changed_since_calibration) = (Some(engine), 0);
                 return Ok(());

@@ -33,9 +33,10 @@ pub(super) struct Layout {
 }
 
 impl Partitions {
-    /// Partitions `points`, which are in a random order, without training on the first `held_out`. The lists take about
-    /// `share` of the bytes of the points as f32.
-    pub fn new(space: &Space, points: &[u32], held_out: usize, share: f64, exec: &Exec) -> Result<Self> {
+    /// Partitions `points`, which are in a random order, without training on the first `held_out`.
+    pub fn new(space: &Space, points: &[u32], held_out: usize, compact: bool, exec: &Exec) -> Result<Self> {
+        // The lists take about this share of the bytes of the points as f32.
+        let share = if compact { 0.33 } else { 0.47 };
         let scoring = Scoring::new(space, points);
         let (words, codes) = (scoring.words(), scoring.encode_points(space, points, exec)?);
         // Past 1.7 copies, a longer list costs as much as it saves.

@@ -2,8 +2,8 @@
 
 use crate::collect::{Hit, Reach, tied_up_to};
 use crate::exec::ranges;
-use crate::index::Request;
 use crate::index::planner::Planner;
+use crate::index::{Request, Workload};
 use crate::{Exec, Result};
 
 /// The most queries that an index measures itself on. Their recall is then known to about 0.003.
@@ -44,7 +44,8 @@ impl Pilots {
                 continue;
             }
             let request = Request { reach: Reach::Nearest(k + pilots.own_rank()), ..request };
-            let plan = exact.plan(request, end - start, exec)?;
+            let query = |at| pilots.queries(start + at..start + at + 1).to_vec();
+            let plan = exact.plan(request, Workload { queries: end - start, query: &query }, exec)?;
             let blocks = exec.map(ranges(end - start, plan.block_size(request, end - start, exec)), |block| {
                 let (first, mut truth) = (start + block.start, vec![Vec::new(); block.len()]);
                 plan.search(request, pilots.queries(first..first + block.len()), exec, &mut |query, hits| {
@@ -74,6 +75,11 @@ impl Pilots {
 
     pub fn truth(&self, pilot: usize, k: usize) -> &[Hit] {
         &self.truth[pilot][..k]
+    }
+
+    /// All the neighbours that a query knows.
+    pub fn all_truth(&self, pilot: usize) -> &[Hit] {
+        &self.truth[pilot]
     }
 
     /// The share of the k nearest among `hits`. A point as near as the k-th is as good.

@@ -11,6 +11,7 @@ use super::lists::{EMPTY, NO_LIMIT};
 use super::partitions::Partitions;
 use crate::collect::{Collector, Hit, Mask};
 use crate::exec::ranges;
+use crate::index::buckets::by_bucket;
 use crate::index::{Request, cost};
 use crate::{Exec, Result};
 
@@ -156,15 +157,7 @@ impl Sweep<'_> {
         if queries == 1 {
             return visits;
         }
-        let mut starts = vec![0; self.partitions.lists.len() + 1];
-        visits.iter().for_each(|&(list, _)| starts[list as usize + 1] += 1);
-        (1..starts.len()).for_each(|list| starts[list] += starts[list - 1]);
-        let mut sorted = vec![(0, 0); visits.len()];
-        for visit in visits {
-            sorted[starts[visit.0 as usize]] = visit;
-            starts[visit.0 as usize] += 1;
-        }
-        sorted
+        by_bucket(&visits, self.partitions.lists.len(), |&(list, _)| list as usize)
     }
 
     fn scan(&self, words: &[u32], visits: &[Visit], best: &mut Best) -> Result<()> {

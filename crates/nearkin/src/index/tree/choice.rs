@@ -2,6 +2,7 @@
 //!
 //! The number of columns says little: what counts is how many dimensions the points fill. So the tree is built once
 //! the scans so far would have paid for it, and a few stored points, as queries, then show what it really costs.
+//! Real queries may lie farther from the points than those do, so a tree in use is also tried on a few of them.
 
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use super::search::Work;
 use super::{Tree, held_columns};
 use crate::collect::Reach;
 use crate::exec::Isa;
-use crate::index::{Request, cost};
+use crate::index::{Request, Workload, cost};
 use crate::metric::Space;
 use crate::{Exec, Result};
 
@@ -25,6 +26,8 @@ const SAMPLE: usize = 2048;
 const PILOTS: usize = 16;
 /// A step that may well be in vain waits until the scans have cost this many times as much.
 const CAUTION: f64 = 10.0;
+/// Trying real queries takes about one part in this many of the time of searching.
+const CHECKED_ONE_IN: f64 = 64.0;
 
 #[derive(Default)]
 pub(in crate::index) struct Choice {
@@ -35,6 +38,39 @@ pub(in crate::index) struct Choice {
     overdue: f64,
     /// The cycles of one unfiltered query, at the reach that was probed last.
     probed: Option<(Reach, f64)>,
+    check: Check,
+}
+
+/// How the tree has done on real queries.
+#[derive(Default)]
+struct Check {
+    /// Their recent cycles as a share of the scan's. It is capped, so that it soon recovers.
+    share_of_scan: f64,
+    /// The cycles that searches must take before the next try.
+    wait: f64,
+}
+
+impl Check {
+    /// Whether the tree beats a scan on queries like these. `expected` is its cycles for one by the probe.
+    fn passes(
+        &mut self,
+        tree: &Tree,
+        request: Request,
+        workload: Workload,
+        (expected, scan): (f64, f64),
+        exec: &Exec,
+    ) -> Result<bool> {
+        self.wait -= workload.queries as f64 * if self.share_of_scan < 1.0 { expected } else { scan };
+        if self.wait < 0.0 {
+            let count = (workload.queries / CHECKED_ONE_IN as usize).clamp(1, PILOTS);
+            let sample = (0..count).map(|at| (workload.query)((2 * at + 1) * workload.queries / (2 * count)));
+            let (total, tried) = tree.run(Request { allowed: None, ..request }, sample, scan, exec)?;
+            let older = self.share_of_scan * (PILOTS - count) as f64;
+            self.share_of_scan = ((older + total / scan * count as f64 / tried as f64) / PILOTS as f64).min(2.0);
+            self.wait = CHECKED_ONE_IN * total / tried as f64;
+        }
+        Ok(self.share_of_scan < 1.0)
+    }
 }
 
 #[derive(Default)]
@@ -62,6 +98,7 @@ impl Choice {
     pub fn tree(
         &mut self,
         request: Request,
+        workload: Workload,
         (scan, batch): (f64, f64),
         exec: &Exec,
     ) -> Result<Option<(Arc<Tree>, f64)>> {
@@ -97,7 +134,8 @@ impl Choice {
         // Under a filter, a search passes over that many more points. Those added since the build are all measured.
         let added = (space.len() - tree.covered) as f64 * cost::measurement(space);
         let cycles = known * space.len() as f64 / request.count().max(1) as f64 + added;
-        if cycles >= scan {
+        let is_sure = space.dimensions() <= FEW_DIMENSIONS;
+        if cycles >= scan || !(is_sure || self.check.passes(&tree, request, workload, (cycles, scan), exec)?) {
             return Ok(None);
         }
         self.spent += batch * (cycles / scan - 1.0);
@@ -154,22 +192,33 @@ fn build_cycles(space: &Space, points: usize) -> f64 {
 }
 
 impl Tree {
-    /// The mean cycles of a query. The probe ends early once that is well above `rival`.
+    /// The mean cycles of a query, with stored points as the queries.
     fn probe(&self, request: Request, rival: f64, exec: &Exec) -> Result<f64> {
-        let space = request.space;
         // A stored point finds itself first.
         let reach = if let Reach::Nearest(k) = request.reach { Reach::Nearest(k + 1) } else { request.reach };
-        let (mut total, mut query) = (0.0, vec![0.0; space.dimensions()]);
-        for pilot in 0..PILOTS {
-            let point = self.points[(2 * pilot + 1) * self.shape.points / (2 * PILOTS)];
-            space.read_point(point as usize, &mut query);
-            let work = self.search(Request { reach, ..request }, &query, exec, &mut |_, _| {})?;
-            total += self.cycles(space, exec.isa(), work);
-            if total > rival * (pilot + 1 + PILOTS / 2) as f64 {
-                return Ok(total / (pilot + 1) as f64);
+        let point = |pilot: usize| self.points[(2 * pilot + 1) * self.shape.points / (2 * PILOTS)];
+        let pilots = (0..PILOTS).map(|pilot| request.space.gather(&[point(pilot)]));
+        let (total, tried) = self.run(Request { reach, ..request }, pilots, rival, exec)?;
+        Ok(total / tried as f64)
+    }
+
+    /// The cycles that some queries take, and how many were tried. It ends early once each takes well above `rival`.
+    fn run(
+        &self,
+        request: Request,
+        queries: impl Iterator<Item = Vec<f64>>,
+        rival: f64,
+        exec: &Exec,
+    ) -> Result<(f64, usize)> {
+        let (mut total, mut tried) = (0.0, 0);
+        for query in queries {
+            let work = self.search(request, &query, exec, &mut |_, _| {})?;
+            (total, tried) = (total + self.cycles(request.space, exec.isa(), work), tried + 1);
+            if total > rival * (tried + PILOTS / 2) as f64 {
+                break;
             }
         }
-        Ok(total / PILOTS as f64)
+        Ok((total, tried))
     }
 
     fn cycles(&self, space: &Space, isa: Isa, work: Work) -> f64 {

@@ -6,6 +6,7 @@ use nearkin_kernels::tree::{Group, LINE, Query, Walker};
 use super::Tree;
 use crate::collect::{Collector, Hit, Mask, Reach, tied_up_to};
 use crate::exec::Isa;
+use crate::index::buckets::by_bucket;
 use crate::index::{Request, cost, exhaustive};
 use crate::{Exec, Metric, Result};
 
@@ -112,19 +113,12 @@ impl Tree {
 
     /// Each query's position and home. Queries that follow each other then read the same parts of the tree.
     fn by_leaf(&self, homes: Vec<u32>) -> Vec<(u32, u32)> {
-        let mut order: Vec<(u32, u32)> = (0..).zip(homes.iter().copied()).collect();
-        if homes.len() > 16 && self.bytes() > CACHED_BYTES {
-            let shift = (self.shape.leaves / homes.len().min(1 << 14) + 1).next_power_of_two().ilog2();
-            let mut next = vec![0u32; (self.shape.leaves >> shift) + 2];
-            homes.iter().for_each(|&home| next[(home >> shift) as usize + 1] += 1);
-            (1..next.len()).for_each(|bucket| next[bucket] += next[bucket - 1]);
-            for (position, &home) in (0..).zip(&homes) {
-                let slot = &mut next[(home >> shift) as usize];
-                order[*slot as usize] = (position, home);
-                *slot += 1;
-            }
+        let order: Vec<(u32, u32)> = (0..).zip(homes).collect();
+        if order.len() <= 16 || self.bytes() <= CACHED_BYTES {
+            return order;
         }
-        order
+        let shift = (self.shape.leaves / order.len().min(1 << 14) + 1).next_power_of_two().ilog2();
+        by_bucket(&order, (self.shape.leaves >> shift) + 1, |&(_, home)| (home >> shift) as usize)
     }
 }
 

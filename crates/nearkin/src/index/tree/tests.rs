@@ -5,7 +5,7 @@ use super::search::Work;
 use super::*;
 use crate::collect::{Hit, Reach};
 use crate::exec::Isa;
-use crate::index::{Request, exhaustive};
+use crate::index::{Request, Workload, exhaustive};
 use crate::{Matrix, MatrixView};
 
 /// Makes a value from its column and two uniform numbers.
@@ -114,7 +114,8 @@ fn copies_of_one_point_are_measured_once() {
     let values = [vec![0.5; 300_000 * 2], draw(LAWS[0].1, 5000, 2, &mut random)].concat();
     let index = crate::Index::new(Matrix::new(values, 2).unwrap(), Metric::Euclidean, &exec).unwrap();
     let request = Request::new(&index.space, Reach::Nearest(10), None);
-    let (tree, _) = Choice::new(&index.space, &exec).unwrap().tree(request, (1e4, 1e4), &exec).unwrap().unwrap();
+    let (tree, _) =
+        Choice::new(&index.space, &exec).unwrap().tree(request, Workload::NONE, (1e4, 1e4), &exec).unwrap().unwrap();
     let (work, hits) = compare(&tree, request, &[0.5, 0.5], &exec, "copies");
     assert!(work.opened < 20 && work.measured < 20, "{work:?}");
     assert_eq!(index.groups().members(&hits[0][0].point).len(), 300_000);
@@ -136,11 +137,29 @@ fn the_tree_is_chosen_by_the_dimensions_that_the_points_fill() {
         let space = space_of(draw(law, 20_000, columns, &mut random), columns, Metric::Euclidean);
         let request = Request::new(&space, Reach::Nearest(10), None);
         let scan = 20_000.0 * columns as f64 / 32.0 + 5000.0;
-        Choice::new(&space, &exec).unwrap().tree(request, (scan, scan * queries), &exec).unwrap().is_some()
+        let workload = Workload { queries: queries as usize, query: &|at| space.gather(&[at as u32 % 20_000]) };
+        Choice::new(&space, &exec).unwrap().tree(request, workload, (scan, scan * queries), &exec).unwrap().is_some()
     };
     let (uniform, one_large_column) = (LAWS[0].1, LAWS[5].1);
     assert!(is_chosen(uniform, 3, 1.0));
     assert!(!is_chosen(uniform, 5, 1.0) && is_chosen(uniform, 5, 1e4));
     assert!(!is_chosen(uniform, 24, 1e6) && !is_chosen(uniform, 64, 1e6));
     assert!(is_chosen(one_large_column, 64, 1e4));
+}
+
+#[test]
+fn the_tree_is_left_while_queries_lie_far_from_every_cluster() {
+    let (exec, mut random) = (Exec::default(), Xoshiro256PlusPlus::seed_from_u64(6));
+    let [centres, noise, strangers] = [400, 20_000, 1000].map(|count| draw(LAWS[0].1, count, 96, &mut random));
+    let values = noise.iter().zip(centres.iter().cycle()).map(|(noise, centre)| centre + noise / 1000.0).collect();
+    let (space, scan) = (space_of(values, 96, Metric::Euclidean), 60_000.0);
+    let mut choice = Choice::new(&space, &exec).unwrap();
+    let mut is_chosen = |query: &dyn Fn(usize) -> Vec<f64>| {
+        let (request, workload) = (Request::new(&space, Reach::Nearest(5), None), Workload { queries: 1000, query });
+        choice.tree(request, workload, (scan, scan * 1e6), &exec).unwrap().is_some()
+    };
+    let stored = |at: usize| space.gather(&[at as u32]);
+    assert!(is_chosen(&stored));
+    assert!(!is_chosen(&|at| strangers[at * 96..][..96].to_vec()));
+    assert!((0..20).any(|_| is_chosen(&stored)));
 }
