@@ -14,7 +14,7 @@ const SINGLE_FROM_CELLS: usize = 1 << 24;
 /// A linear map of more columns than this has this rank.
 const HIGHEST_RANK: usize = 64;
 /// A distance that was learned from this many rows, and this share of them all, gains next to nothing from the rest.
-const AMPLE_ROWS: usize = 10_000;
+const AMPLE_ROWS: usize = 25_000;
 const AMPLE_SHARE: f64 = 0.79;
 
 impl Problem<'_> {
