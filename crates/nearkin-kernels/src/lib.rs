@@ -4,6 +4,7 @@
 //! can force each one.
 
 pub mod exact;
+mod exponential;
 mod isa;
 pub mod keys;
 pub mod learning;

@@ -1,7 +1,7 @@
 //! Threads, progress and cancellation.
 //!
 //! Workers are scoped threads that end with their call. With no pool to inherit or to queue on, a forked process can
-//! search at once, and concurrent callers never wait for each other.
+//! search at once, and one caller's work never queues behind another's.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,6 +1,7 @@
 //! The losses of metric learning, for one anchor against a padded row of references.
 
 use super::lanes::{LANES, Lanes, add_scaled, each_lane, lanes, lanes_mut, total_of};
+use crate::exponential::exp_of_negative;
 use crate::{Isa, vectorized};
 
 /// Turns one anchor's products with padded references into squared distances, given all their squared lengths.
@@ -23,18 +24,6 @@ pub fn add_and_total(isa: Isa, row: &[f32], sums: &mut [f32]) -> f32 {
         }
         total_of(totals)
     })
-}
-
-/// eˣ for x ≤ 0, to 4 parts in a million. Below −30 it is 0, so that no later product is subnormal and slow.
-#[inline(always)]
-fn exp(x: f32) -> f32 {
-    // Adding 1.5 · 2²³ leaves the rounded value in the low bits.
-    const ROUND: f32 = 12_582_912.0;
-    let power = x * std::f32::consts::LOG2_E;
-    let rounded = power + ROUND;
-    let rest = power - (rounded - ROUND);
-    let series = 1.0 + rest * (0.693_121 + rest * (0.240_223_5 + rest * (0.055_921_976 + rest * 0.009_666_368)));
-    if x > -30.0 { f32::from_bits(series.to_bits().wrapping_add(rounded.to_bits() << 23)) } else { 0.0 }
 }
 
 /// How similarity falls with distance.
@@ -113,7 +102,7 @@ fn predict<const ROOT: bool>(
     for (((distance, weight), term), &target) in
         squares.iter().zip(&mut *weights).zip(&mut *terms).zip(references.targets)
     {
-        *weight = exp(nearest - distance);
+        *weight = exp_of_negative(nearest - distance);
         *term = *weight * value(target);
     }
     let (mut totals, mut sums) = ([0.0; LANES], [0.0; LANES]);
@@ -156,17 +145,4 @@ pub fn intruders(
         }
         (total_of(depths), total_of(counts))
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_exponential_is_close() {
-        for x in (0..2900).map(|step| step as f32 / -100.0) {
-            assert!((exp(x) / x.exp() - 1.0).abs() < 1e-5, "{x}");
-        }
-        assert_eq!((exp(0.0), exp(f32::MIN)), (1.0, 0.0));
-    }
 }

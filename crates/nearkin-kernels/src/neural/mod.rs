@@ -2,10 +2,11 @@
 
 mod half;
 
-use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f32::consts::FRAC_1_SQRT_2;
 
 pub use half::HalfWeights;
 
+use crate::exponential::exp_of_negative;
 use crate::{Isa, vectorized};
 
 const LANES: usize = 16;
@@ -51,18 +52,6 @@ pub fn gelu(isa: Isa, values: &mut [f32]) {
             *value *= if *value < 0.0 { tail } else { 1.0 - tail };
         }
     })
-}
-
-/// eˣ for x ≤ 0, to about six digits. It stops at e⁻⁶⁰, so that no later product meets a slow subnormal number.
-#[inline(always)]
-fn exp_of_negative(x: f32) -> f32 {
-    // Adding 1.5·2²³ leaves the nearest integer in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
-    const TAYLOR: [f32; 7] = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
-    let x = if x < -60.0 { -60.0 } else { x };
-    let exponent = x * LOG2_E + ROUNDER;
-    let power_of_two = f32::from_bits(exponent.to_bits().wrapping_add(127) << 23);
-    polynomial(x - (exponent - ROUNDER) * LN_2, TAYLOR) * power_of_two
 }
 
 /// The highest power's coefficient comes first.

@@ -1,13 +1,12 @@
 //! Pairs of directions along which many coordinates could be drawn.
 
 use nearkin_linalg::{Operand, multiply_f64, symmetric_eigen};
-use rand::{RngExt, SeedableRng};
 
-use crate::random::Random;
+use crate::learn::principal_axes;
+use crate::{Exec, Result};
 
 /// The directions are sought among this many of the greatest variance, which bounds the cost on wide rows.
 const COMPONENTS: usize = 24;
-const ITERATIONS: usize = 2;
 /// Added to each variance, as a share of the largest, so that a direction with hardly any cannot separate by chance.
 const RIDGE: f64 = 0.01;
 
@@ -15,13 +14,16 @@ const RIDGE: f64 = 0.01;
 pub(super) type Layout = Vec<[f64; 2]>;
 
 /// The rows along their two principal components, and along the two directions that best part their `slices`.
-pub(super) fn layouts(mut rows: Vec<f64>, columns: usize, slices: &[u32]) -> Vec<Layout> {
+pub(super) fn layouts(mut rows: Vec<f64>, columns: usize, slices: &[u32], exec: &Exec) -> Result<Vec<Layout>> {
     centre(&mut rows, columns);
+    if rows.iter().any(|value| !value.is_finite()) {
+        return Ok(Vec::new());
+    }
     let (scores, width) =
-        if columns > COMPONENTS { (leading_scores(&rows, columns), COMPONENTS) } else { (rows, columns) };
-    let Some((variances, scores)) = principal_components(&scores, width) else { return Vec::new() };
+        if columns > COMPONENTS { (leading_scores(&rows, columns, exec)?, COMPONENTS) } else { (rows, columns) };
+    let Some((variances, scores)) = principal_components(&scores, width) else { return Ok(Vec::new()) };
     let principal = scores.chunks(width).map(|row| [row[0], row.get(1).copied().unwrap_or(0.0)]).collect();
-    [Some(principal), discriminant(&scores, &variances, slices)].into_iter().flatten().collect()
+    Ok([Some(principal), discriminant(&scores, &variances, slices)].into_iter().flatten().collect())
 }
 
 fn centre(rows: &mut [f64], columns: usize) {
@@ -36,34 +38,12 @@ fn product(left: Operand<f64>, right: Operand<f64>, cells: usize) -> Vec<f64> {
     product
 }
 
-/// The rows in an orthonormal basis that nearly spans their leading components, found by subspace iteration.
-fn leading_scores(rows: &[f64], columns: usize) -> Vec<f64> {
-    let (mut random, cells) = (Random::seed_from_u64(0), rows.len() / columns * COMPONENTS);
-    let rows = Operand::new(rows, columns);
-    let mut scores: Vec<f64> = (0..cells).map(|_| random.random_range(-1.0..1.0)).collect();
-    for _ in 0..ITERATIONS {
-        let mut basis = product(Operand::new(&scores, COMPONENTS).transposed(), rows, COMPONENTS * columns);
-        orthonormalize(&mut basis, columns);
-        scores = product(rows, Operand::new(&basis, columns).transposed(), cells);
-    }
-    scores
-}
-
-/// Gram–Schmidt. A vector that the earlier ones span becomes zero.
-fn orthonormalize(vectors: &mut [f64], length: usize) {
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    for start in (0..vectors.len()).step_by(length) {
-        let (earlier, rest) = vectors.split_at_mut(start);
-        let vector = &mut rest[..length];
-        let before = dot(vector, vector);
-        for other in earlier.chunks(length) {
-            let overlap = dot(vector, other);
-            vector.iter_mut().zip(other).for_each(|(value, other)| *value -= overlap * other);
-        }
-        let after = dot(vector, vector);
-        let scale = if after > 1e-20 * before { after.sqrt().recip() } else { 0.0 };
-        vector.iter_mut().for_each(|value| *value *= scale);
-    }
+/// The centred rows in a basis that nearly spans their leading components.
+fn leading_scores(rows: &[f64], columns: usize, exec: &Exec) -> Result<Vec<f64>> {
+    let largest = rows.iter().fold(f64::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
+    let narrowed: Vec<f32> = rows.iter().map(|value| (value / largest) as f32).collect();
+    let axes: Vec<f64> = principal_axes(&narrowed, columns, COMPONENTS, exec)?.into_iter().map(f64::from).collect();
+    Ok(product(Operand::new(rows, columns), Operand::new(&axes, COMPONENTS), rows.len() / columns * COMPONENTS))
 }
 
 /// The scatter along each principal component of centred rows, and the rows in that basis.

@@ -124,7 +124,7 @@ fn projected(study: &Study, rows: &[u32], exec: &Exec) -> Result<(Layout, Vec<Ax
         }
     };
     let mut scored = Vec::new();
-    for layout in layouts(points.view().to_f64(), points.columns(), &slices) {
+    for layout in layouts(points.view().to_f64(), points.columns(), &slices, exec)? {
         if layout.as_flattened().iter().all(|value| value.abs() < 1e100) {
             let layout = spread_out(layout);
             scored.push((disagreement(&layout, &targets, exec)?, layout));

@@ -16,6 +16,7 @@
 //! # Ok::<(), nearkin::Error>(())
 //! ```
 
+mod axes;
 mod coordinates;
 mod curves;
 mod layers;
@@ -29,6 +30,7 @@ mod tabular;
 mod tests;
 mod train;
 
+pub(crate) use axes::principal_axes;
 pub use linear::{Learned, Observer, Start, Training, feature_weights, lmnn, nca};
 pub(crate) use maps::{Curves, Network};
 pub use margin::Margin;

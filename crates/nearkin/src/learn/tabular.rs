@@ -4,9 +4,10 @@ use nearkin_kernels::learning::{Falloff, LANES};
 use rand::{RngExt, SeedableRng};
 
 use super::Labels;
+use super::axes::principal_axes;
 use super::curves::CurveLayer;
 use super::layers::{Dense, weights};
-use super::linear::{AXES_SAMPLE, principal_axes};
+use super::linear::AXES_SAMPLE;
 use super::maps::{Curves, Network};
 use super::soft::SoftNeighbors;
 use super::train::{Layer, Parameters, Prior, Schedule, Trainer};
