@@ -30,6 +30,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - name: Test the library and the command
+        run: cargo test --release --locked --workspace --exclude nearkin-python
       - uses: PyO3/maturin-action@v1
         with:
           target: ${{ matrix.target }}
@@ -53,11 +55,19 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: scripts/check-install sdist cargo-git
+      - name: Check that the tag is the version
+        if: github.ref_type == 'tag'
+        run: test "v$(cargo pkgid --package nearkin | sed 's/.*[#@]//')" = "$GITHUB_REF_NAME"
+      - run: scripts/check-install
       - uses: PyO3/maturin-action@v1
         with:
           command: sdist
           args: --out dist
+      - name: Test the source distribution that is uploaded
+        run: |
+          python3 -m venv "$RUNNER_TEMP/sdist"
+          "$RUNNER_TEMP/sdist/bin/pip" install dist/*.tar.gz
+          "$RUNNER_TEMP/sdist/bin/nearkin" fit examples/penguins.csv --target species -o "$RUNNER_TEMP/penguins.nk"
       - uses: actions/upload-artifact@v4
         with:
           name: sdist
