@@ -63,11 +63,11 @@ def pictures() -> None:
 
 def speed() -> None:
     print_header("Table", "Rows", "Automatic fit", "Grid search", "Ratio", "Target")
-    # The workers of the grid search start once, and that is not counted against it.
-    tabular_peers.grid_search(MAIN["titanic"], MAIN["titanic"].splits()[0][0])
     for name, task in MAIN.items():
         train = task.splits()[0][0]
         ours = race({"": lambda task=task, train=train: fit(task, train)}, rounds=2)[""].seconds
+        # A search that is stopped loses its workers, and starting them is not counted against the next.
+        tabular_peers.grid_search(MAIN["titanic"], MAIN["titanic"].splits()[0][0])
         deadline = time.time() + PATIENCE * ours
         theirs = timed(lambda task=task, train=train, end=deadline: tabular_peers.grid_search(task, train, end))
         ratio, target = against(theirs.seconds / ours, 5 if len(train) >= 10_000 else 1)

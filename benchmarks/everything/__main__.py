@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import timing
-from benchmarks.everything import commands, estimators, indexes, models
+from benchmarks.everything import clusters, commands, estimators, images, indexes, models
 from benchmarks.everything.inputs import SIZES, Case, Inputs
 
 
@@ -44,7 +44,7 @@ def main(words: list[str]) -> None:
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         inputs = [Inputs(*size, Path(tempfile.mkdtemp(dir=folder))) for size in SIZES.values()]
-        for part in models, indexes, estimators, commands:
+        for part in models, indexes, estimators, commands, images, clusters:
             cases = [case for case in part.cases() if any(word in part.__name__ + case.name for word in words or [""])]
             if cases:
                 timing.print_header("Call", *SIZES, "Beside", "Ratio, tiny", "Ratio, large")
