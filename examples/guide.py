@@ -1,4 +1,4 @@
-"""Draws the pictures of docs/guide.md: `python examples/guide.py [FOLDER]`. It needs matplotlib."""
+"""Draws the pictures of the README and docs/guide.md: `python examples/guide.py [FOLDER]`. It needs matplotlib."""
 
 import io
 import sys
@@ -135,10 +135,28 @@ def shell(random: Random) -> None:
     axes.set(xlabel="Distance from the centre of a Gaussian", ylabel="Share of the points", ylim=(0, 0.72), yticks=[])
 
 
+def penguins(_random: Random) -> None:
+    path, columns = Path(__file__).with_name("penguins.csv"), ["bill_length_mm", "flipper_length_mm"]
+    birds = np.genfromtxt(path, delimiter=",", names=True, dtype=None, encoding="utf-8", missing_values="NA")
+    model = nearkin.fit(path, target="species", columns=columns)
+    across, up = np.linspace([31, 169], [61, 234], 400).T
+    grid = dict(zip(columns, (axis.ravel() for axis in np.meshgrid(across, up)), strict=True))
+    axes = panels(1)[1]
+    regions = model.predict_proba(grid).argmax(axis=1).reshape(400, 400)
+    axes.pcolormesh(across, up, regions, cmap=ListedColormap([*WASHES.colors, "#d0e6de"]))
+    for species, colour, marker in zip(model.classes, (BLUE, ORANGE, GREEN), "o^s", strict=True):
+        members = birds[birds["species"] == species]
+        axes.scatter(*(members[column] for column in columns), c=colour, marker=marker, s=12, lw=0, label=species)
+    accuracy = model.summary["estimate"]["accuracy"]
+    axes.set(title=f"Species from two columns, with no option set: {accuracy:.0%} right on held-out birds")
+    axes.set(xlabel="Bill length (mm)", ylabel="Flipper length (mm)", xlim=across[[0, -1]], ylim=up[[0, -1]])
+    axes.legend(loc="upper left", framealpha=1)
+
+
 def main(folder: Path) -> None:
     plt.rcParams.update({"axes.spines.top": False, "axes.spines.right": False, "axes.titlesize": 11})
     folder.mkdir(parents=True, exist_ok=True)
-    for draw in (xor, k, scaling, weights, centroids, noise, cube, shell):
+    for draw in (xor, k, scaling, weights, centroids, noise, cube, shell, penguins):
         draw(np.random.default_rng(1))
         plt.savefig(full := io.BytesIO(), dpi=110)
         plt.close()

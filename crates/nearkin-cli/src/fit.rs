@@ -16,7 +16,7 @@ use crate::training::Training;
 #[command(after_help = "Examples:
   nearkin fit penguins.csv --target species
   nearkin fit birds/ -o birds.nk
-  nearkin fit pixels.npy --labels digits.npy --plain -k 1 --scale none -o digits.nk")]
+  nearkin fit pixels.npy --labels digits.npy --plain -k 1 -o digits.nk")]
 pub struct Fit {
     /// Where to save the model [default: the name of DATA with .nk, in the current folder]
     #[arg(short, long, value_name = "MODEL")]

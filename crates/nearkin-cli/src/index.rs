@@ -18,7 +18,7 @@ use crate::{data, info, pictures};
 #[command(after_help = "Examples:
   nearkin index vectors.npy --metric cosine -o vectors.nk
   nearkin index photos/ -o photos.nk
-  nearkin index places.csv --metric haversine --columns latitude,longitude --id name -o places.nk")]
+  nearkin index places.csv --metric haversine --id name -o places.nk")]
 pub struct Build {
     /// A table, a .npy or .fvecs matrix, a folder of pictures, or - for standard input
     data: PathBuf,
