@@ -1,17 +1,19 @@
 //! An index of a folder of pictures, and keeping it up to date.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use nearkin::index::Ids;
 use nearkin::{Error, Exec, Index, Matrix, Metric, Result};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::folder::nothing_readable;
 use crate::journal::{Content, Journal};
 use crate::picture::check_size;
+use crate::stamp::stamp;
 use crate::{DEFAULT_MODEL, Encoder, EncoderId, Listing, Skipped};
 
 /// What an index of pictures records beside its vectors and names.
@@ -142,7 +144,7 @@ impl Album {
 }
 
 /// The encoder to use, and what can be reused of the file at `output`.
-fn resume(output: &Path, model: Option<&str>, exec: &Exec) -> Result<(Encoder, Earlier)> {
+fn resume(output: &Path, model: Option<&str>, exec: &Exec) -> Result<(Arc<Encoder>, Earlier)> {
     let index = output.is_file().then(|| Index::load(output, exec).ok()).flatten();
     let Some((album, index)) = index.and_then(|index| Some((Album::of(&index)?, index))) else {
         return Ok((Encoder::open(model.unwrap_or(DEFAULT_MODEL), exec)?, Earlier::default()));
@@ -184,18 +186,4 @@ fn hash_file(path: &Path) -> std::io::Result<Content> {
     let mut hash = Xxh3::new();
     std::io::copy(&mut File::open(path)?, &mut hash)?;
     Ok(hash.digest128())
-}
-
-fn stamp(metadata: &Metadata) -> u64 {
-    let modified = metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-    // Editors and copies can keep the time of modification, but not that of the last change of status.
-    #[cfg(unix)]
-    let status = {
-        use std::os::unix::fs::MetadataExt;
-        [metadata.ino(), metadata.ctime() as u64, metadata.ctime_nsec() as u64]
-    };
-    #[cfg(not(unix))]
-    let status = [0; 3];
-    let fields = [metadata.len(), modified.unwrap_or_default().as_nanos() as u64, status[0], status[1], status[2]];
-    xxh3_64(bytemuck::cast_slice(&fields))
 }

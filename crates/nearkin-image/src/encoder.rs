@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use image::RgbImage;
+use nearkin::exec::Isa;
 use nearkin::{Error, Exec, Matrix, Result, ensure};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
@@ -11,7 +13,8 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::dinov2::{Dinov2, Workspace};
 use crate::hub::Hub;
 use crate::picture::{Framing, Reader};
-use crate::weights::{Config, Fault, Preprocessing, TENSORS, Tensors};
+use crate::stamp::stamp;
+use crate::weights::{CONFIG, Config, Fault, PREPROCESSING, Preprocessing, TENSORS, Tensors};
 
 /// The model that is used unless another is named.
 pub const DEFAULT_MODEL: &str = "facebook/dinov2-small";
@@ -65,9 +68,16 @@ pub struct Encoder {
     reader: Reader,
 }
 
+/// The model's name, the instruction set that its weights are packed for, and a stamp of each of its files.
+type Source = (String, Isa, [Option<u64>; 3]);
+
+/// Opening an encoder takes as long as embedding a picture, and programs often search for one picture at a time.
+static LAST_OPENED: Mutex<Option<(Source, Arc<Encoder>)>> = Mutex::new(None);
+
 impl Encoder {
-    /// Opens `model`: a folder, or a name on the Hugging Face hub, which is downloaded on first use.
-    pub fn open(model: &str, exec: &Exec) -> Result<Self> {
+    /// Opens `model`: a folder, or a name on the Hugging Face hub, which is downloaded on first use. The last
+    /// one stays in memory, and is used again while its files are unchanged.
+    pub fn open(model: &str, exec: &Exec) -> Result<Arc<Self>> {
         let (name, folder) = if Path::new(model).is_dir() {
             let folder = std::path::absolute(model).map_err(Error::io(model))?;
             (folder.display().to_string(), folder)
@@ -78,12 +88,20 @@ impl Encoder {
             );
             (model.to_owned(), Hub::from_environment().folder(model, exec)?)
         };
-        Self::read(name, &folder, exec)
-            .map_err(|fault| Error::Invalid(format!("{} is not a usable image model: {fault}", folder.display())))
+        let stamps = [CONFIG, PREPROCESSING, TENSORS].map(|file| folder.join(file).metadata().ok().as_ref().map(stamp));
+        let source = (name.clone(), exec.isa(), stamps);
+        let last = || LAST_OPENED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, encoder)) = last().clone().filter(|(known, _)| *known == source) {
+            return Ok(encoder);
+        }
+        let unusable = |fault| Error::Invalid(format!("{} is not a usable image model: {fault}", folder.display()));
+        let encoder = Arc::new(Self::read(name, &folder, exec).map_err(unusable)?);
+        *last() = Some((source, encoder.clone()));
+        Ok(encoder)
     }
 
     /// Opens the encoder that `id` records, from `model` if it is given. Fails if that is another encoder.
-    pub fn reopen(id: &EncoderId, model: Option<&str>, exec: &Exec) -> Result<Self> {
+    pub fn reopen(id: &EncoderId, model: Option<&str>, exec: &Exec) -> Result<Arc<Self>> {
         let moved = model.is_none() && !is_hub_name(&id.model) && !Path::new(&id.model).is_dir();
         ensure!(!moved, "the image model was in {}, which is gone; say where it is now (--model)", id.model);
         let encoder = Self::open(model.unwrap_or(&id.model), exec)?;

@@ -70,7 +70,7 @@ impl Recipe {
 
     /// Reads more pictures as the model's own were read. `model` says where the same encoder is now.
     pub fn read(&self, listing: Listing, model: Option<&str>, exec: &Exec) -> Result<Examples> {
-        Examples::read(listing, &Encoder::reopen(&self.encoder, model, exec)?, Some(self.drawings), exec)
+        Examples::read(listing, &*Encoder::reopen(&self.encoder, model, exec)?, Some(self.drawings), exec)
     }
 }
 
@@ -78,7 +78,7 @@ impl Examples {
     /// Reads a folder with a sub-folder for each class. Unless `drawings` says, the pictures show whether they are.
     pub fn of_folder(folder: &Path, model: Option<&str>, drawings: Option<bool>, exec: &Exec) -> Result<Self> {
         let listing = Listing::of(folder, exec)?.with_classes()?;
-        Self::read(listing, &Encoder::open(model.unwrap_or(DEFAULT_MODEL), exec)?, drawings, exec)
+        Self::read(listing, &*Encoder::open(model.unwrap_or(DEFAULT_MODEL), exec)?, drawings, exec)
     }
 
     /// The user's `options`, completed for this table. With few pictures in a class they are the few-shot ones, unless the

@@ -21,6 +21,7 @@ mod layers;
 mod outline;
 mod picture;
 mod search;
+mod stamp;
 mod weights;
 
 pub use album::{Album, Update};

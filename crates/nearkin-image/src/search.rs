@@ -3,6 +3,7 @@
 use nearkin::collect::{Reach, Within};
 use nearkin::{Exec, Index, Matrix, Result, Search};
 
+use crate::dinov2::Workspace;
 use crate::folder::nothing_readable;
 use crate::{Album, Encoder, Listing, Skipped};
 
@@ -32,8 +33,14 @@ impl Album {
         index.query(none.view())?.checked(reach)?;
         let (framings, mut skipped) = (encoder.query_framings(), queries.skipped.clone());
         let (positions, vectors) = encoder.describe(&queries.paths, &mut skipped, exec, |path, space| {
-            Ok(encoder.frames(path, framings)?.map(|pixels| encoder.embed_pixels(&pixels, space)).concat())
+            let frames = encoder.frames(path, framings)?;
+            // A lone query shares its framings among the threads.
+            Ok(match queries.paths.len() {
+                1 => exec.map(frames, |pixels| Ok(encoder.embed_pixels(&pixels, &mut Workspace::default()))),
+                _ => Ok(frames.iter().map(|pixels| encoder.embed_pixels(pixels, space)).collect()),
+            })
         })?;
+        let vectors = vectors.into_iter().collect::<Result<Vec<_>>>()?.concat();
         if positions.is_empty() {
             return Err(nothing_readable(&skipped));
         }

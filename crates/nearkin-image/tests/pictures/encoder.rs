@@ -27,6 +27,15 @@ fn the_same_weights_elsewhere_are_accepted_and_others_refused() {
 }
 
 #[test]
+fn a_model_that_was_replaced_is_read_again() {
+    let (model, other) = (tiny_model(0.0), tiny_model(1.0));
+    let fingerprint = || Encoder::open(name(&model), &Exec::default()).unwrap().id().fingerprint.clone();
+    let before = fingerprint();
+    std::fs::rename(other.path().join("model.safetensors"), model.path().join("model.safetensors")).unwrap();
+    assert_ne!(fingerprint(), before);
+}
+
+#[test]
 fn a_faulty_model_is_an_error() {
     let faults =
         [("dinov2", "vit"), ("\"hidden_size\": 64", "\"hidden_size\": 32"), ("heads\": 2", "heads\": 0"), ("14", "0")];

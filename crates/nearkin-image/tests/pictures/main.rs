@@ -61,7 +61,7 @@ fn name(model: &TempDir) -> &str {
     model.path().to_str().unwrap()
 }
 
-fn tiny_encoder() -> Encoder {
+fn tiny_encoder() -> std::sync::Arc<Encoder> {
     Encoder::open(name(&tiny_model(0.0)), &Exec::default()).unwrap()
 }
 
