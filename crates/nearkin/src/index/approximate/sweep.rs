@@ -157,7 +157,7 @@ impl Sweep<'_> {
         if queries == 1 {
             return visits;
         }
-        by_bucket(&visits, self.partitions.lists.len(), |&(list, _)| list as usize)
+        by_bucket(visits.iter().copied(), self.partitions.lists.len(), |(list, _)| list as usize)
     }
 
     fn scan(&self, words: &[u32], visits: &[Visit], best: &mut Best) -> Result<()> {

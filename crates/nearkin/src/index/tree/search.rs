@@ -113,12 +113,12 @@ impl Tree {
 
     /// Each query's position and home. Queries that follow each other then read the same parts of the tree.
     fn by_leaf(&self, homes: Vec<u32>) -> Vec<(u32, u32)> {
-        let order: Vec<(u32, u32)> = (0..).zip(homes).collect();
-        if order.len() <= 16 || self.bytes() <= CACHED_BYTES {
-            return order;
+        let order = (0..).zip(homes.iter().copied());
+        if homes.len() <= 16 || self.bytes() <= CACHED_BYTES {
+            return order.collect();
         }
-        let shift = (self.shape.leaves / order.len().min(1 << 14) + 1).next_power_of_two().ilog2();
-        by_bucket(&order, (self.shape.leaves >> shift) + 1, |&(_, home)| (home >> shift) as usize)
+        let shift = (self.shape.leaves / homes.len().min(1 << 14) + 1).next_power_of_two().ilog2();
+        by_bucket(order, (self.shape.leaves >> shift) + 1, |(_, home)| (home >> shift) as usize)
     }
 }
 
