@@ -21,7 +21,13 @@ def client() -> Client:
 
 def on_cluster(name: str, method: str, data: Inputs) -> Callable[[], Any]:
     X, y, Q = client().persist([da.from_array(part, chunks={0: len(part) // 2}) for part in (data.X, data.y, data.Q)])
-    return lambda: dask.compute(getattr(getattr(nearkin.dask, name)().fit(X, y), method)(Q))
+
+    def call() -> Any:
+        return dask.compute(getattr(getattr(nearkin.dask, name)().fit(X, y), method)(Q))
+
+    # The workers import their modules and receive the rows.
+    call()
+    return call
 
 
 def in_process(name: str, method: str, data: Inputs) -> Callable[[], Any]:
