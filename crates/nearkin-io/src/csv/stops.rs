@@ -76,7 +76,7 @@ fn find(text: &[u8], delimiter: u8) -> Vec<u32> {
     for (number, block) in text.as_chunks::<64>().0.iter().enumerate() {
         let mut found = 0;
         for half in 0..2 {
-            let lanes = u8x32::new(block.as_chunks().0[half]);
+            let lanes = u8x32::from(block.as_chunks().0[half]);
             let [delimiters, feeds, returns] = [delimiter, b'\n', b'\r'].map(u8x32::splat);
             let stops = lanes.simd_eq(delimiters) | lanes.simd_eq(feeds) | lanes.simd_eq(returns);
             found |= u64::from(stops.to_bitmask()) << (32 * half);

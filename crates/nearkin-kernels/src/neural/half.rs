@@ -1,4 +1,5 @@
 //! A matrix product on bfloat16 inputs with f32 sums, which does twice the work of an f32 one per instruction.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only x86-64 has the instruction"))]
 
 use crate::Isa;
 

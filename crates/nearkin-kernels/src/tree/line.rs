@@ -2,7 +2,7 @@
 
 use crate::vector::Vector;
 
-/// The lanes of a [`Line`]: one cache line of 32-bit words.
+/// The lanes of a `Line`: one cache line of 32-bit words.
 pub const LINE: usize = 16;
 
 /// Only the first `LINE / V::LANES` registers are in use; the optimiser drops the others.
