@@ -103,7 +103,11 @@ mod avx512 {
         let mut sums: [[__m512; 4]; TILE] = [recast(*bias); TILE];
         for pair in 0..panel.len() {
             let weights: [__m512bh; 4] = recast(panel[pair].0);
-            _mm_prefetch::<_MM_HINT_T1>(upcoming.cast());
+            #[allow(unused_unsafe, reason = "Rust 1.89 needs it")]
+            // SAFETY: a prefetch never faults.
+            unsafe {
+                _mm_prefetch::<_MM_HINT_T1>(upcoming.cast())
+            };
             *upcoming = upcoming.wrapping_add(8);
             // Written out, since a loop that is not unrolled keeps the sums in memory.
             macro_rules! accumulate {
