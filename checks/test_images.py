@@ -75,6 +75,9 @@ def test_a_few_pictures_a_class_and_a_class_added_later(command):
         for picture in pictures:
             shutil.copy(picture, command.folder / folder)
     assert command.json("fit", "examples", "-o", "model.nk")["method"] == "centroid"
+    summary = command("info", "model.nk").stdout
+    assert "dinov2-small" in summary
+    assert "--" not in summary
     assert command.json("add", "model.nk", "more")["added_classes"] == 1
     queries = [BIRDS / "blackbird.png", STAMPS / "food/fruit/pear.png", STAMPS / "town/roadsigns/no_entry_sign.png"]
     assert [rows_of(command("predict", "model.nk", query))[0]["prediction"] for query in queries] == [

@@ -24,14 +24,7 @@ impl Info {
     pub fn run(self, console: &Console) -> Result<()> {
         let reader = Reader::open(&self.file)?;
         match reader.kind() {
-            Kind::Model => {
-                let model = Model::from_reader(&reader, &console.exec)?;
-                summary::show(&model, console)?;
-                if let Ok(recipe) = nearkin_image::Recipe::of(&model) {
-                    console.note(format!("its rows are pictures, encoded by {}", recipe.encoder.model));
-                }
-                Ok(())
-            }
+            Kind::Model => summary::show(&Model::from_reader(&reader, &console.exec)?, console),
             Kind::Index => show_index(&Index::from_reader(&reader, &console.exec)?, console),
         }
     }

@@ -17,13 +17,12 @@ pub fn show(model: &Model, console: &Console) -> Result<()> {
     let summary = model.summary();
     console.show(json!(summary), || {
         let importance: Vec<_> = summary.columns.iter().map(|column: &ColumnSummary| column.importance).collect();
-        [
-            title(summary),
-            columns(model.schema(), &importance, Field::overriding_flag),
-            settings(summary),
-            estimate(summary),
-        ]
-        .join("\n")
+        // The columns of pictures are nearkin's own, and no option changes them.
+        let rows = match nearkin_image::Recipe::of(model) {
+            Ok(recipe) => format!("The rows are pictures, encoded by {}\n", quoted(&recipe.encoder.model)),
+            Err(_) => columns(model.schema(), &importance, Field::overriding_flag),
+        };
+        [title(summary), rows, settings(summary), estimate(summary)].join("\n")
     })?;
     summary.warnings.iter().for_each(|warning| console.warn(warning));
     Ok(())
