@@ -81,11 +81,11 @@ impl Build {
             p: self.p,
             matrix: data::read_matrix(self.matrix.as_deref(), console)?,
         };
-        let mut index = self.approximate(Index::from_table(table, &options, exec)?, console)?;
+        let mut index = self.approximate(nearkin::table::TableIndex::new(table, &options, exec)?.index, console)?;
         if index.has_repeated_ids() {
             console.note("some rows have the same id, so a result may not tell them apart");
         }
-        if let Some((path, schema)) = self.calibrate.as_ref().zip(index.schema()?) {
+        if let Some((path, schema)) = self.calibrate.as_ref().zip(nearkin::table::TableIndex::schema_of(&index)?) {
             let queries = data::read(path, &self.reading.options().for_schema(&schema), console)?;
             let calibrated = index.calibrate(schema.coordinates(&queries, exec)?.view(), exec);
             calibrated.map_err(|error| schema.locate_error(queries.origin(), error))?;

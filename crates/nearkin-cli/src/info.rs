@@ -31,7 +31,7 @@ impl Info {
 }
 
 pub fn show_index(index: &Index, console: &Console) -> Result<()> {
-    let (mut info, schema) = (json!(index.info()), index.schema()?);
+    let (mut info, schema) = (json!(index.info()), nearkin::table::TableIndex::schema_of(&index)?);
     if let Some(album) = nearkin_image::Album::of(index) {
         (info["encoder"], info["folder"]) = (json!(album.encoder.model), json!(album.folder));
     }

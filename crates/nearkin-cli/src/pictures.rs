@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use nearkin::collect::Reach;
+use nearkin::collect::KOrRadius;
 use nearkin::table::Table;
 use nearkin::{Error, Index, Result, ensure};
 use nearkin_image::{Album, Examples, Listing, Matches, Recipe, Skipped, thumbnails};
@@ -57,7 +57,7 @@ pub fn index(
     Ok(())
 }
 
-pub fn search(index: &Index, queries: &Path, reach: Reach, output: &Output, console: &Console) -> Result<()> {
+pub fn search(index: &Index, queries: &Path, k_or_radius: KOrRadius, output: &Output, console: &Console) -> Result<()> {
     let (album, names) = Album::with_names(index)?;
     let queries = Listing::of(queries, &console.exec)?;
     let check_size = |pictures: usize| {
@@ -65,8 +65,9 @@ pub fn search(index: &Index, queries: &Path, reach: Reach, output: &Output, cons
         ensure!(fits, "a contact sheet holds at most {MOST_THUMBNAILS} matches; ask for fewer, or write a .csv file");
         Ok::<_, Error>(())
     };
-    check_size(if let Reach::Nearest(k) = reach { k.saturating_mul(queries.paths.len()) } else { 0 })?;
-    let (matches, skipped) = album.search(index, &queries, reach, console.image_model.as_deref(), &console.exec)?;
+    check_size(if let KOrRadius::Nearest(k) = k_or_radius { k.saturating_mul(queries.paths.len()) } else { 0 })?;
+    let (matches, skipped) =
+        album.search(index, &queries, k_or_radius, console.image_model.as_deref(), &console.exec)?;
     warn_of(&skipped, console);
     check_size(matches.iter().map(|found| found.nearest.len()).sum())?;
     if let Some(page) = output.page() {

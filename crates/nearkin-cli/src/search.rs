@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use nearkin::collect::{Reach, Within};
+use nearkin::collect::{KOrRadius, Within};
 use nearkin::exec::ranges;
 use nearkin::index::Ids;
 use nearkin::table::{Label, Roles, Schema};
@@ -53,17 +53,17 @@ impl Find {
         let index = Index::load(&self.index, &console.exec)?;
         ensure!(index.rows() > 0, "{}: every row of this index has been removed", self.index.display());
         let k = self.k.map_or(USUAL_K.min(index.rows()), usize::from);
-        let reach = self.radius.map_or(Reach::Nearest(k), Reach::Within);
+        let k_or_radius = self.radius.map_or(KOrRadius::Nearest(k), KOrRadius::Within);
         if Listing::is_at(&self.queries) {
             pictures::refuse_table_options(self.id.is_some() || self.reading.is_given())?;
-            return pictures::search(&index, &self.queries, reach, &self.output, console);
+            return pictures::search(&index, &self.queries, k_or_radius, &self.output, console);
         }
         ensure!(self.output.page().is_none(), "only a search by picture makes a web page; write a .csv file");
-        self.search_table(&index, reach, console)
+        self.search_table(&index, k_or_radius, console)
     }
 
-    fn search_table(&self, index: &Index, reach: Reach, console: &Console) -> Result<()> {
-        let known = index.schema()?;
+    fn search_table(&self, index: &Index, k_or_radius: KOrRadius, console: &Console) -> Result<()> {
+        let known = nearkin::table::TableIndex::schema_of(&index)?;
         let mut options = known.iter().fold(self.reading.options(), |options, schema| options.for_schema(schema));
         options.text.extend(self.id.clone());
         let batches = Batches::open(&self.queries, &options, console)?;
@@ -79,7 +79,7 @@ impl Find {
                 let checked = index.metric().check(queries.view(), &console.exec);
                 checked.map_err(|error| schema.locate_error(table.origin(), error))?;
                 let names: Option<Vec<Label>> = names_of(table)?;
-                search(index, queries.view(), reach, console, |query, rows, distances| {
+                search(index, queries.view(), k_or_radius, console, |query, rows, distances| {
                     let name =
                         names.as_ref().map_or(Cell::Integer((done + query) as i64), |names| (&names[query]).into());
                     write_results(out, name, rows.iter().map(|&row| id(index, row as usize)), distances)
@@ -95,17 +95,17 @@ impl Find {
 fn search(
     index: &Index,
     queries: MatrixView,
-    reach: Reach,
+    k_or_radius: KOrRadius,
     console: &Console,
     mut found: impl FnMut(usize, &[u32], &[f64]) -> Result<()>,
 ) -> Result<()> {
-    let step = match reach {
-        Reach::Nearest(k) => HELD_RESULTS / k,
-        Reach::Within(_) => (HELD_RESULTS / index.rows()).max(256),
+    let step = match k_or_radius {
+        KOrRadius::Nearest(k) => HELD_RESULTS / k,
+        KOrRadius::Within(_) => (HELD_RESULTS / index.rows()).max(256),
     };
     for block in ranges(queries.rows(), step) {
         let Within { offsets, rows, distances } =
-            index.query(queries.slice(block.clone()))?.reaching(reach, &console.exec)?;
+            index.query(queries.slice(block.clone()))?.reaching(k_or_radius, &console.exec)?;
         console.end_progress();
         for (query, span) in block.zip(offsets.windows(2)) {
             found(query, &rows[span[0]..span[1]], &distances[span[0]..span[1]])?;

@@ -1,6 +1,6 @@
 //! Search by picture.
 
-use nearkin::collect::{Reach, Within};
+use nearkin::collect::{KOrRadius, Within};
 use nearkin::{Exec, Index, Matrix, Result, Search};
 
 use crate::dinov2::Workspace;
@@ -24,13 +24,13 @@ impl Album {
         &self,
         index: &Index,
         queries: &Listing,
-        reach: Reach,
+        k_or_radius: KOrRadius,
         model: Option<&str>,
         exec: &Exec,
     ) -> Result<(Vec<Matches>, Vec<Skipped>)> {
         let encoder = Encoder::reopen(&self.encoder, model, exec)?;
         let none = Matrix::new(Vec::<f32>::new(), encoder.columns())?;
-        index.query(none.view())?.checked(reach)?;
+        index.query(none.view())?.checked(k_or_radius)?;
         let (framings, mut skipped) = (encoder.query_framings(), queries.skipped.clone());
         let (positions, vectors) = encoder.describe(&queries.paths, &mut skipped, exec, |path, space| {
             let frames = encoder.frames(path, framings)?;
@@ -45,8 +45,8 @@ impl Album {
             return Err(nothing_readable(&skipped));
         }
         let vectors = Matrix::new(vectors.concat(), encoder.columns())?;
-        let Within { offsets, distances, rows } = index.query(vectors.view())?.reaching(reach, exec)?;
-        let most = if let Reach::Nearest(k) = reach { k } else { usize::MAX };
+        let Within { offsets, distances, rows } = index.query(vectors.view())?.reaching(k_or_radius, exec)?;
+        let most = if let KOrRadius::Nearest(k) = k_or_radius { k } else { usize::MAX };
         let matches = positions.into_iter().enumerate().map(|(number, query)| {
             let found = offsets[number * framings.len()]..offsets[(number + 1) * framings.len()];
             Matches { query, nearest: least(found.map(|hit| (distances[hit], rows[hit])).collect(), most) }

@@ -1,6 +1,6 @@
 //! A column built from cells that each have their own type, as in a workbook or JSON.
 
-use nearkin::table::{Label, Values, format_date};
+use nearkin_table::{Label, Values, format_date};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Typed {
@@ -84,11 +84,11 @@ impl<T: Copy + From<f32>> Lists<T> {
     /// Hands over the first `rows` rows, and keeps the width for those that follow.
     pub fn take(&mut self, rows: usize) -> Values
     where
-        Vec<T>: Into<nearkin::matrix::Storage>,
+        Vec<T>: Into<nearkin_search::matrix::Storage>,
     {
         self.values.resize(rows * self.width, T::from(f32::NAN));
         self.rows = 0;
-        match nearkin::Matrix::new(std::mem::take(&mut self.values), self.width) {
+        match nearkin_search::Matrix::new(std::mem::take(&mut self.values), self.width) {
             Ok(matrix) => Values::Vectors(matrix.into()),
             Err(_) => Values::Numbers(vec![f64::NAN; rows]),
         }

@@ -9,8 +9,8 @@ use bytes::Bytes;
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
-use nearkin::text::{printable, quoted};
-use nearkin::{Error, Result};
+use nearkin_search::text::{printable, quoted};
+use nearkin_search::{Error, Result};
 
 use crate::npy::Scalar;
 use crate::{Amount, limits};

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read};
 
-use nearkin::table::{Column, Origin, Positions, Table};
-use nearkin::{Error, Exec, Result};
+use nearkin_search::{Error, Exec, Result};
+use nearkin_table::{Column, Origin, Positions, Table};
 use serde_json::{Map, Value};
 
 use crate::cells::{Lists, Typed, to_values};

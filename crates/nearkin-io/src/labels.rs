@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use nearkin::table::{Column, Positions, Table, Values};
-use nearkin::text::{count, quoted};
-use nearkin::{Exec, Result};
+use nearkin_search::text::{count, quoted};
+use nearkin_search::{Exec, Result};
+use nearkin_table::{Column, Positions, Table, Values};
 
 use crate::cells::number_at;
 use crate::layout::is_word;

@@ -2,6 +2,7 @@
 //!
 //! [`read`] gives a whole table. A [`Reader`] gives it in batches, in memory that does not grow with the file.
 
+#![forbid(unsafe_code)]
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]
 struct Manual;
@@ -22,9 +23,9 @@ mod xlsx;
 
 use std::path::Path;
 
-use nearkin::table::{DateOrder, DecimalMark, Origin, Roles, Schema, Table, Task};
-use nearkin::text::count;
-use nearkin::{Exec, Result};
+use nearkin_search::text::count;
+use nearkin_search::{Exec, Result};
+use nearkin_table::{DateOrder, DecimalMark, Origin, Roles, Schema, Table, Task};
 use serde::Deserialize;
 
 use input::{Format, Input};

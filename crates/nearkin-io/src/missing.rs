@@ -1,6 +1,6 @@
 //! The user's own spellings of a missing value.
 
-use nearkin::table::{Label, Values};
+use nearkin_table::{Label, Values};
 
 use crate::layout::number;
 
@@ -21,7 +21,7 @@ pub(crate) fn blank(values: &mut Values, spellings: &[String]) {
             cells.iter_mut().for_each(|cell| *cell = cell.filter(|&n| !numbers.contains(&(n as f64))))
         }
         Values::Dates(days) => {
-            let is_missing = |day: &&mut f64| nearkin::table::format_date(**day).is_some_and(|date| is_missing(&date));
+            let is_missing = |day: &&mut f64| nearkin_table::format_date(**day).is_some_and(|date| is_missing(&date));
             days.iter_mut().filter(is_missing).for_each(|day| *day = f64::NAN);
         }
         Values::Bools(cells) => {

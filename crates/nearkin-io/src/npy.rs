@@ -3,9 +3,9 @@
 use std::io::{Cursor, Read};
 
 use bytemuck::Pod;
-use nearkin::table::{Column, Origin, Positions, Table, Values};
-use nearkin::text::quoted;
-use nearkin::{Exec, Matrix, Result};
+use nearkin_search::text::quoted;
+use nearkin_search::{Exec, Matrix, Result};
+use nearkin_table::{Column, Origin, Positions, Table, Values};
 
 use crate::input::{Input, Stream};
 use crate::{Amount, Source, limits};
@@ -143,7 +143,7 @@ impl Array {
         })
     }
 
-    fn error(&self, cause: impl std::fmt::Display) -> nearkin::Error {
+    fn error(&self, cause: impl std::fmt::Display) -> nearkin_search::Error {
         self.origin.error(None, None, cause)
     }
 

@@ -1,6 +1,6 @@
 //! A last row of totals, as spreadsheets have.
 
-use nearkin::table::{Table, Values};
+use nearkin_table::{Table, Values};
 
 use crate::cells::number_at;
 

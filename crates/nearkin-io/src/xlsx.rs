@@ -5,9 +5,9 @@ use std::io::Cursor;
 
 use bytes::Bytes;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetVisible, Xlsx};
-use nearkin::table::{Column, Matcher, Origin, Positions, Table, days_since_1970};
-use nearkin::text::{printable, quoted};
-use nearkin::{Exec, Result};
+use nearkin_search::text::{printable, quoted};
+use nearkin_search::{Exec, Result};
+use nearkin_table::{Column, Matcher, Origin, Positions, Table, days_since_1970};
 
 use crate::cells::{Typed, to_values};
 use crate::input::Input;

@@ -3,6 +3,8 @@
 //! These wrappers are not generic, so `faer` is instantiated here once and not on every build of the crates above.
 //! The last bits of a result may differ between processors.
 
+#![forbid(unsafe_code)]
+
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par, Side};
 

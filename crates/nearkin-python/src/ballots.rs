@@ -1,22 +1,22 @@
 //! Votes that wait for a Python function to weigh them.
 
-use nearkin::collect::Reach;
+use nearkin::collect::KOrRadius;
 use nearkin::ensure;
-use nearkin::predict::{Ballot, Rule, Tally, for_each_query};
+use nearkin::predict::{NeighborWeights, Rule, Tally, for_each_query};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::arrays::{Grid, Line};
 use crate::call::run;
 use crate::query::Query;
-use crate::voters::reach;
+use crate::voters::k_or_radius;
 
 /// One weight for each of [`Ballots::distances`].
 pub type Weights<'py> = PyReadonlyArray1<'py, f64>;
 
 #[pyclass(frozen, module = "nearkin._core")]
 pub struct Ballots {
-    ballots: Vec<Ballot>,
+    ballots: Vec<NeighborWeights>,
     /// The function sees this many rows of a ballot at most. Rows tied with the last of them take its weight.
     shown: usize,
 }
@@ -25,13 +25,13 @@ pub struct Ballots {
 impl Ballots {
     #[new]
     fn new(query: Query, size: &Bound<PyAny>) -> PyResult<Self> {
-        let rule = Rule { reach: reach(size)?, weights: Default::default() };
+        let rule = Rule { k_or_radius: k_or_radius(size)?, weights: Default::default() };
         query.run(|search, exec| {
-            let mut ballots = vec![Ballot::default(); search.queries()];
-            for_each_query(search, rule.reach, exec, &mut ballots, |(): &mut (), _, neighborhood, ballot| {
+            let mut ballots = vec![NeighborWeights::default(); search.queries()];
+            for_each_query(search, rule.k_or_radius, exec, &mut ballots, |(): &mut (), _, neighborhood, ballot| {
                 ballot.cast(neighborhood, rule);
             })?;
-            Ok(Self { ballots, shown: if let Reach::Nearest(k) = rule.reach { k } else { usize::MAX } })
+            Ok(Self { ballots, shown: if let KOrRadius::Nearest(k) = rule.k_or_radius { k } else { usize::MAX } })
         })
     }
 
@@ -53,7 +53,7 @@ impl Ballots {
         &self,
         weights: Weights,
         width: usize,
-        count: impl Fn(&Ballot, &mut Tally, &mut [f64]) + Sync,
+        count: impl Fn(&NeighborWeights, &mut Tally, &mut [f64]) + Sync,
     ) -> PyResult<Grid<f64>> {
         let (py, mut left) = (weights.py(), weights.as_slice()?);
         run(py, None, |exec| {
@@ -72,7 +72,7 @@ impl Ballots {
 
 /// Equally distant rows share the mean of their weights, so that their order cannot matter. Infinite weights, as 1/D
 /// gives at distance 0, take all the weight.
-fn weighed(ballot: &Ballot, weights: &[f64]) -> Ballot {
+fn weighed(ballot: &NeighborWeights, weights: &[f64]) -> NeighborWeights {
     let (mut ballot, mut first) = (ballot.clone(), 0);
     let any_infinite = weights.contains(&f64::INFINITY);
     let finite = |&weight: &f64| if any_infinite { f64::from(weight == f64::INFINITY) } else { weight };

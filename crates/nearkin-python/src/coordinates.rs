@@ -26,7 +26,10 @@ pub fn index_table(
     run(py, threads, |exec| {
         let (table, mut warnings) = data.read(|reading| reading.for_roles(&roles), exec)?;
         let matrix = matrix.map(|matrix| matrix.to_matrix(exec)).transpose()?;
-        let index = finish(nearkin::Index::from_table(table, &IndexOptions { roles, metric, p, matrix }, exec)?, exec)?;
+        let index = finish(
+            nearkin::table::TableIndex::new(table, &IndexOptions { roles, metric, p, matrix }, exec)?.index,
+            exec,
+        )?;
         let repeats = "some rows have the same id, so a result may not tell them apart";
         warnings.extend(index.has_repeated_ids().then(|| repeats.to_owned()));
         Ok((index.into(), warnings))
@@ -40,7 +43,7 @@ pub fn left_out_columns(py: Python<'_>, index: &Index) -> PyResult<Option<Vec<St
         let unused = schema.fields().iter().filter(|field| !field.role.is_feature() && field.role != Role::Id);
         unused.map(|field| field.name.clone()).collect()
     };
-    index.read(py, None, |index, _| Ok(index.schema()?.map(left_out)))
+    index.read(py, None, |index, _| Ok(nearkin::table::TableIndex::schema_of(&index)?.map(left_out)))
 }
 
 /// A table's rows and ids, by the columns of the table that the index was built from, or else by its own.
@@ -52,13 +55,13 @@ pub fn coordinates_for(
     threads: Threads,
 ) -> Warned<(AnyGrid, Option<StoredIds>)> {
     index.read(py, threads, |index, exec| {
-        let known = index.schema()?;
+        let known = nearkin::table::TableIndex::schema_of(&index)?;
         let (table, warnings) =
             data.read(|reading| known.iter().fold(reading, |all, own| all.for_schema(own)), exec)?;
         let ids = known.as_ref().map(|schema| schema.ids(&table)).transpose()?.flatten();
         let schema = known.map_or_else(|| Schema::for_index(&table, &Roles::default(), false), Ok)?;
         let rows = schema.coordinates(&table, exec)?;
         drop(table);
-        Ok(((Arc::unwrap_or_clone(rows).into(), ids.map(|ids| Ids::from(ids).into())), warnings))
+        Ok(((Arc::unwrap_or_clone(rows).into(), ids.map(|ids| nearkin::table::ids_of(ids).into())), warnings))
     })
 }

@@ -1,7 +1,7 @@
 //! What the estimators search: dense or sparse rows, under scikit-learn's metrics.
 
 use nearkin::index::{Approximation, SparseMatrix};
-use nearkin::metric::Rare;
+use nearkin::metric::BruteForceMetric;
 use nearkin::{Exec, MatrixView, Metric, MetricKind};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
@@ -86,8 +86,8 @@ fn named(
     rows: MatrixView,
     exec: &Exec,
 ) -> nearkin::Result<Metric> {
-    match (name.parse::<Rare>().ok(), p) {
-        (Some(metric), _) => Ok(Metric::Rare { metric }),
+    match (name.parse::<BruteForceMetric>().ok(), p) {
+        (Some(metric), _) => Ok(Metric::BruteForce { metric }),
         (None, Some(p)) => Metric::minkowski(p),
         (None, None) if name == "haversine" => Ok(Metric::HaversineRadians),
         (None, None) => name.parse::<MetricKind>()?.with(None, matrix, rows, exec),

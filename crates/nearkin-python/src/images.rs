@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use nearkin::collect::Reach;
+use nearkin::collect::KOrRadius;
 use nearkin::table::Table;
 use nearkin::{Error, Exec};
 use nearkin_cli::with_progress_bar;
@@ -120,7 +120,7 @@ pub fn search_images(
         let (album, names) = Album::with_names(index)?;
         let listing = pictures.list(exec)?;
         let (matches, skipped) =
-            with_progress_bar(exec, |exec| album.search(index, &listing, Reach::Nearest(k), model, exec))?;
+            with_progress_bar(exec, |exec| album.search(index, &listing, KOrRadius::Nearest(k), model, exec))?;
         let name = |&(distance, row): &(f64, u32)| (names[row as usize].clone(), distance);
         let named =
             matches.iter().map(|found| (listing.names[found.query].clone(), found.nearest.iter().map(name).collect()));

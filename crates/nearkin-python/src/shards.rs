@@ -10,12 +10,12 @@ use crate::call::{exception, run};
 use crate::query::Query;
 use crate::voters::{ClassVoters, ValueVoters};
 
-/// Findings cross to Python as plain arrays, which Dask sends without copying.
+/// PartialTopK cross to Python as plain arrays, which Dask sends without copying.
 #[derive(IntoPyObject)]
 pub struct Found(Line<u64>, Line<f64>, Line<u32>, Grid<f64>);
 
-impl From<shards::Findings> for Found {
-    fn from(found: shards::Findings) -> Self {
+impl From<shards::PartialTopK> for Found {
+    fn from(found: shards::PartialTopK) -> Self {
         Self(Line(found.offsets), Line(found.distances), Line(found.rows), Grid::new(found.targets, found.width))
     }
 }
@@ -29,8 +29,8 @@ pub struct Given<'py>(
 );
 
 impl Given<'_> {
-    fn findings(&self) -> PyResult<shards::Findings> {
-        Ok(shards::Findings {
+    fn findings(&self) -> PyResult<shards::PartialTopK> {
+        Ok(shards::PartialTopK {
             offsets: self.0.as_slice()?.to_vec(),
             distances: self.1.as_slice()?.to_vec(),
             rows: self.2.as_slice()?.to_vec(),
@@ -52,15 +52,15 @@ pub enum Wanted<'py> {
 pub fn find_in_shard(query: Query, wanted: Wanted, k: usize) -> PyResult<Found> {
     match wanted {
         Wanted::PositionsFrom(first) => {
-            query.run(|search, exec| shards::Findings::of_positions(search, k, first, exec))
+            query.run(|search, exec| shards::PartialTopK::of_positions(search, k, first, exec))
         }
         Wanted::Classes(voters) => {
             let outputs = &voters.get().0;
-            query.run(|search, exec| shards::Findings::of_classes(search, &outputs[0], k, exec))
+            query.run(|search, exec| shards::PartialTopK::of_classes(search, &outputs[0], k, exec))
         }
         Wanted::Values(voters) => {
             let voters = &voters.get().0;
-            query.run(|search, exec| shards::Findings::of_values(search, voters, k, exec))
+            query.run(|search, exec| shards::PartialTopK::of_values(search, voters, k, exec))
         }
     }
     .map(Found::from)
@@ -69,7 +69,7 @@ pub fn find_in_shard(query: Query, wanted: Wanted, k: usize) -> PyResult<Found> 
 #[pyfunction]
 pub fn merge_findings(py: Python<'_>, parts: Vec<Given>, k: usize) -> PyResult<Found> {
     let parts = parts.iter().map(Given::findings).collect::<PyResult<Vec<_>>>()?;
-    run(py, None, |exec| shards::Findings::merge(&parts, k, exec).map(Found::from))
+    run(py, None, |exec| shards::PartialTopK::merge(&parts, k, exec).map(Found::from))
 }
 
 type GivenRules = Vec<(usize, String)>;

@@ -1,6 +1,6 @@
 //! The estimators' targets, and predictions from them.
 
-use nearkin::collect::Reach;
+use nearkin::collect::KOrRadius;
 use nearkin::predict::{self, Rule, SplitVote};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
@@ -13,8 +13,12 @@ use crate::call::exception;
 use crate::query::Query;
 
 /// An integer is a number of neighbours, and a float is a radius.
-pub fn reach(size: &Bound<PyAny>) -> PyResult<Reach> {
-    Ok(if size.is_instance_of::<PyFloat>() { Reach::Within(size.extract()?) } else { Reach::Nearest(size.extract()?) })
+pub fn k_or_radius(size: &Bound<PyAny>) -> PyResult<KOrRadius> {
+    Ok(if size.is_instance_of::<PyFloat>() {
+        KOrRadius::Within(size.extract()?)
+    } else {
+        KOrRadius::Nearest(size.extract()?)
+    })
 }
 
 type GivenRules<'py> = Vec<(Bound<'py, PyAny>, PyBackedStr)>;
@@ -22,7 +26,9 @@ type GivenRules<'py> = Vec<(Bound<'py, PyAny>, PyBackedStr)>;
 fn parse(rules: GivenRules) -> PyResult<Vec<Rule>> {
     rules
         .iter()
-        .map(|(size, weights)| Ok(Rule { reach: reach(size)?, weights: weights.parse().map_err(exception)? }))
+        .map(|(size, weights)| {
+            Ok(Rule { k_or_radius: k_or_radius(size)?, weights: weights.parse().map_err(exception)? })
+        })
         .collect()
 }
 

@@ -1,5 +1,7 @@
 //! Self-contained HTML pages. They run no script and fetch nothing, and the templates escape all text.
 
+#![forbid(unsafe_code)]
+
 mod chart;
 mod page;
 mod report;

@@ -12,34 +12,10 @@
 //! # Ok::<(), nearkin::Error>(())
 //! ```
 
+#![forbid(unsafe_code)]
+
 // Each module uses only those above it.
-mod error;
-
-pub mod text;
-
-mod choice;
-
-mod random;
-
-mod statistics;
-
-pub mod exec;
-
-pub mod matrix;
-
-pub mod store;
-
-pub mod collect;
-
-pub mod metric;
-
-pub mod index;
-
-pub mod table;
-
 pub mod predict;
-
-mod encode;
 
 pub mod learn;
 
@@ -51,10 +27,9 @@ pub mod shards;
 
 pub mod diagnose;
 
-pub use collect::Search;
-pub use error::{Error, Result};
-pub use exec::Exec;
-pub use index::Index;
-pub use matrix::{Matrix, MatrixView};
-pub use metric::{Metric, MetricKind};
 pub use model::{FitOptions, Model};
+pub use nearkin_search::{Error, Exec, Index, Matrix, MatrixView, Metric, MetricKind, Result, Search, ensure};
+pub use nearkin_search::{collect, exec, index, matrix, metric, store, text};
+use nearkin_search::{random, statistics};
+pub use nearkin_table as table;
+use nearkin_table::encode;

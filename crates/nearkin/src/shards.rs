@@ -1,12 +1,12 @@
 //! Searching rows that are spread over several indexes, with the results that one index would give.
 //!
-//! Each shard turns a block of queries into [`Findings`]. Findings [merge](Findings::merge) in any grouping, and the
+//! Each shard turns a block of queries into [`PartialTopK`]. PartialTopK [merge](PartialTopK::merge) in any grouping, and the
 //! last of them gives the neighbours or the vote. Moving them about is the caller's business.
 
-use crate::collect::{Collector, Groups, Hit, Neighborhood, Reach};
+use crate::collect::{Collector, Groups, Hit, KOrRadius, Neighborhood};
 use crate::exec::ranges;
 use crate::predict::{
-    Ballot, ClassVoters, NO_CLASS, Rule, SplitVote, Tally, ValueVoters, Vote, Weights, for_each_query,
+    ClassVoters, NO_CLASS, NeighborWeights, Rule, SplitVote, Tally, ValueVoters, Vote, Weights, for_each_query,
 };
 use crate::{Exec, MatrixView, Result, Search, ensure};
 
@@ -14,7 +14,7 @@ use crate::{Exec, MatrixView, Result, Search, ensure};
 ///
 /// An *entry* stands for equally distant rows with one target, so 300,000 copies of a row cost no more than one.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Findings {
+pub struct PartialTopK {
     /// The entries of query `q` lie at `offsets[q]..offsets[q + 1]`.
     pub offsets: Vec<u64>,
     /// Ascending for each query.
@@ -27,7 +27,7 @@ pub struct Findings {
     pub width: usize,
 }
 
-impl Findings {
+impl PartialTopK {
     fn new(width: usize) -> Self {
         Self { offsets: vec![0], width, ..Self::default() }
     }
@@ -101,15 +101,15 @@ impl Findings {
         k: usize,
         width: usize,
         exec: &Exec,
-        summarise: impl Fn(&Ballot, f64, u32, &mut Tally, &mut Self) + Sync,
+        summarise: impl Fn(&NeighborWeights, f64, u32, &mut Tally, &mut Self) + Sync,
     ) -> Result<Self> {
         let rule = Rule::nearest(k.min(search.findable()), Weights::Uniform);
         let mut each = vec![Self { width, ..Self::default() }; search.queries()];
-        if rule.reach != Reach::Nearest(0) {
-            type Scratch = (Ballot, Vec<Vote>, Tally);
+        if rule.k_or_radius != KOrRadius::Nearest(0) {
+            type Scratch = (NeighborWeights, Vec<Vote>, Tally);
             for_each_query(
                 search,
-                rule.reach,
+                rule.k_or_radius,
                 exec,
                 &mut each,
                 |(ballot, votes, tally): &mut Scratch, _, near, found| {
@@ -138,7 +138,7 @@ impl Findings {
         let (queries, width) = parts.first().map_or((0, 1), shape);
         ensure!(parts.iter().all(|part| shape(part) == (queries, width)), "the findings are of different queries");
         let (mut merged, mut collector, mut offered) =
-            (Self::new(width), Collector::new(Reach::Nearest(k)), Vec::new());
+            (Self::new(width), Collector::new(KOrRadius::Nearest(k)), Vec::new());
         for block in ranges(queries, 256) {
             exec.check()?;
             for query in block {
@@ -198,9 +198,14 @@ impl Findings {
         ClassVoters::new(&self.groups(), &codes, classes, Some(&self.weights()))
     }
 
-    fn for_each_ballot(&self, rules: &[(usize, Weights)], exec: &Exec, mut each: impl FnMut(&Ballot)) -> Result<()> {
+    fn for_each_ballot(
+        &self,
+        rules: &[(usize, Weights)],
+        exec: &Exec,
+        mut each: impl FnMut(&NeighborWeights),
+    ) -> Result<()> {
         self.check()?;
-        let (groups, mut hits, mut ballot) = (self.groups(), Vec::new(), Ballot::default());
+        let (groups, mut hits, mut ballot) = (self.groups(), Vec::new(), NeighborWeights::default());
         for query in 0..self.queries() {
             exec.check()?;
             hits.clear();
@@ -214,7 +219,7 @@ impl Findings {
     }
 
     /// Casts the ballot up to the entry that holds the k-th row, then shares out the tie by rows instead of by entries.
-    fn cast(&self, entries: &Neighborhood, k: usize, weights: Weights, ballot: &mut Ballot) -> Result<()> {
+    fn cast(&self, entries: &Neighborhood, k: usize, weights: Weights, ballot: &mut NeighborWeights) -> Result<()> {
         let rows_in = |hits: &[Hit]| hits.iter().map(|hit| self.rows[hit.point as usize] as usize).sum::<usize>();
         let mut through = 0;
         let kth = entries.hits.chunks(1).position(|hit| {
@@ -253,9 +258,9 @@ mod tests {
         let (voters, whole) = shard(0..200);
         for (k, weights) in [1, 7, 40].into_iter().flat_map(|k| Weights::ALL.map(|weights| (k, weights))) {
             let parts = [0..2, 2..150, 150..200].map(shard).map(|(voters, index)| {
-                Findings::of_classes(&index.query(queries.view()).unwrap(), &voters, k, &exec).unwrap()
+                PartialTopK::of_classes(&index.query(queries.view()).unwrap(), &voters, k, &exec).unwrap()
             });
-            let found = Findings::merge(&parts, k, &exec).unwrap().probabilities(3, &[(k, weights)], &exec).unwrap();
+            let found = PartialTopK::merge(&parts, k, &exec).unwrap().probabilities(3, &[(k, weights)], &exec).unwrap();
             let search = whole.query(queries.view()).unwrap();
             let expected = probabilities(&search, &[&voters], &[Rule::nearest(k, weights)], &exec).unwrap();
             assert!(found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-14), "{found:?} {expected:?}");
@@ -267,7 +272,7 @@ mod tests {
         let exec = Exec::default();
         let index = Index::new(Matrix::new(vec![7u8; 3000], 1).unwrap(), Metric::Euclidean, &exec).unwrap();
         let voters = ClassVoters::new(index.groups(), &[0, 1, 1].repeat(1000), 2, None).unwrap();
-        let found = Findings::of_classes(&index.query_rows(&[0]).unwrap(), &voters, 5, &exec).unwrap();
+        let found = PartialTopK::of_classes(&index.query_rows(&[0]).unwrap(), &voters, 5, &exec).unwrap();
         assert_eq!((found.rows, found.targets), (vec![999, 2000], vec![0.0, 1.0]));
     }
 }

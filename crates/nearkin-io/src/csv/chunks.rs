@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use nearkin::{Error, Result};
+use nearkin_search::{Error, Result};
 
 use super::scan::Dialect;
 use crate::input::Stream;

@@ -3,8 +3,8 @@
 //! Each cell is one lane: its last bytes are taken as up to three words, and the same arithmetic, without a branch, turns
 //! any of them into a number. The compiler makes vector code of that. Whatever is declined goes to a general parser.
 
-use nearkin::exec::Isa;
 use nearkin_kernels::vectorized;
+use nearkin_search::exec::Isa;
 
 /// Cells at a time.
 const BLOCK: usize = 64;

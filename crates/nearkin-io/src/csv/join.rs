@@ -4,8 +4,8 @@ use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
-use nearkin::table::{Column, Origin, Positions, Table, TextBuilder, Values};
-use nearkin::{Exec, Result};
+use nearkin_search::{Exec, Result};
+use nearkin_table::{Column, Origin, Positions, Table, TextBuilder, Values};
 
 use super::chunks::Chunk;
 use super::parse::{Parser, Part};

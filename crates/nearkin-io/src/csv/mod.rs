@@ -8,8 +8,8 @@ mod scan;
 mod sniff;
 mod stops;
 
-use nearkin::table::{Matcher, Origin, Table};
-use nearkin::{Exec, Result};
+use nearkin_search::{Exec, Result};
+use nearkin_table::{Matcher, Origin, Table};
 
 use crate::input::{Input, NOT_UTF8};
 use crate::layout::Layout;
@@ -36,7 +36,7 @@ pub(crate) struct Csv {
 impl Csv {
     pub fn open(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<String>) -> Result<Self> {
         let can_separate = |sign: char| sign.is_ascii() && !sign.is_alphanumeric() && !"\"\n\r.+-".contains(sign);
-        nearkin::ensure!(
+        nearkin_search::ensure!(
             options.delimiter.is_none_or(can_separate),
             "the delimiter must be a space, a tab, or a punctuation character that is no part of a number"
         );
@@ -140,7 +140,8 @@ fn sampled_text<'a>(chunks: &'a Chunks, input: &Input) -> Result<&'a str> {
     let last_line_end = memchr::memrchr2(b'\n', b'\r', &chunks.pending).filter(|_| !chunks.ended());
     let bytes = &chunks.pending[..last_line_end.unwrap_or(chunks.pending.len())];
     let line = |offset| 1 + chunks.dialect.count_lines(&bytes[..offset]);
-    let not_text = |offset| nearkin::Error::Invalid(format!("{}, line {}: {NOT_UTF8}", input.name, line(offset)));
+    let not_text =
+        |offset| nearkin_search::Error::Invalid(format!("{}, line {}: {NOT_UTF8}", input.name, line(offset)));
     if bytes.iter().take(64).filter(|&&byte| byte == 0).count() > 2 {
         return Err(
             input.error("this is not a table in a format that nearkin reads; if it is UTF-16, pass --encoding utf-16")

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use nearkin::exec::Isa;
-use nearkin::table::{DecimalMark, Origin, Text, TextBuilder, is_missing_number};
-use nearkin::text::count;
-use nearkin::{Error, Result};
+use nearkin_search::exec::Isa;
+use nearkin_search::text::count;
+use nearkin_search::{Error, Result};
+use nearkin_table::{DecimalMark, Origin, Text, TextBuilder, is_missing_number};
 
 use super::chunks::Chunk;
 use super::decimal::EXACT_DIGITS;

@@ -1,6 +1,6 @@
 //! The delimiter and the decimal mark, from the first rows of a file.
 
-use nearkin::table::{DecimalMark, is_missing_number, parse_number};
+use nearkin_table::{DecimalMark, is_missing_number, parse_number};
 
 use super::scan::{Dialect, Scanner};
 use crate::layout::{Row, SAMPLE_ROWS, number, usual_width};

@@ -3,8 +3,8 @@
 //! Every delimiter and line end is found first, and whatever lies between two of them is tried as a number. A row then
 //! only has to pick up the results.
 
-use nearkin::exec::Isa;
 use nearkin_kernels::vectorized;
+use nearkin_search::exec::Isa;
 use wide::u8x32;
 
 use super::decimal::{MARGIN, decimals};

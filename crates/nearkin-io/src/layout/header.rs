@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use nearkin::table::Matcher;
+use nearkin_table::Matcher;
 
 use super::{Row, holds_values, is_word, number, recurs};
 

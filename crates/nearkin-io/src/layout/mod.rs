@@ -3,7 +3,7 @@
 mod header;
 mod title;
 
-use nearkin::table::{DecimalMark, Matcher, is_date, is_missing_number, parse_number};
+use nearkin_table::{DecimalMark, Matcher, is_date, is_missing_number, parse_number};
 
 use crate::ReadOptions;
 use header::{has_row_names, is_header};

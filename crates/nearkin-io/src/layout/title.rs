@@ -1,6 +1,6 @@
 //! Telling a title or notes from the table below them.
 
-use nearkin::table::Matcher;
+use nearkin_table::Matcher;
 
 use super::header::is_header;
 use super::{Row, holds_values, is_value, is_word, recurs};

@@ -4,9 +4,9 @@ mod shared_file;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use nearkin::table::{Column, Origin, Positions, Table, TextBuilder, Values, days_since_1970};
-use nearkin::text::{printable, quoted};
-use nearkin::{Exec, Result};
+use nearkin_search::text::{printable, quoted};
+use nearkin_search::{Exec, Result};
+use nearkin_table::{Column, Origin, Positions, Table, TextBuilder, Values, days_since_1970};
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{AsBytes, DataType};

@@ -7,10 +7,10 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use flate2::write::GzEncoder;
-use nearkin::store::write_atomically;
-use nearkin::table::Label;
-use nearkin::text::printable;
-use nearkin::{Error, Result};
+use nearkin_search::store::write_atomically;
+use nearkin_search::text::printable;
+use nearkin_search::{Error, Result};
+use nearkin_table::Label;
 pub use text::to_json;
 
 /// One value of an output row.

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use nearkin::text::printable;
+use nearkin_search::text::printable;
 
 use super::{Cell, Encoder, Kind};
 

@@ -1,5 +1,5 @@
-use nearkin::table::Values;
 use nearkin_io::{ReadOptions, limits};
+use nearkin_table::Values;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -5,9 +5,9 @@ mod delimited;
 mod typed;
 mod writing;
 
-use nearkin::Exec;
-use nearkin::table::{Table, Values};
 use nearkin_io::{ReadOptions, Reader};
+use nearkin_search::Exec;
+use nearkin_table::{Table, Values};
 
 fn read_with(name: &str, bytes: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Table, String> {
     let outcome = nearkin_io::read_bytes(name, bytes.as_ref().to_vec(), options, &Exec::default());

@@ -1,7 +1,7 @@
 use std::path::Path;
 
-use nearkin::Error;
 use nearkin_io::{Cell, Kind, WriteOptions, refuse_overwrite, write_rows};
+use nearkin_search::Error;
 
 use crate::{lines, read};
 

@@ -24,7 +24,7 @@ pub const MOST_COLUMNS: usize = 31;
 
 /// Where the nodes and leaves of a tree lie.
 #[derive(Clone, Copy, Debug)]
-pub struct Shape {
+pub struct TreeShape {
     /// The number of points. Only the last leaf may be short of some.
     pub points: usize,
     /// The number of coordinates of a point.
@@ -37,7 +37,7 @@ pub struct Shape {
     pub first_parent: usize,
 }
 
-impl Shape {
+impl TreeShape {
     /// The shape for at least one point.
     pub fn new(points: usize, columns: usize) -> Self {
         let leaves = points.div_ceil(LEAF);
@@ -60,7 +60,7 @@ impl Shape {
 #[derive(Clone, Copy)]
 pub struct Tree<'a> {
     /// Its size.
-    pub shape: Shape,
+    pub shape: TreeShape,
     /// How gaps add up to a distance.
     pub norm: Norm,
     /// Whether the words of the nodes and leaves hold f64, because f32 would blur neighbours together.

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::theory::median_nearest_distance;
 use super::{Histogram, mean, median};
 use crate::collect::Nearest;
-use crate::encode::{Cells, Encoder, Kind, Scale};
+use crate::encode::{Cells, FeatureEncoder, Kind, Scale};
 use crate::exec::ranges;
 use crate::select::{Columns, Mapping, WIDE};
 use crate::table::{Roles, Schema, Table};
@@ -87,7 +87,7 @@ impl Cloud {
     /// The first `rows` of `cells` under the textbook encoding.
     pub fn plain(cells: &Cells, kinds: &[Kind], rows: usize, scale: Scale, seed: u64, exec: &Exec) -> Result<Self> {
         let sample = random::positions(rows, (4 * MOST_CELLS / kinds.len()).max(1000), seed);
-        let encoder = Encoder::fit(cells, kinds, &sample, scale, true, exec)?;
+        let encoder = FeatureEncoder::fit(cells, kinds, &sample, scale, true, exec)?;
         let mapping =
             Mapping { columns: Columns::Encoded(encoder), head: None, metric: Metric::Euclidean, single: false };
         Self::new(cells, mapping, rows, seed, exec)

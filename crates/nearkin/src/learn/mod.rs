@@ -36,10 +36,10 @@ pub(crate) use maps::{Curves, Network};
 pub use margin::Margin;
 pub(crate) use tabular::TableLearner;
 
-use crate::choice::named_choices;
 use crate::encode::{Affine, Scale};
 use crate::table::Targets;
 use crate::{Result, ensure};
+use nearkin_search::named_choices;
 
 /// What a model learns about its distance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

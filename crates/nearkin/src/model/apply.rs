@@ -5,7 +5,7 @@ use super::{Evaluation, Model, PredictOptions, Score};
 use crate::collect::check_results;
 use crate::encode::Cells;
 use crate::exec::ranges;
-use crate::select::{Decision, Method, Outcome, Verdict};
+use crate::select::{Decision, Method, Outcome, Prediction};
 use crate::table::{Label, Table, Targets, Unseen};
 use crate::text::quoted;
 use crate::{Error, Exec, Result, ensure};
@@ -139,7 +139,7 @@ impl Model {
         decision: Decision,
         slots: impl IntoIterator<Item = T, IntoIter: Send>,
         exec: &Exec,
-        each: impl Fn(&mut T, usize, &Verdict) + Sync,
+        each: impl Fn(&mut T, usize, &Prediction) + Sync,
     ) -> Result<()> {
         const REPORTED_ROWS: usize = 256;
         let (mut slots, silent) = (slots.into_iter(), exec.silent());

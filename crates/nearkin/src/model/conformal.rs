@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::select::{Outcome, Verdict};
+use crate::select::{Outcome, Prediction};
 use crate::table::Targets;
 use crate::{Error, Result, ensure};
 
@@ -57,7 +57,7 @@ impl Calibration {
     }
 
     /// The classes within `limit`, likeliest first. `None` if that is all of them.
-    pub fn set(&self, verdict: &Verdict, limit: f64, salt: u64) -> Option<Vec<u32>> {
+    pub fn set(&self, verdict: &Prediction, limit: f64, salt: u64) -> Option<Vec<u32>> {
         let is_within = |probability| self.class_miss(probability, verdict.nearest, salt) <= limit;
         if is_within(0.0) {
             return None;
@@ -68,7 +68,7 @@ impl Calibration {
         Some(classes.into_iter().map(|(class, _)| class).collect())
     }
 
-    pub fn interval(&self, verdict: &Verdict, limit: f64) -> [f64; 2] {
+    pub fn interval(&self, verdict: &Prediction, limit: f64) -> [f64; 2] {
         let half = limit * (verdict.spread() + self.unit);
         [verdict.prediction - half, verdict.prediction + half]
     }

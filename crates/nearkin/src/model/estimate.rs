@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Estimate, Score, Scores};
-use crate::select::{Design, Fold, Kinship, Outcome, Problem, Selection};
+use crate::select::{Design, Fold, Outcome, Problem, Selection, ValidationGroups};
 use crate::statistics::{Sum, wilson};
 use crate::table::{Label, Targets};
 
@@ -57,7 +57,7 @@ pub(super) fn estimate(problem: &Problem, selection: &Selection, labels: &[Label
     let held_out = match problem.splitter.design {
         Design::Given(_) => "the validation rows, each half with the settings that the other chose".to_owned(),
         Design::Time(_) => "the latest rows, each predicted from earlier ones".to_owned(),
-        Design::Folds if problem.splitter.kinship == Kinship::Group => format!("{folds} of whole groups"),
+        Design::Folds if problem.splitter.kinship == ValidationGroups::Group => format!("{folds} of whole groups"),
         Design::Folds => format!("{folds} of random rows, with duplicates kept together"),
     };
     let interval = if problem.menu.classify { spread.of_accuracy() } else { spread.of_root() };

@@ -5,7 +5,7 @@ use super::novelty::Novelty;
 use super::summarize::Fitted;
 use super::{FitOptions, Model, RowNames, Study};
 use crate::encode::{Cells, Kind};
-use crate::select::{Design, Kinship, Menu, Problem, Splitter, copies};
+use crate::select::{Design, Problem, SearchSpace, Splitter, ValidationGroups, copies};
 use crate::table::{Role, Schema, Table, Targets, Unseen};
 use crate::{Exec, MatrixView, Metric, MetricKind, Result, ensure};
 
@@ -81,7 +81,7 @@ impl Model {
 }
 
 /// Fails before any work is done if the metric that the user gave cannot measure these cells.
-fn check_metric(menu: &Menu, schema: &Schema, table: &Table, cells: &Cells, exec: &Exec) -> Result<()> {
+fn check_metric(menu: &SearchSpace, schema: &Schema, table: &Table, cells: &Cells, exec: &Exec) -> Result<()> {
     // Estimating a covariance is work.
     let Some(kind) = menu.metric.filter(|&kind| kind != MetricKind::Mahalanobis) else { return Ok(()) };
     if kind.with(menu.p, menu.matrix, cells.view(), exec)? != Metric::Haversine {
@@ -105,7 +105,7 @@ fn splitter(options: &FitOptions, table: &Table, cells: &Cells, targets: &Target
         None => Design::Folds,
     };
     let (units, kinship) = match &options.group {
-        Some(group) => (table.codes(group)?, Kinship::Group),
+        Some(group) => (table.codes(group)?, ValidationGroups::Group),
         None => copies(cells, targets, exec)?,
     };
     Ok(Splitter { design, units, kinship, seed: options.seed })

@@ -2,7 +2,7 @@
 
 use super::estimate::best_constant;
 use crate::encode::Kind;
-use crate::select::{Kinship, Problem};
+use crate::select::{Problem, ValidationGroups};
 use crate::{Exec, Result};
 
 const SAMPLE: usize = 2000;
@@ -15,7 +15,7 @@ pub(super) fn suspects(problem: &Problem, train: &[u32], exec: &Exec) -> Result<
     let mut rows = problem.splitter.sample(train, SAMPLE.min((1 << 19) / problem.kinds.len()).max(200));
     // Copies would predict each other, and so would the rows of a file that is sorted by its target.
     let unit = |row: u32| problem.splitter.units[row as usize];
-    rows.retain(|&row| problem.splitter.kinship == Kinship::Group || unit(row) == row);
+    rows.retain(|&row| problem.splitter.kinship == ValidationGroups::Group || unit(row) == row);
     rows.sort_by_key(|row| row.wrapping_mul(0x9e37_79b1));
     if rows.len() < FEWEST_ROWS || problem.kinds.len() < 2 {
         return Ok(Vec::new());

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::collect::Reach;
+use crate::collect::KOrRadius;
 use crate::encode::{Cells, Kind};
 use crate::predict::for_each_query;
 use crate::select::{Mapping, Predictor, Problem};
@@ -30,9 +30,9 @@ impl Novelty {
     ) -> Result<Self> {
         let queries = mapping.apply(problem.cells, &problem.splitter.sample(train, SAMPLE), exec)?;
         let mut gaps = vec![None; queries.rows()];
-        let (index, reach) = (predictor.index(), Reach::Nearest(predictor.index().rows().min(4)));
+        let (index, k_or_radius) = (predictor.index(), KOrRadius::Nearest(predictor.index().rows().min(4)));
         // A training row finds itself and its copies, which say nothing about the gaps between rows.
-        for_each_query(&index.query(queries.view())?, reach, exec, &mut gaps, |(), _, neighborhood, gap| {
+        for_each_query(&index.query(queries.view())?, k_or_radius, exec, &mut gaps, |(), _, neighborhood, gap| {
             **gap = neighborhood.hits.iter().map(|hit| hit.distance).find(|&distance| distance > 0.0);
         })?;
         let mut gaps: Vec<f64> = gaps.into_iter().flatten().collect();

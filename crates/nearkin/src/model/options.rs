@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::encode::{Cells, Scale};
 use crate::learn::Learn;
 use crate::predict::Weights;
-use crate::select::{Menu, Method};
+use crate::select::{Method, SearchSpace};
 use crate::table::{Roles, Table, Task};
 use crate::{Matrix, MetricKind, Result, ensure};
 
@@ -88,9 +88,9 @@ impl FitOptions {
     }
 
     /// What validation may choose among. Fails if the options contradict each other or the rows.
-    pub(super) fn menu(&self, task: Task, cells: &Cells) -> Result<Menu<'_>> {
+    pub(super) fn menu(&self, task: Task, cells: &Cells) -> Result<SearchSpace<'_>> {
         let implied = self.p.map(|_| MetricKind::Minkowski).or(self.matrix.as_ref().map(|_| MetricKind::Mahalanobis));
-        let menu = Menu {
+        let menu = SearchSpace {
             plain: self.plain,
             approximate: self.recall.is_some(),
             method: self.method,

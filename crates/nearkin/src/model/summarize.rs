@@ -6,7 +6,7 @@ use rand::seq::SliceRandom;
 use super::estimate::{baseline, estimate, pairs};
 use super::shares::{Apportioner, normalized};
 use super::{Candidate, ColumnShare, ColumnSummary, CurvePoint, FitOptions, Score, Summary, leaks};
-use crate::encode::{Encoder, Kind, Scale};
+use crate::encode::{FeatureEncoder, Kind, Scale};
 use crate::learn::Learn;
 use crate::random::Random;
 use crate::select::{Decision, Losses, Mapping, Method, Outcome, Predictor, Problem, Selection, Trial};
@@ -135,7 +135,8 @@ impl Fitted<'_> {
         };
         let mut warnings: Vec<_> =
             leaks::suspects(self.problem, self.train, exec)?.into_iter().take(5).map(leak).collect();
-        let (limit, distance) = (Encoder::indicator_limit(self.train.len()), self.selection.choice.winner.distance);
+        let (limit, distance) =
+            (FeatureEncoder::indicator_limit(self.train.len()), self.selection.choice.winner.distance);
         for (name, kind) in names
             .iter()
             .zip(self.problem.kinds)

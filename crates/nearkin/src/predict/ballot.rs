@@ -1,7 +1,7 @@
 //! How much each neighbour counts.
 
-use crate::choice::named_choices;
-use crate::collect::{Hit, Neighborhood, Reach};
+use crate::collect::{Hit, KOrRadius, Neighborhood};
+use nearkin_search::named_choices;
 
 /// How a neighbour's vote falls with its distance D.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,7 +23,7 @@ named_choices!(Weights, "weighting", Uniform "uniform", Inverse "inverse", Inver
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rule {
     /// The k nearest rows, or those within a radius.
-    pub reach: Reach,
+    pub k_or_radius: KOrRadius,
     /// Their weighting.
     pub weights: Weights,
 }
@@ -31,12 +31,12 @@ pub struct Rule {
 impl Rule {
     /// The `k` nearest rows vote.
     pub fn nearest(k: usize, weights: Weights) -> Self {
-        Self { reach: Reach::Nearest(k), weights }
+        Self { k_or_radius: KOrRadius::Nearest(k), weights }
     }
 
     /// The rows at `radius` or less vote.
     pub fn within(radius: f64, weights: Weights) -> Self {
-        Self { reach: Reach::Within(radius), weights }
+        Self { k_or_radius: KOrRadius::Within(radius), weights }
     }
 }
 
@@ -57,25 +57,25 @@ pub struct Vote {
 
 /// The points that decide one prediction, nearest first. Reuse one for many queries.
 #[derive(Clone, Debug, Default)]
-pub struct Ballot {
+pub struct NeighborWeights {
     /// A caller with a weighting of its own may change the weights.
     pub votes: Vec<Vote>,
     /// The query's own point and row.
     pub(super) own: Option<(u32, u32)>,
 }
 
-impl Ballot {
+impl NeighborWeights {
     /// Fills the ballot by `rule`. It is empty if the neighbourhood has fewer than k rows, or none within the radius.
     pub fn cast(&mut self, neighborhood: &Neighborhood, rule: Rule) {
         self.clear(neighborhood);
-        let edge = match rule.reach {
-            Reach::Nearest(k) => {
+        let edge = match rule.k_or_radius {
+            KOrRadius::Nearest(k) => {
                 let Some(split) = neighborhood.split(k) else { return };
                 self.admit(neighborhood, split.inside, 1.0);
                 self.admit(neighborhood, split.tied, split.share);
                 split.distance
             }
-            Reach::Within(radius) => {
+            KOrRadius::Within(radius) => {
                 let inside = neighborhood.hits.partition_point(|hit| hit.distance <= radius);
                 self.admit(neighborhood, &neighborhood.hits[..inside], 1.0);
                 radius

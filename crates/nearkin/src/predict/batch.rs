@@ -1,7 +1,7 @@
 //! Predictions for a batch of queries, by any number of rules and outputs, from one search.
 
-use super::{Ballot, ClassVoters, Rule, SplitVote, Tally, ValueVoters};
-use crate::collect::{Neighborhood, Reach, check_results};
+use super::{ClassVoters, NeighborWeights, Rule, SplitVote, Tally, ValueVoters};
+use crate::collect::{KOrRadius, Neighborhood, check_results};
 use crate::{Error, Exec, Result, Search, ensure};
 
 /// The class of a query for which no row voted.
@@ -11,13 +11,13 @@ pub const NO_CLASS: u32 = u32::MAX;
 /// as its part of an output. Each block of queries gets its own scratch value `S`.
 pub fn for_each_query<S: Default + Send, T: Send>(
     search: &dyn Search,
-    reach: Reach,
+    k_or_radius: KOrRadius,
     exec: &Exec,
     slots: impl IntoIterator<Item = T, IntoIter: Send>,
     work: impl Fn(&mut S, usize, &Neighborhood, &mut T) + Sync,
 ) -> Result<()> {
     let (mut slots, work) = (slots.into_iter(), &work);
-    search.visit(reach, exec, &mut |block| {
+    search.visit(k_or_radius, exec, &mut |block| {
         let (mut slots, mut scratch) = (slots.by_ref().take(block.len()).collect::<Vec<_>>(), S::default());
         Box::new(move |query, hits| {
             work(&mut scratch, query, &search.neighborhood(query, hits), &mut slots[query - block.start]);
@@ -31,31 +31,37 @@ fn fill<T: Clone + Default + Send>(
     rules: &[Rule],
     width: usize,
     exec: &Exec,
-    count: impl Fn(&Ballot, &mut Tally, &mut [T]) + Sync,
+    count: impl Fn(&NeighborWeights, &mut Tally, &mut [T]) + Sync,
 ) -> Result<Vec<T>> {
     ensure!(width > 0, "there is no output to predict");
     let results = search.queries().saturating_mul(rules.len()).saturating_mul(width);
     check_results(results)?;
-    let reach = widest(search, rules)?;
+    let k_or_radius = widest(search, rules)?;
     let mut results = vec![T::default(); results];
     let slots = results.chunks_mut(rules.len() * width);
-    for_each_query(search, reach, exec, slots, |(ballot, tally): &mut (Ballot, Tally), _, neighborhood, slot| {
-        for (&rule, results) in rules.iter().zip(slot.chunks_mut(width)) {
-            ballot.cast(neighborhood, rule);
-            count(ballot, tally, results);
-        }
-    })?;
+    for_each_query(
+        search,
+        k_or_radius,
+        exec,
+        slots,
+        |(ballot, tally): &mut (NeighborWeights, Tally), _, neighborhood, slot| {
+            for (&rule, results) in rules.iter().zip(slot.chunks_mut(width)) {
+                ballot.cast(neighborhood, rule);
+                count(ballot, tally, results);
+            }
+        },
+    )?;
     Ok(results)
 }
 
 /// The one search that serves all the rules.
-fn widest(search: &dyn Search, rules: &[Rule]) -> Result<Reach> {
+fn widest(search: &dyn Search, rules: &[Rule]) -> Result<KOrRadius> {
     let first = rules.first().ok_or_else(|| Error::Invalid("there is no rule to predict by".into()))?;
-    rules.iter().try_fold(first.reach, |widest, rule| {
-        search.checked(rule.reach)?;
-        match (widest, rule.reach) {
-            (Reach::Nearest(a), Reach::Nearest(b)) => Ok(Reach::Nearest(a.max(b))),
-            (Reach::Within(a), Reach::Within(b)) => Ok(Reach::Within(a.max(b))),
+    rules.iter().try_fold(first.k_or_radius, |widest, rule| {
+        search.checked(rule.k_or_radius)?;
+        match (widest, rule.k_or_radius) {
+            (KOrRadius::Nearest(a), KOrRadius::Nearest(b)) => Ok(KOrRadius::Nearest(a.max(b))),
+            (KOrRadius::Within(a), KOrRadius::Within(b)) => Ok(KOrRadius::Within(a.max(b))),
             _ => Err(Error::Invalid("one search cannot serve both a k and a radius".into())),
         }
     })

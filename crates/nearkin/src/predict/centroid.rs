@@ -1,6 +1,6 @@
 //! Nearest centroid.
 
-use super::{Ballot, Centre, Centres, ClassVoters, Tally};
+use super::{Centre, Centres, ClassVoters, NeighborWeights, Tally};
 use crate::collect::Neighborhood;
 use crate::{Exec, Index, Matrix, MatrixView, Metric, Result, Search, random};
 
@@ -48,7 +48,7 @@ impl Centroids {
     }
 
     /// Scores the centroids that a search of the index found, by softmax(−D²/2s²).
-    pub fn count(&self, neighborhood: &Neighborhood, ballot: &mut Ballot, tally: &mut Tally) {
+    pub fn count(&self, neighborhood: &Neighborhood, ballot: &mut NeighborWeights, tally: &mut Tally) {
         ballot.cast_softmax(neighborhood, self.variance);
         self.voters.count(ballot, tally);
     }

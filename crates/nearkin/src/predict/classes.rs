@@ -1,6 +1,6 @@
 //! Counting a ballot by class.
 
-use super::{Ballot, check_rows};
+use super::{NeighborWeights, check_rows};
 use crate::collect::{Groups, TIE_TOLERANCE, tied_up_to};
 use crate::statistics::Sum;
 use crate::{Result, ensure};
@@ -22,12 +22,12 @@ pub struct ClassVoters {
     weights: Option<Vec<f64>>,
     /// The blocs of point `p` lie at `starts[p]..starts[p + 1]`. Both are empty while every row is its own point.
     starts: Vec<u32>,
-    blocs: Vec<Bloc>,
+    blocs: Vec<ClassCount>,
 }
 
 /// The rows of one point that have one class.
 #[derive(Clone, Copy, Debug)]
-struct Bloc {
+struct ClassCount {
     class: u32,
     rows: u32,
     weight: f64,
@@ -55,7 +55,7 @@ impl ClassVoters {
                 groups.members(&point).iter().map(|&row| (self.codes[row as usize], self.weight(row as usize))),
             );
             members.sort_unstable_by_key(|&(class, _)| class);
-            self.blocs.extend(members.chunk_by(|a, b| a.0 == b.0).map(|same| Bloc {
+            self.blocs.extend(members.chunk_by(|a, b| a.0 == b.0).map(|same| ClassCount {
                 class: same[0].0,
                 rows: same.len() as u32,
                 weight: Sum::of(same.iter().map(|&(_, weight)| weight)),
@@ -80,7 +80,7 @@ impl ClassVoters {
     }
 
     /// Counts a ballot into `tally`, replacing what was there.
-    pub fn count(&self, ballot: &Ballot, tally: &mut Tally) {
+    pub fn count(&self, ballot: &NeighborWeights, tally: &mut Tally) {
         tally.clear(self.classes);
         for vote in &ballot.votes {
             let point = vote.point as usize;
@@ -89,7 +89,7 @@ impl ClassVoters {
                 continue;
             }
             let own = ballot.own_row_at(vote.point);
-            for &Bloc { class, mut rows, mut weight } in
+            for &ClassCount { class, mut rows, mut weight } in
                 &self.blocs[self.starts[point] as usize..self.starts[point + 1] as usize]
             {
                 if let Some(own) = own.filter(|&own| self.codes[own] == class) {

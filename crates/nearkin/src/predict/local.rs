@@ -7,9 +7,9 @@
 use nearkin_kernels::learning::{LANES, dot, gram, solve_shifted};
 use nearkin_kernels::{Isa, vectorized};
 
-use super::Ballot;
+use super::NeighborWeights;
 use crate::MatrixView;
-use crate::matrix::with_values;
+use nearkin_search::with_values;
 
 /// A larger system is left unsolved. Only a flood of ties in many columns makes one.
 const MOST_UNKNOWNS: usize = 512;
@@ -61,7 +61,7 @@ impl LocalFit {
     }
 
     /// Sets up the regression on the points of `ballot`, under their weights.
-    pub fn prepare(&mut self, isa: Isa, ballot: &Ballot) {
+    pub fn prepare(&mut self, isa: Isa, ballot: &NeighborWeights) {
         let (count, stride) = (ballot.votes.len(), self.stride);
         let total: f64 = ballot.votes.iter().map(|vote| vote.weight * f64::from(vote.rows)).sum();
         self.weights.clear();
@@ -116,7 +116,7 @@ impl LocalFit {
     }
 
     /// Gives the prepared ballot the weights of the fit under this ridge penalty. Some may be negative.
-    pub fn adjust(&mut self, isa: Isa, ridge: f64, ballot: &mut Ballot) {
+    pub fn adjust(&mut self, isa: Isa, ridge: f64, ballot: &mut NeighborWeights) {
         ballot.votes.iter_mut().zip(&self.weights).for_each(|(vote, &weight)| vote.weight = weight);
         if !self.unit_ridge.is_normal() {
             return;

@@ -1,6 +1,6 @@
 //! From neighbours to predictions.
 //!
-//! A [`Rule`] turns a query's neighbourhood into a [`Ballot`], which says how much each point counts. [`ClassVoters`] or
+//! A [`Rule`] turns a query's neighbourhood into a [`NeighborWeights`], which says how much each point counts. [`ClassVoters`] or
 //! [`ValueVoters`] then count the ballot. They hold totals for each point, so a query costs the same however many
 //! identical rows or classes there are.
 //!
@@ -27,7 +27,7 @@ mod local;
 mod tests;
 mod values;
 
-pub use ballot::{Ballot, Rule, Vote, Weights};
+pub use ballot::{NeighborWeights, Rule, Vote, Weights};
 pub use batch::{NO_CLASS, average, average_with_spread, classify, for_each_query, probabilities};
 pub use centres::{Centre, Centres};
 pub(crate) use centroid::Centroids;

@@ -1,6 +1,6 @@
 //! Averaging a ballot's targets.
 
-use super::{Ballot, Vote, check_rows};
+use super::{NeighborWeights, Vote, check_rows};
 use crate::collect::Groups;
 use crate::statistics::Sum;
 use crate::{MatrixView, Result};
@@ -74,7 +74,7 @@ impl ValueVoters {
     }
 
     #[inline(always)]
-    fn total(&self, ballot: &Ballot, vote: &Vote, output: usize) -> Total {
+    fn total(&self, ballot: &NeighborWeights, vote: &Vote, output: usize) -> Total {
         if self.totals.is_empty() {
             let (weight, value) = self.row(vote.point as usize, output);
             return Total { weight, sum: weight * value, scatter: 0.0 };
@@ -87,17 +87,17 @@ impl ValueVoters {
     }
 
     /// Σ w·y / Σ w for one output. NaN if nothing had any weight.
-    pub fn mean(&self, ballot: &Ballot, output: usize) -> f64 {
+    pub fn mean(&self, ballot: &NeighborWeights, output: usize) -> f64 {
         self.average(ballot, output, |total| total.sum)
     }
 
     /// The weighted standard deviation of one output about its [`mean`](Self::mean).
-    pub fn spread(&self, ballot: &Ballot, output: usize, mean: f64) -> f64 {
+    pub fn spread(&self, ballot: &NeighborWeights, output: usize, mean: f64) -> f64 {
         self.average(ballot, output, |total| total.scatter + total.weight * (total.mean() - mean).powi(2)).sqrt()
     }
 
     #[inline(always)]
-    fn average(&self, ballot: &Ballot, output: usize, term: impl Fn(Total) -> f64) -> f64 {
+    fn average(&self, ballot: &NeighborWeights, output: usize, term: impl Fn(Total) -> f64) -> f64 {
         let (mut sum, mut weight) = (Sum::default(), Sum::default());
         for vote in &ballot.votes {
             let total = self.total(ballot, vote, output);

@@ -1,8 +1,8 @@
 //! Choosing a distance and a decision: the best unlearned distance by a quick screening, and then among that one and the
 //! learned ones under every decision.
 
-use super::trials::{self, Contest, Entry, winner};
-use super::{Decision, Distance, Menu, Method, Problem, Split, Trial};
+use super::trials::{self, Entry, ValidationRound, winner};
+use super::{Decision, Distance, Method, Problem, SearchSpace, Split, Trial};
 use crate::{Exec, Result};
 
 /// The most rows that settings are judged on.
@@ -61,11 +61,11 @@ impl Problem<'_> {
     }
 
     /// With one unlearned distance there is nothing to screen.
-    fn screening(&self, splits: &[Split]) -> Contest {
+    fn screening(&self, splits: &[Split]) -> ValidationRound {
         let splits = self.thinned(splits, SCREENING);
         let distances = Some(self.menu.unlearned()).filter(|distances| distances.len() > 1).unwrap_or_default();
         let entry = |distance| vec![(distance, self.menu.screening(fewest_rows(&splits)))];
-        Contest { entries: distances.into_iter().map(entry).collect(), splits }
+        ValidationRound { entries: distances.into_iter().map(entry).collect(), splits }
     }
 
     fn compares_with_textbook(&self) -> bool {
@@ -73,8 +73,8 @@ impl Problem<'_> {
     }
 
     /// The textbook method, where it is compared with, is the first entry.
-    fn finals(&self, splits: Vec<Split>, screened: &[Trial]) -> Contest {
-        let entry = |menu: Menu, group: Vec<Distance>| -> Entry {
+    fn finals(&self, splits: Vec<Split>, screened: &[Trial]) -> ValidationRound {
+        let entry = |menu: SearchSpace, group: Vec<Distance>| -> Entry {
             group.into_iter().map(|distance| (distance, menu.decisions(distance, fewest_rows(&splits)))).collect()
         };
         let (menu, textbook) = (self.menu, self.menu.textbook());
@@ -86,7 +86,7 @@ impl Problem<'_> {
         entries.extend(self.compares_with_textbook().then(|| entry(textbook, textbook.unlearned())));
         entries.extend(unlearned.map(|distance| entry(menu, vec![distance])));
         entries.extend(menu.learned().into_iter().map(|group| entry(menu, group)));
-        Contest { splits, entries }
+        ValidationRound { splits, entries }
     }
 
     fn conclude(&self, splits: Vec<Split>, mut eliminated: Vec<Trial>, mut finalists: Vec<Trial>) -> Choice {

@@ -11,7 +11,7 @@ const MATCH_ADVANTAGE: f64 = 0.7;
 
 /// What the rows of one unit have in common.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kinship {
+pub(crate) enum ValidationGroups {
     /// The user's group.
     Group,
     /// They are copies of the unit's first row, and most identical rows are.
@@ -24,13 +24,13 @@ pub(crate) enum Kinship {
 ///
 /// Rows that are alike only because their columns have few values are not copies: fresh rows will match them just as
 /// often, and holding them out together would validate on combinations that are never seen.
-pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<(Vec<u32>, Kinship)> {
+pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<(Vec<u32>, ValidationGroups)> {
     const MOST_SAMPLED_CELLS: usize = 1 << 20;
     const MANY_ROWS: usize = 10;
     let (count, columns, groups) = (cells.rows(), cells.matrix.columns(), Groups::of_rows(cells.view(), exec)?);
     let mut units: Vec<u32> = (0..count as u32).collect();
     if groups.are_distinct() {
-        return Ok((units, Kinship::Copies));
+        return Ok((units, ValidationGroups::Copies));
     }
     let sample = random::positions(count, MOST_SAMPLED_CELLS.div_ceil(columns), 0);
     let sorted = cells.view().map_columns(&sample, exec, |_, values| {
@@ -55,7 +55,10 @@ pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<(V
             copied += members.len() - 1;
         }
     }
-    Ok((units, if 2 * copied > count - groups.points() { Kinship::Copies } else { Kinship::FewCopies }))
+    Ok((
+        units,
+        if 2 * copied > count - groups.points() { ValidationGroups::Copies } else { ValidationGroups::FewCopies },
+    ))
 }
 
 impl Problem<'_> {
@@ -70,7 +73,7 @@ impl Problem<'_> {
         exec: &Exec,
     ) -> Result<bool> {
         let is_open = !self.menu.plain && self.menu.weights.is_none() && choice.decision.method == Method::Knn;
-        if !is_open || self.splitter.kinship != Kinship::Copies {
+        if !is_open || self.splitter.kinship != ValidationGroups::Copies {
             return Ok(false);
         }
         let original = |row: u32| self.splitter.units[row as usize];

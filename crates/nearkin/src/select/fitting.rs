@@ -1,7 +1,7 @@
 //! Fitting a distance to some of the rows.
 
 use super::{Choice, Columns, Design, Distance, Head, Mapping, Method, Predictor, Problem};
-use crate::encode::{Encoder, Scale};
+use crate::encode::{FeatureEncoder, Scale};
 use crate::learn::{self, Labels, Learn, Margin, Start, TableLearner, Training};
 use crate::matrix::Values;
 use crate::{Exec, Metric, MetricKind, Result};
@@ -89,8 +89,14 @@ impl Problem<'_> {
     }
 
     fn scaled(&self, distance: Distance, rows: &[u32], exec: &Exec) -> Result<Mapping> {
-        let encoder =
-            Encoder::fit(self.cells, self.kinds, rows, distance.scale, distance.metric != MetricKind::Hamming, exec)?;
+        let encoder = FeatureEncoder::fit(
+            self.cells,
+            self.kinds,
+            rows,
+            distance.scale,
+            distance.metric != MetricKind::Hamming,
+            exec,
+        )?;
         let is_large = self.cells.rows() * self.kinds.len() >= SINGLE_FROM_CELLS;
         let single = is_large && !matches!(self.cells.view().values(), Values::F64(_));
         let mut mapping = Mapping { columns: Columns::Encoded(encoder), head: None, metric: Metric::Euclidean, single };

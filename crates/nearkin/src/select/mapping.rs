@@ -4,7 +4,7 @@ use nearkin_kernels::memory::zeroed;
 use nearkin_kernels::{Element, vectorized};
 use serde::{Deserialize, Serialize};
 
-use crate::encode::{Cells, Encoder, Kind};
+use crate::encode::{Cells, FeatureEncoder, Kind};
 use crate::exec::ranges;
 use crate::learn::{Curves, Network};
 use crate::metric::LinearMap;
@@ -24,7 +24,7 @@ pub(crate) struct Mapping {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Columns {
-    Encoded(Encoder),
+    Encoded(FeatureEncoder),
     Curves(Curves),
 }
 

@@ -1,11 +1,11 @@
 //! The settings that validation may choose among.
 
 use super::Decision;
-use crate::choice::named_choices;
 use crate::encode::Scale;
 use crate::learn::Learn;
 use crate::predict::Weights;
 use crate::{MatrixView, MetricKind, Result, ensure};
+use nearkin_search::named_choices;
 
 /// What a row is compared with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub(crate) struct Distance {
 
 /// What the user fixed. Validation chooses the rest.
 #[derive(Clone, Copy)]
-pub(crate) struct Menu<'a> {
+pub(crate) struct SearchSpace<'a> {
     pub plain: bool,
     /// Only metrics that an approximate index can serve are tried.
     pub approximate: bool,
@@ -56,7 +56,7 @@ pub(crate) struct Menu<'a> {
     pub rows: usize,
 }
 
-impl Menu<'_> {
+impl SearchSpace<'_> {
     /// Fails if the fixed settings contradict each other.
     pub fn check(&self) -> Result<()> {
         let (metric, rows) = (self.metric.unwrap_or_default(), self.rows);

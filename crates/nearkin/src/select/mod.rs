@@ -14,11 +14,11 @@ mod splits;
 mod trials;
 
 pub(crate) use choice::Choice;
-pub(crate) use copies::{Kinship, copies};
+pub(crate) use copies::{ValidationGroups, copies};
 pub(crate) use mapping::{Columns, Head, Mapping};
 pub use menu::Method;
-pub(crate) use menu::{Distance, Menu, WIDE};
-pub(crate) use predictor::{Decision, Predictor, Verdict};
+pub(crate) use menu::{Distance, SearchSpace, WIDE};
+pub(crate) use predictor::{Decision, Prediction, Predictor};
 pub(crate) use scoring::{Losses, Outcome};
 use splits::Amount;
 pub(crate) use splits::{Design, Split, Splitter};
@@ -38,7 +38,7 @@ pub(crate) struct Problem<'a> {
     pub kinds: &'a [Kind],
     pub targets: &'a Targets,
     pub classes: usize,
-    pub menu: Menu<'a>,
+    pub menu: SearchSpace<'a>,
     pub splitter: Splitter,
 }
 

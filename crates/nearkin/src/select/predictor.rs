@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::Method;
-use crate::collect::{Neighborhood, Reach};
+use crate::collect::{KOrRadius, Neighborhood};
 use crate::index::Approximation;
 use crate::predict::{
-    Ballot, Centroids, ClassVoters, LocalFit, Rule, SplitVote, Tally, ValueVoters, Weights, for_each_query,
+    Centroids, ClassVoters, LocalFit, NeighborWeights, Rule, SplitVote, Tally, ValueVoters, Weights, for_each_query,
 };
 use crate::statistics::range;
 use crate::table::Targets;
@@ -40,18 +40,18 @@ pub(crate) enum Predictor {
 }
 
 /// One query's prediction by one decision.
-pub(crate) struct Verdict<'a> {
+pub(crate) struct Prediction<'a> {
     predictor: &'a Predictor,
     /// A value, or the code of a class.
     pub prediction: f64,
     /// The distance of the nearest row or centroid.
     pub nearest: f64,
-    pub ballot: &'a Ballot,
+    pub ballot: &'a NeighborWeights,
     /// Empty for a regression.
     pub tally: &'a Tally,
 }
 
-impl Verdict<'_> {
+impl Prediction<'_> {
     /// The root mean square of the neighbours' targets about the prediction. 0 for classes.
     pub fn spread(&self) -> f64 {
         self.spread_of_nearest(1.0)
@@ -78,7 +78,7 @@ impl Verdict<'_> {
 
 #[derive(Default)]
 struct Scratch {
-    ballot: Ballot,
+    ballot: NeighborWeights,
     tally: Tally,
     local: LocalFit,
     /// The query whose neighbours `local` holds, and the rule that it and the ballot were last prepared for.
@@ -161,13 +161,13 @@ impl Predictor {
         decisions: &[Decision],
         slots: impl IntoIterator<Item = T, IntoIter: Send>,
         exec: &Exec,
-        each: impl Fn(&mut T, usize, usize, &Verdict) + Sync,
+        each: impl Fn(&mut T, usize, usize, &Prediction) + Sync,
     ) -> Result<()> {
         let widest = decisions.iter().map(|decision| decision.k).max().unwrap_or(1);
-        let reach = Reach::Nearest(widest.min(self.index().rows()));
+        let k_or_radius = KOrRadius::Nearest(widest.min(self.index().rows()));
         for_each_query(
             &self.index().query(queries)?,
-            reach,
+            k_or_radius,
             exec,
             slots,
             |scratch: &mut Scratch, query, neighborhood, slot| {
@@ -185,7 +185,7 @@ impl Predictor {
         neighborhood: &Neighborhood,
         scratch: &'a mut Scratch,
         exec: &Exec,
-    ) -> Verdict<'a> {
+    ) -> Prediction<'a> {
         let winner = |tally: &Tally| tally.winner(SplitVote::Nearer).map_or(0.0, f64::from);
         let prediction = match self {
             Self::Centroids(centroids) => {
@@ -203,7 +203,7 @@ impl Predictor {
             }
         };
         let nearest = neighborhood.hits.first().map_or(f64::INFINITY, |hit| hit.distance);
-        Verdict { predictor: self, prediction, nearest, ballot: &scratch.ballot, tally: &scratch.tally }
+        Prediction { predictor: self, prediction, nearest, ballot: &scratch.ballot, tally: &scratch.tally }
     }
 
     fn cast(

@@ -1,6 +1,6 @@
 //! How well a fitted distance and a decision predict held-out rows.
 
-use super::{Decision, Mapping, Predictor, Problem, Split, Verdict};
+use super::{Decision, Mapping, Prediction, Predictor, Problem, Split};
 use crate::table::{Targets, Task};
 use crate::{Exec, Result};
 
@@ -18,12 +18,12 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    pub fn new(row: u32, targets: &Targets, verdict: &Verdict) -> Self {
+    pub fn new(row: u32, targets: &Targets, verdict: &Prediction) -> Self {
         let support = match targets {
             Targets::Classes(codes) => verdict.tally.probability(codes[row as usize]),
             Targets::Values(_) => verdict.spread(),
         };
-        let Verdict { prediction, nearest, tally, .. } = *verdict;
+        let Prediction { prediction, nearest, tally, .. } = *verdict;
         Self { row, prediction, loss: verdict.loss(targets.get(row)), support, positive: tally.probability(1), nearest }
     }
 }

@@ -3,7 +3,7 @@
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
-use super::Kinship;
+use super::ValidationGroups;
 use crate::random::{self, Random};
 use crate::table::Targets;
 
@@ -41,7 +41,7 @@ pub(crate) struct Splitter {
     pub design: Design,
     /// Rows of one unit stay on one side. Units are numbered below the number of rows.
     pub units: Vec<u32>,
-    pub kinship: Kinship,
+    pub kinship: ValidationGroups,
     pub seed: u64,
 }
 

@@ -8,7 +8,7 @@ use crate::{Exec, Result};
 pub(super) type Entry = Vec<(Distance, Vec<Decision>)>;
 
 /// Entries that are all tried on the same splits.
-pub(super) struct Contest {
+pub(super) struct ValidationRound {
     pub splits: Vec<Split>,
     pub entries: Vec<Entry>,
 }
@@ -49,9 +49,14 @@ pub(super) fn winner(trials: &[Trial]) -> &Trial {
 }
 
 /// Tries the entries of several contests, each on its own splits, all in one parallel loop.
-pub(super) fn run(problem: &Problem, contests: &[Contest], stage: &str, exec: &Exec) -> Result<Vec<Vec<Trial>>> {
+pub(super) fn run(
+    problem: &Problem,
+    contests: &[ValidationRound],
+    stage: &str,
+    exec: &Exec,
+) -> Result<Vec<Vec<Trial>>> {
     let mut jobs: Vec<(usize, usize, &Split)> = Vec::new();
-    for (contest, Contest { splits, entries }) in contests.iter().enumerate() {
+    for (contest, ValidationRound { splits, entries }) in contests.iter().enumerate() {
         jobs.extend((0..entries.len()).flat_map(|entry| splits.iter().map(move |split| (contest, entry, split))));
     }
     // The learned entries come last and take longest, so they start first.

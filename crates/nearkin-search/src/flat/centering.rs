@@ -1,0 +1,55 @@
+//! Where the bulk of the points lies.
+
+use crate::metric::Space;
+
+/// How many points a frame is judged from.
+pub(super) const SAMPLE: usize = 256;
+/// The share of the points that an exact scan leaves unclipped.
+pub(super) const HELD: f64 = 0.98;
+
+/// A cube that holds nearly all the points. Clipping to it brings no two rows further apart, so a distance between
+/// clipped rows is still a lower bound, and an outlier costs the other rows no precision.
+#[derive(Clone)]
+pub(crate) struct Centering {
+    pub centre: Vec<f64>,
+    /// Half the cube's side: positive, finite, and safe to divide by.
+    pub radius: f64,
+}
+
+impl Centering {
+    /// The frame of the first points of a shuffled `order`.
+    pub fn of(space: &Space, order: &[u32]) -> Self {
+        Self::around(&space.gather(&order[..order.len().min(SAMPLE)]), space.dimensions(), HELD)
+    }
+
+    /// The frame that holds a `share` of the sample's rows whole.
+    pub fn around(sample: &[f64], dimensions: usize, share: f64) -> Self {
+        let count = sample.len() / dimensions;
+        let mut column = Vec::with_capacity(count);
+        let middle = |index: usize| {
+            column.clear();
+            column.extend(sample[index..].iter().step_by(dimensions));
+            quantile(&mut column, 0.01) / 2.0 + quantile(&mut column, 0.99) / 2.0
+        };
+        let centre: Vec<f64> = (0..dimensions).map(middle).collect();
+        let reach =
+            |row: &[f64]| row.iter().zip(&centre).fold(0.0f64, |far, (value, centre)| far.max((value - centre).abs()));
+        let mut reaches: Vec<f64> = sample.chunks(dimensions).map(reach).collect();
+        let radius = [share, 1.0].into_iter().map(|share| quantile(&mut reaches, share)).find(|&radius| radius > 0.0);
+        Self { centre, radius: radius.unwrap_or(1.0).clamp(1e-300, 1e300) }
+    }
+
+    /// Centres a row and scales the cube to ±1. Only values that would overflow an f32 score are clipped.
+    #[inline(always)]
+    pub fn to_f32(&self, row: &[f64], into: &mut [f32]) {
+        let scale = 1.0 / self.radius;
+        for ((value, centre), into) in row.iter().zip(&self.centre).zip(into) {
+            *into = ((value - centre) * scale).clamp(-1e14, 1e14) as f32;
+        }
+    }
+}
+
+fn quantile(values: &mut [f64], share: f64) -> f64 {
+    let rank = ((values.len() - 1) as f64 * share).round() as usize;
+    *values.select_nth_unstable_by(rank, f64::total_cmp).1
+}

@@ -1,0 +1,204 @@
+//! Which scans exist for a set of points.
+//!
+//! Each is built once the searches so far, with the one at hand, would have paid for it. So an index costs nothing until
+//! it is used, and never much more than the best choice in hindsight. No choice changes a result.
+
+use std::sync::Arc;
+
+use super::cascade::{Cascade, Level};
+use super::{Codes, Components, byte_encoder, shuffled};
+use crate::collect::KOrRadius;
+use crate::cost;
+use crate::metric::Space;
+use crate::request::Request;
+use crate::{Exec, Result};
+use nearkin_kernels::exact::Form;
+
+/// How many stored points stand in for queries when a projection is judged.
+const CALIBRATION_QUERIES: usize = 48;
+/// With fewer columns there is little to save. With more, finding the components is one long step that cannot be stopped.
+const PROJECTED_COLUMNS: std::ops::RangeInclusive<usize> = 32..=1536;
+/// Packed points may take this share of the bytes of the rows as f32.
+const MEMORY_SHARE: f64 = 0.39;
+
+#[derive(Default)]
+pub(crate) struct Scans {
+    /// The order and the float encoder. Its levels are chosen for each search.
+    base: Cascade,
+    /// How many points of the order were shuffled.
+    shuffled: usize,
+    bytes: Option<Arc<Level>>,
+    /// With the reach that its number of components was chosen for.
+    projected: Option<(Arc<Level>, KOrRadius)>,
+    /// A reach at which a projection was found not to pay.
+    hopeless: Option<KOrRadius>,
+    /// The cycles spent since the last scan was built.
+    spent: f64,
+}
+
+impl Scans {
+    /// The cascade for a batch of this many queries.
+    pub fn cascade(&mut self, request: Request, queries: usize, exec: &Exec) -> Result<Cascade> {
+        let (space, isa, count) = (request.space, exec.isa(), request.count());
+        let exhaustive = cost::exhaustive(request);
+        let per_query = |points| cost::scan(request, points, cost::byte_point(space, isa));
+        if space.form().is_none() || exhaustive < 1.5 * per_query(count) {
+            return Ok(Cascade::default());
+        }
+        // Under a narrow filter it is cheaper to pack the allowed points afresh than to pass over all the others.
+        let queries = queries as f64;
+        let afresh = cost::packing(space, count) + queries * per_query(count);
+        if request.allowed.is_some() && afresh.min(queries * exhaustive) < queries * per_query(space.len()) {
+            let mut subset = Self::default();
+            if afresh < queries * exhaustive {
+                subset.pack_bytes(space, request.points(), exec)?;
+            }
+            return Ok(subset.existing(request.k_or_radius));
+        }
+
+        let cascade = self.existing(request.k_or_radius);
+        self.spent += queries * cascade.cycles(request, isa);
+        let is_served = cascade.levels.iter().any(|level| !level.is_resting());
+        if self.bytes.is_none() && !is_served && self.spent >= cost::packing(space, space.len()) {
+            self.pack_bytes(space, 0..space.len() as u32, exec)?;
+            self.spent = queries * per_query(space.len());
+        }
+        // A projection saves about half, and the memory traffic of a lone query costs as much as several.
+        let saving = self.spent * if queries < 4.0 { 2.0 } else { 0.5 };
+        if self.may_project(request) && saving >= Components::cycles(space) {
+            self.project(Request { allowed: None, ..request }, None, exec)?;
+        }
+        Ok(self.existing(request.k_or_radius))
+    }
+
+    /// The cycles of one query once the points are packed, and of this whole batch as they are now.
+    pub fn cycles(&self, request: Request, queries: usize, exec: &Exec) -> (f64, f64) {
+        let (space, queries, exhaustive) = (request.space, queries as f64, cost::exhaustive(request));
+        let (packing, each) = match self.base.order.len() {
+            0 => (
+                cost::packing(space, space.len()),
+                cost::scan(request, space.len(), cost::byte_point(space, exec.isa())),
+            ),
+            _ => (0.0, self.existing(request.k_or_radius).cycles(request, exec.isa())),
+        };
+        (each.min(exhaustive), (packing + queries * each).min(queries * exhaustive))
+    }
+
+    /// A cascade of one level, whatever it costs.
+    pub fn forced(request: Request, engine: crate::request::Engine, exec: &Exec) -> Result<Cascade> {
+        let mut scans = Self::default();
+        scans.pack_bytes(request.space, 0..request.space.len() as u32, exec)?;
+        let dimensions = request.space.dimensions();
+        match engine {
+            crate::request::Engine::Projected if request.space.form() == Some(Form::Euclidean) && dimensions > 1 => {
+                scans.project(request, Some(dimensions / 2), exec)?;
+            }
+            crate::request::Engine::Floats => scans.bytes = None,
+            _ => {}
+        }
+        Ok(scans.existing(request.k_or_radius))
+    }
+
+    /// Packs the points that have joined the space. They are not shuffled in, so once they are many, all starts afresh.
+    pub fn take_in(&mut self, space: &Space, exec: &Exec) -> Result<()> {
+        let known = self.base.order.len();
+        if 4 * space.len() > 5 * self.shuffled {
+            *self = Self { spent: self.spent, ..Self::default() };
+            return Ok(());
+        }
+        Arc::make_mut(&mut self.base.order).extend(known as u32..space.len() as u32);
+        self.base.floats = Arc::default();
+        for level in self.bytes.iter_mut().chain(self.projected.iter_mut().map(|(level, _)| level)) {
+            let level = Arc::get_mut(level).expect("no search runs while an index changes");
+            level.codes.extend(space, &self.base.order, exec)?;
+        }
+        Ok(())
+    }
+
+    /// The memory of the packed points.
+    pub fn bytes(&self) -> usize {
+        let levels = self.bytes.iter().chain(self.projected.iter().map(|(level, _)| level));
+        levels.map(|level| level.codes.bytes()).sum::<usize>() + size_of_val(&self.base.order[..])
+    }
+
+    fn existing(&self, k_or_radius: KOrRadius) -> Cascade {
+        let projected =
+            self.projected.iter().filter(|(_, tuned)| is_no_wider(k_or_radius, *tuned)).map(|(level, _)| level);
+        Cascade { levels: projected.chain(&self.bytes).cloned().collect(), ..self.base.clone() }
+    }
+
+    fn pack_bytes(&mut self, space: &Space, points: impl Iterator<Item = u32>, exec: &Exec) -> Result<()> {
+        if self.base.order.is_empty() {
+            self.base.order = Arc::new(shuffled(points));
+            self.shuffled = self.base.order.len();
+        }
+        let order = &self.base.order;
+        self.bytes = byte_encoder(space, order)
+            .map(|encoder| Codes::new(encoder, space, order, exec))
+            .transpose()?
+            .map(Level::new);
+        Ok(())
+    }
+
+    fn may_project(&self, request: Request) -> bool {
+        request.space.form() == Some(Form::Euclidean)
+            && PROJECTED_COLUMNS.contains(&request.space.dimensions())
+            && self.bytes.as_ref().is_some_and(|level| !level.is_resting())
+            && self.projected.as_ref().is_none_or(|(_, tuned)| !is_no_wider(request.k_or_radius, *tuned))
+            && self.hopeless.is_none_or(|hopeless| !is_no_wider(hopeless, request.k_or_radius))
+    }
+
+    /// Packs the leading components: `count` of them, or else the best number if that beats the plain bytes.
+    fn project(&mut self, request: Request, count: Option<usize>, exec: &Exec) -> Result<()> {
+        let (space, order) = (request.space, self.base.order.clone());
+        self.spent = 0.0;
+        let Some(components) = Components::find(space, &order, exec)? else { return Ok(()) };
+        let Some(count) = count.map_or_else(|| self.best_count(request, &components, exec), |count| Ok(Some(count)))?
+        else {
+            self.hopeless = Some(request.k_or_radius);
+            return Ok(());
+        };
+        self.projected = None;
+        self.projected =
+            Some((Level::new(Codes::new(components.encoder(count), space, &order, exec)?), request.k_or_radius));
+        let held = self.bytes() + space.bytes();
+        if held as f64
+            > (1.0 + MEMORY_SHARE) * (4 * space.len() * space.dimensions()).max(space.points().bytes().len()) as f64
+        {
+            self.bytes = None;
+        }
+        Ok(())
+    }
+
+    fn best_count(&self, request: Request, components: &Components, exec: &Exec) -> Result<Option<usize>> {
+        let (space, order) = (request.space, &self.base.order);
+        // The components come from the start of the order, so the pilots come from its end.
+        let calibration_queries = space.gather(&order[order.len().saturating_sub(CALIBRATION_QUERIES)..]);
+        let mut bounds = vec![0.0; calibration_queries.len() / space.dimensions()];
+        match request.k_or_radius {
+            KOrRadius::Within(radius) => bounds.fill(space.reduced_bound(radius)),
+            KOrRadius::Nearest(k) => {
+                let beyond_itself = Request { k_or_radius: KOrRadius::Nearest(k + 1), ..request };
+                self.existing(beyond_itself.k_or_radius).search(
+                    beyond_itself,
+                    &calibration_queries,
+                    exec,
+                    &mut |query, hits| {
+                        bounds[query] = hits.last().map_or(0.0, |hit| space.reduced_bound(hit.distance));
+                    },
+                )?;
+            }
+        }
+        let best = components.best_count(exec.isa(), &calibration_queries, &bounds, cost::candidate(space));
+        Ok(best.filter(|&(_, cycles)| cycles < 0.85 * cost::byte_point(space, exec.isa())).map(|(count, _)| count))
+    }
+}
+
+/// Whether `reach` asks for about as many points as `other`, or fewer.
+fn is_no_wider(k_or_radius: KOrRadius, other: KOrRadius) -> bool {
+    match (k_or_radius, other) {
+        (KOrRadius::Nearest(k), KOrRadius::Nearest(other)) => k <= 2 * other + 2,
+        (KOrRadius::Within(radius), KOrRadius::Within(other)) => radius <= 1.05 * other,
+        _ => false,
+    }
+}

@@ -1,0 +1,199 @@
+//! Answering a block of queries with the tree.
+
+use nearkin_kernels::memory::prefetch_line;
+use nearkin_kernels::tree::{Group, LINE, Query, Walker};
+
+use super::Tree;
+use crate::buckets::by_bucket;
+use crate::collect::{Collector, Hit, KOrRadius, Mask, tied_up_to};
+use crate::cost;
+use crate::exec::Isa;
+use crate::flat::exhaustive;
+use crate::request::Request;
+use crate::{Exec, Metric, Result};
+
+/// About how many points a group of queries should want, for their lists and rows to stay in the nearest cache.
+const GROUP_POINTS: usize = 256;
+/// More rows than this are fetched ahead of their measurement.
+const CACHED_ROW_BYTES: usize = 1 << 18;
+/// A tree that is smaller than this stays in the cache whatever the order of the queries.
+const CACHED_BYTES: usize = 1 << 17;
+/// The nodes, leaves and points between two looks for an interrupt.
+const WORK_BETWEEN_CHECKS: usize = 1 << 14;
+
+/// The operations of a search.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Work {
+    /// Nodes and leaves.
+    pub opened: usize,
+    /// Points that the scorer measured.
+    pub measured: usize,
+}
+
+impl Tree {
+    /// How many queries one thread takes at a time. The more they are, the more of them share each part of the tree.
+    pub fn block_size(&self, request: Request, queries: usize, cycles: f64, exec: &Exec) -> usize {
+        let most = (16 * self.shape.leaves).clamp(1 << 14, 1 << 17).min((1 << 19) / request.space.dimensions() + 1);
+        // Short blocks keep the threads level and the progress moving.
+        let most = most.min((2e8 / cycles).max(1.0) as usize);
+        let threads = cost::threads_for(queries as f64 * cycles, exec);
+        let blocks = queries.div_ceil(most).max(if threads > 1 { 2 * threads } else { 1 });
+        queries.div_ceil(blocks.next_multiple_of(threads))
+    }
+
+    /// Answers each of the reduced `queries`.
+    pub fn search(
+        &self,
+        request: Request,
+        queries: &[f64],
+        exec: &Exec,
+        visit: &mut dyn FnMut(usize, &[Hit]),
+    ) -> Result<Work> {
+        let (space, isa, dimensions) = (request.space, exec.isa(), request.space.dimensions());
+        let query_at = |position: u32| &queries[position as usize * dimensions..][..dimensions];
+        let mut order = self.by_leaf(self.splits.homes(queries, dimensions));
+        if *space.metric() == Metric::Cosine {
+            // A zero vector has no direction.
+            for (position, _) in order.extract_if(.., |query| query_at(query.0).iter().all(|&value| value == 0.0)) {
+                exhaustive::search(request, query_at(position), exec, &mut |_, hits| visit(position as usize, hits))?;
+            }
+        }
+        let others = self.placeless.iter().copied().chain(self.covered as u32..space.len() as u32);
+        let others: Vec<u32> = others.filter(|&point| request.allows(point)).collect();
+
+        let (mut lister, mut collector) = (Lister::new(self, request, isa), Collector::new(request.k_or_radius));
+        let (mut joined, mut distances) = (Vec::new(), Vec::new());
+        let (mut measured, mut next_check) = (0, WORK_BETWEEN_CHECKS);
+        let size = (GROUP_POINTS / request.k().max(1)).clamp(1, LINE);
+        for (turn, group) in order.chunks(size).enumerate() {
+            order.iter().skip((turn + 1) * size).take(size).for_each(|later| prefetch_line(&query_at(later.0)[0]));
+            lister.place(group.iter().map(|&(position, home)| (query_at(position), home)));
+            let k = match (request.k_or_radius, self.stretch) {
+                (KOrRadius::Nearest(k), None) => Some(k),
+                (KOrRadius::Nearest(k), Some(_)) => {
+                    // The k-th true distance among the points that seem near to the tree holds the k nearest.
+                    let mut radii = [f64::INFINITY; LINE];
+                    lister.shortlist(Some(k + k / 2 + 2), |at, points| {
+                        distances.resize(points.len(), 0.0);
+                        space.measure(isa, query_at(group[at].0), points, &mut distances);
+                        measured += points.len();
+                        if points.len() >= k {
+                            radii[at] = tied_up_to(*distances.select_nth_unstable_by(k - 1, f64::total_cmp).1);
+                        }
+                    });
+                    lister.set_radii(radii);
+                    None
+                }
+                (KOrRadius::Within(radius), _) => {
+                    lister.set_radii([radius; LINE]);
+                    None
+                }
+            };
+            lister.shortlist(k, |at, listed| {
+                let mut points = listed;
+                if !others.is_empty() {
+                    joined = [listed, &others].concat();
+                    points = &joined;
+                }
+                distances.resize(points.len(), 0.0);
+                space.measure(isa, query_at(group[at].0), points, &mut distances);
+                measured += points.len();
+                let hits = if request.in_order {
+                    collector.rank(&distances, points)
+                } else {
+                    collector.keep(&distances, points)
+                };
+                visit(group[at].0 as usize, hits);
+            });
+            if lister.walker.opened + measured >= next_check {
+                exec.check()?;
+                next_check = lister.walker.opened + measured + WORK_BETWEEN_CHECKS;
+            }
+        }
+        Ok(Work { opened: lister.walker.opened, measured })
+    }
+
+    /// Each query's position and home. Queries that follow each other then read the same parts of the tree.
+    fn by_leaf(&self, homes: Vec<u32>) -> Vec<(u32, u32)> {
+        let order = (0..).zip(homes.iter().copied());
+        if homes.len() <= 16 || self.bytes() <= CACHED_BYTES {
+            return order.collect();
+        }
+        let shift = (self.shape.leaves / homes.len().min(1 << 14) + 1).next_power_of_two().ilog2();
+        by_bucket(order, (self.shape.leaves >> shift) + 1, |(_, home)| (home >> shift) as usize)
+    }
+}
+
+/// Makes shortlists for one group of queries at a time.
+struct Lister<'a> {
+    tree: &'a Tree,
+    request: Request<'a>,
+    isa: Isa,
+    walker: Walker,
+    /// The scorer cannot tell distances apart below this, in the tree's units.
+    floor: f64,
+    queries: Vec<Query>,
+    coordinates: Vec<f64>,
+}
+
+impl<'a> Lister<'a> {
+    fn new(tree: &'a Tree, request: Request<'a>, isa: Isa) -> Self {
+        let floor = request.space.reduced_bound(0.0).max(1e-300) * tree.packed.transform.scale;
+        Self { tree, request, isa, walker: Walker::default(), floor, queries: Vec::new(), coordinates: Vec::new() }
+    }
+
+    /// Takes the reduced coordinates and the home of each query of a group.
+    fn place<'q>(&mut self, group: impl ExactSizeIterator<Item = (&'q [f64], u32)>) {
+        let (transform, columns) = (&self.tree.packed.transform, &self.tree.columns[..]);
+        // Rounding to f32 moves a query by at most 2⁻²⁴ of its distance from the centre, and a point near it as much.
+        let rounding = if transform.center.is_some() { 1.01 * f64::from(f32::EPSILON) } else { 0.0 };
+        self.queries.clear();
+        self.coordinates.resize(group.len() * columns.len(), 0.0);
+        for (at, (query, home)) in group.enumerate() {
+            let mut slack = self.floor;
+            for (position, value) in self.coordinates[at * columns.len()..][..columns.len()].iter_mut().enumerate() {
+                *value = transform.place(position, query[columns[position]]);
+                slack += rounding * value.abs();
+            }
+            self.queries.push(Query { home, radius: 0.0, slack: slack as f32 });
+        }
+    }
+
+    /// Takes a true distance for each query.
+    fn set_radii(&mut self, radii: [f64; LINE]) {
+        let Tree { stretch, packed, .. } = self.tree;
+        for (query, radius) in self.queries.iter_mut().zip(radii) {
+            query.radius =
+                (self.request.space.reduced_bound(radius) * packed.transform.scale * stretch.unwrap_or(1.0)) as f32;
+        }
+    }
+
+    /// Gives `each` the shortlist of every query of the group: for its k nearest, or else for its radius.
+    #[inline(always)]
+    fn shortlist(&mut self, k: Option<usize>, mut each: impl FnMut(usize, &[u32])) {
+        let (view, rows) = (self.tree.view(), self.request.space.unscaled().bytes());
+        let row_bytes = rows.len() / self.request.space.len();
+        let mut done = 0;
+        while done < self.queries.len() {
+            let (queries, coordinates) = (&self.queries[done..], &self.coordinates[done * view.shape.columns..]);
+            let allowed = self.request.allowed.map(Mask::bits);
+            let group = Group { queries, coordinates, k, allowed, in_order: self.request.in_order };
+            let shortlists = self.walker.shortlist(self.isa, &view, &group);
+            if rows.len() > CACHED_ROW_BYTES {
+                for points in shortlists.clone() {
+                    for &point in &points[..points.len().min(GROUP_POINTS)] {
+                        let row = rows.as_ptr().wrapping_add(point as usize * row_bytes);
+                        prefetch_line(row);
+                        if row_bytes > 16 {
+                            prefetch_line(row.wrapping_add(row_bytes - 1));
+                        }
+                    }
+                }
+            }
+            for points in shortlists {
+                each(done, points);
+                done += 1;
+            }
+        }
+    }
+}

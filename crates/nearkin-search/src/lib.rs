@@ -1,0 +1,65 @@
+//! Nearest-neighbour search: exact by default, and fast.
+//!
+//! ```
+//! use nearkin_search::{Exec, Index, Matrix, Metric, Search};
+//!
+//! let exec = Exec::default();
+//! let rows = Matrix::new(vec![0.0, 0.0, 3.0, 4.0, 9.0, 9.0], 2)?;
+//! let index = Index::new(rows, Metric::Euclidean, &exec)?;
+//! let queries = Matrix::new(vec![0.0, 0.0], 2)?;
+//! let nearest = index.query(queries.view())?.nearest(2, &exec)?;
+//! assert_eq!((nearest.rows, nearest.distances), (vec![0, 1], vec![0.0, 5.0]));
+//! # Ok::<(), nearkin_search::Error>(())
+//! ```
+
+#![deny(unsafe_code)]
+
+// Each module uses only those above it.
+mod error;
+
+pub mod text;
+
+mod choice;
+
+#[doc(hidden)]
+pub mod random;
+
+#[doc(hidden)]
+pub mod statistics;
+
+mod buckets;
+
+pub mod exec;
+
+pub mod matrix;
+
+pub mod store;
+
+pub mod collect;
+
+pub mod metric;
+
+mod request;
+
+mod cost;
+
+mod flat;
+
+mod kdtree;
+
+mod planner;
+
+mod ivf;
+
+mod sparse;
+
+mod precomputed;
+
+pub mod index;
+
+pub use collect::Search;
+pub use error::{Error, Result};
+pub use exec::Exec;
+pub use index::Index;
+pub use matrix::{Matrix, MatrixView};
+pub use metric::{Metric, MetricKind};

@@ -1,0 +1,282 @@
+//! Stored points as the search engines see them, and the scorer that measures them.
+//!
+//! Cosine, haversine and Mahalanobis are all *reduced* to Euclidean distance between other coordinates, so that one
+//! set of engines serves them all. A reduction is computed in a fixed order, and is the same on every processor.
+
+use nearkin_kernels::exact::{self, Form};
+use nearkin_kernels::memory::{prefetch, zeroed};
+use nearkin_kernels::{Isa, vectorized};
+
+use super::points::Points;
+use super::reduce::{COSINE_NOISE, arc_from_chord, cosine_from_squares, to_sphere, to_unit_length, unit_scales};
+use super::{EARTH_RADIUS_KM, Metric};
+use crate::collect::Collector;
+use crate::matrix::{PASS_VALUES, Values};
+use crate::with_values;
+use crate::{Exec, Matrix, MatrixView, Result};
+
+/// Distinct points under a metric.
+pub(crate) struct Space {
+    pub(super) metric: Metric,
+    pub(super) points: Points,
+    /// The reduced coordinates, where they are more than a factor a point.
+    pub(super) mapped: Option<Matrix>,
+    /// Under cosine, the factor that brings each point to unit length, or 0 for a zero vector.
+    pub(super) scales: Vec<f64>,
+    /// Under a linear map, what is subtracted first, so that a large offset costs no precision.
+    pub(super) origin: Vec<f64>,
+}
+
+impl Space {
+    /// `points` are not empty and have passed [`Metric::check`].
+    pub fn new(points: Matrix, metric: Metric, exec: &Exec) -> Result<Self> {
+        let origin =
+            if matches!(metric, Metric::Mahalanobis { .. }) { points.view().slice(0..1).to_f64() } else { Vec::new() };
+        Self::around(origin, points, metric, exec)
+    }
+
+    pub(super) fn around(origin: Vec<f64>, points: Matrix, metric: Metric, exec: &Exec) -> Result<Self> {
+        let mut space = Self { metric, points: Points::Owned(points), mapped: None, scales: Vec::new(), origin };
+        if space.metric == Metric::Cosine {
+            space.scales = unit_scales(space.points.view(), exec)?;
+        }
+        if space.is_mapping() || space.scales.iter().any(|scale| scale.is_nan()) {
+            space.mapped = Some(space.reduce_all(exec)?);
+            space.scales.iter_mut().for_each(|scale| *scale = if *scale == 0.0 { 0.0 } else { 1.0 });
+        }
+        Ok(space)
+    }
+
+    pub fn metric(&self) -> &Metric {
+        &self.metric
+    }
+
+    /// The points as they were given.
+    #[inline]
+    pub fn points(&self) -> MatrixView<'_> {
+        self.points.view()
+    }
+
+    pub fn len(&self) -> usize {
+        self.points().rows()
+    }
+
+    /// The number of reduced coordinates.
+    #[inline]
+    pub fn dimensions(&self) -> usize {
+        match &self.metric {
+            Metric::Mahalanobis { map } => map.outputs(),
+            Metric::Haversine | Metric::HaversineRadians => 3,
+            _ => self.points().columns(),
+        }
+    }
+
+    #[inline]
+    pub fn form(&self) -> Option<Form> {
+        self.metric.form()
+    }
+
+    /// The reduced coordinates, before each point is multiplied by its [`scale`](Self::scale).
+    #[inline]
+    pub fn unscaled(&self) -> MatrixView<'_> {
+        self.mapped.as_ref().map_or(self.points.view(), Matrix::view)
+    }
+
+    #[inline(always)]
+    pub fn scale(&self, point: usize) -> f64 {
+        self.scales.get(point).copied().unwrap_or(1.0)
+    }
+
+    /// The [`scale`](Self::scale) of every point, or nothing if they are all 1.
+    pub fn scales(&self) -> &[f64] {
+        &self.scales
+    }
+
+    /// Writes the reduced coordinates of one point.
+    #[inline(always)]
+    pub fn read_point(&self, point: usize, reduced: &mut [f64]) {
+        self.unscaled().read_row(point, reduced);
+        if let Some(scale) = self.scales.get(point) {
+            reduced.iter_mut().for_each(|value| *value *= scale);
+        }
+    }
+
+    /// Starts to fetch a point that a loop over scattered `points` will soon read.
+    #[inline(always)]
+    pub fn prefetch_ahead(&self, points: &[u32]) {
+        if let Some(&point) = points.get((512 / self.dimensions()).clamp(2, 12)) {
+            let point = point as usize;
+            prefetch(self.unscaled().slice(point..point + 1).bytes());
+            prefetch(self.scales.get(point..point + 1).unwrap_or_default());
+        }
+    }
+
+    /// Gives `each` the reduced coordinates of these points.
+    pub fn for_each_point(&self, points: &[u32], mut each: impl FnMut(&[f64])) {
+        let mut reduced = vec![0.0; self.dimensions()];
+        for position in 0..points.len() {
+            self.prefetch_ahead(&points[position..]);
+            self.read_point(points[position] as usize, &mut reduced);
+            each(&reduced);
+        }
+    }
+
+    /// The reduced coordinates of these points.
+    pub fn gather(&self, points: &[u32]) -> Vec<f64> {
+        let mut gathered = Vec::with_capacity(points.len() * self.dimensions());
+        self.for_each_point(points, |reduced| gathered.extend_from_slice(reduced));
+        gathered
+    }
+
+    /// Whether every reduced coordinate is a whole number from 0 to 255.
+    pub fn is_bytes(&self) -> bool {
+        self.scales.is_empty() && matches!(self.unscaled().values(), Values::U8(_))
+    }
+
+    /// The memory of the points.
+    pub fn bytes(&self) -> usize {
+        self.points.bytes()
+            + self.mapped.as_ref().map_or(0, |mapped| mapped.view().bytes().len())
+            + size_of_val(&self.scales[..])
+    }
+
+    /// Measures `points` from a reduced query, and offers them to the collector.
+    pub fn offer(&self, isa: Isa, query: &[f64], mut points: impl Iterator<Item = u32>, collector: &mut Collector) {
+        const STEP: usize = 64;
+        let (mut picked, mut distances) = ([0; STEP], [0.0; STEP]);
+        loop {
+            let count = picked.iter_mut().zip(&mut points).map(|(slot, point)| *slot = point).count();
+            self.measure(isa, query, &picked[..count], &mut distances[..count]);
+            picked.iter().zip(&distances[..count]).for_each(|(&point, &distance)| collector.offer(distance, point));
+            if count < STEP {
+                return;
+            }
+        }
+    }
+
+    /// The reduced coordinates of `rows`.
+    pub fn reduced(&self, isa: Isa, rows: MatrixView) -> Vec<f64> {
+        let mut reduced = vec![0.0; rows.rows() * self.dimensions()];
+        self.reduce(isa, rows, &mut reduced);
+        reduced
+    }
+
+    /// Writes the reduced coordinates of `rows`.
+    pub fn reduce(&self, isa: Isa, rows: MatrixView, reduced: &mut [f64]) {
+        if !self.is_mapping() && self.metric != Metric::Cosine {
+            return vectorized!(isa, rows.read_rows(reduced));
+        }
+        let reduced = reduced.chunks_exact_mut(self.dimensions()).enumerate();
+        let mut given = vec![0.0; if self.is_mapping() { rows.columns() } else { 0 }];
+        vectorized!(isa, {
+            for (row, reduced) in reduced {
+                rows.read_row(row, if self.is_mapping() { &mut given } else { reduced });
+                match &self.metric {
+                    Metric::Cosine => to_unit_length(reduced),
+                    Metric::Mahalanobis { map } => {
+                        given.iter_mut().zip(&self.origin).for_each(|(value, origin)| *value -= origin);
+                        map.apply(&given, reduced);
+                    }
+                    Metric::Haversine => to_sphere(given[0].to_radians(), given[1].to_radians(), reduced),
+                    Metric::HaversineRadians => to_sphere(given[0], given[1], reduced),
+                    _ => {}
+                }
+            }
+        });
+    }
+
+    /// Writes the true distance from a reduced query to each of the `picked` points.
+    pub fn measure(&self, isa: Isa, query: &[f64], picked: &[u32], distances: &mut [f64]) {
+        self.measure_among(isa, query, (self.unscaled(), &self.scales), picked, distances);
+    }
+
+    /// As [`measure`](Self::measure), for points that may lie in a file and not be verified yet.
+    pub fn fetch_and_measure(&self, isa: Isa, query: &[f64], picked: &[u32], distances: &mut [f64]) -> Result<()> {
+        match if self.mapped.is_none() { self.points.fetch(picked)? } else { None } {
+            None => self.measure(isa, query, picked, distances),
+            Some(rows) => {
+                let scales: Vec<f64> = picked.iter().map(|&point| self.scale(point as usize)).collect();
+                let all: Vec<u32> = (0..picked.len() as u32).collect();
+                self.measure_among(isa, query, (rows.view(), &scales), &all, distances);
+            }
+        }
+        Ok(())
+    }
+
+    fn measure_among(
+        &self,
+        isa: Isa,
+        query: &[f64],
+        (rows, scales): (MatrixView, &[f64]),
+        picked: &[u32],
+        distances: &mut [f64],
+    ) {
+        let in_form = |form, distances: &mut [f64]| {
+            with_values!(rows.values(), |values| {
+                exact::measure(isa, form, query, (values, scales), picked, distances)
+            });
+        };
+        match (&self.metric, self.form()) {
+            (Metric::BruteForce { metric }, _) => {
+                let mut row = vec![0.0; query.len()];
+                vectorized!(isa, {
+                    for (&point, distance) in picked.iter().zip(distances) {
+                        rows.read_row(point as usize, &mut row);
+                        *distance = metric.distance(query, &row);
+                    }
+                });
+            }
+            (Metric::Cosine, _) if query.iter().all(|&value| value == 0.0) => distances.fill(1.0),
+            (Metric::Cosine, _) => {
+                in_form(Form::ScaledSquares, distances);
+                for (&point, distance) in picked.iter().zip(distances) {
+                    *distance = if scales[point as usize] == 0.0 { 1.0 } else { cosine_from_squares(*distance) };
+                }
+            }
+            (_, form) => {
+                in_form(form.unwrap_or(Form::Euclidean), distances);
+                if let Some(radius) = self.sphere_radius() {
+                    distances.iter_mut().for_each(|distance| *distance = arc_from_chord(*distance, radius));
+                }
+            }
+        }
+    }
+
+    /// A distance in [`form`](Self::form) that no point within the true distance `bound` exceeds. Its margin covers the
+    /// rounding of the scorer. A zero vector under cosine lies at the origin, which is nearer than its true distance.
+    pub fn reduced_bound(&self, bound: f64) -> f64 {
+        let reduced = match (&self.metric, self.sphere_radius()) {
+            (Metric::Cosine, _) => (2.0 * bound.max(COSINE_NOISE)).sqrt(),
+            (_, Some(radius)) if bound >= 3.0 * radius => f64::INFINITY,
+            (_, Some(radius)) => 2.0 * (bound / radius / 2.0).sin(),
+            _ => bound,
+        };
+        reduced + reduced.abs() * 1e-10
+    }
+
+    pub fn is_mapping(&self) -> bool {
+        matches!(self.metric, Metric::Mahalanobis { .. } | Metric::Haversine | Metric::HaversineRadians)
+    }
+
+    fn sphere_radius(&self) -> Option<f64> {
+        match self.metric {
+            Metric::Haversine => Some(EARTH_RADIUS_KM),
+            Metric::HaversineRadians => Some(1.0),
+            _ => None,
+        }
+    }
+
+    fn reduce_all(&self, exec: &Exec) -> Result<Matrix> {
+        let (points, dimensions) = (self.points.view(), self.dimensions());
+        let step = (PASS_VALUES / 16 / dimensions).max(1);
+        let mut reduced = zeroed(self.len() * dimensions);
+        exec.for_each(
+            crate::exec::ranges(self.len(), step).zip(reduced.chunks_mut(step * dimensions)),
+            |(rows, into)| {
+                self.reduce(exec.isa(), points.slice(rows), into);
+                Ok(())
+            },
+        )?;
+        Matrix::new(reduced, dimensions)
+    }
+}

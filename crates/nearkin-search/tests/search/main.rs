@@ -1,0 +1,18 @@
+//! Every engine, metric and instruction set against one naive oracle, and the inputs that other tools get wrong.
+
+mod approximate;
+mod data;
+mod editing;
+mod oracle;
+mod pitfalls;
+
+use nearkin_search::index::Engine;
+
+const ENGINES: [Option<Engine>; 6] = [
+    None,
+    Some(Engine::Exhaustive),
+    Some(Engine::Floats),
+    Some(Engine::Bytes),
+    Some(Engine::Projected),
+    Some(Engine::Tree),
+];

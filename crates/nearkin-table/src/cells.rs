@@ -1,0 +1,258 @@
+//! One column read as numbers, dates or labels, whatever type it arrived in.
+
+use std::borrow::Cow;
+
+use hashbrown::HashMap;
+
+use super::date::{DateOrder, parse_date};
+use super::number::{DecimalMark, is_number, parse_number};
+use super::spelling::{are_codes, is_missing, is_missing_number, parse_truth_word};
+use super::values::EMPTY;
+use super::{Column, Label, Origin, Table, Text, Values};
+use nearkin_search::text::quoted;
+use nearkin_search::{Error, Result};
+
+/// A column together with where it came from.
+#[derive(Clone, Copy)]
+pub(super) struct ColumnView<'a> {
+    pub column: &'a Column,
+    pub origin: &'a Origin,
+    table: &'a Table,
+}
+
+/// The distinct values of a column, and for each row a position among them or `EMPTY`.
+pub(super) struct Levels {
+    pub values: Vec<Label>,
+    pub codes: Vec<u32>,
+}
+
+impl Table {
+    /// The column `name` as the ids of the rows. A missing id is empty text.
+    pub fn ids(&self, name: &str) -> Result<Vec<Label>> {
+        self.cells(self.positions(&[name])?[0]).ids()
+    }
+
+    /// The column `name` as groups: equal values get the same code, and each missing value gets one of its own.
+    #[doc(hidden)]
+    pub fn codes(&self, name: &str) -> Result<Vec<u32>> {
+        let levels = self.cells(self.positions(&[name])?[0]).levels(None)?;
+        let mut spare = levels.values.len() as u32..;
+        Ok(levels.codes.iter().map(|&code| if code == EMPTY { spare.next().unwrap_or(EMPTY) } else { code }).collect())
+    }
+
+    /// The column `name` as numbers or as days since 1970. A missing value is an error.
+    #[doc(hidden)]
+    pub fn moments(&self, name: &str) -> Result<Vec<f64>> {
+        let cells = self.cells(self.positions(&[name])?[0]);
+        let moments = match super::infer::as_feature(cells)?.0 {
+            super::Role::Date { order } => cells.dates(order)?,
+            _ => cells.numbers(None)?,
+        };
+        match moments.iter().position(|moment| moment.is_nan()) {
+            Some(row) => Err(cells.error(Some(row), "the time is missing")),
+            None => Ok(moments.into_owned()),
+        }
+    }
+
+    pub(super) fn cells(&self, position: usize) -> ColumnView<'_> {
+        ColumnView { column: &self.columns[position], origin: &self.origin, table: self }
+    }
+
+    pub(super) fn marks(&self) -> &[DecimalMark] {
+        const SAMPLE: usize = 100;
+        let shown = |column: &Column| {
+            let Values::Text(text) = &column.values else { return None };
+            let cells = || text.distinct.iter().take(SAMPLE).filter(|cell| !is_missing_number(cell));
+            cells().all(|cell| is_number(cell)).then(|| cells().find_map(|cell| DecimalMark::shown_by(cell)))?
+        };
+        self.marks.get_or_init(|| {
+            let mut marks: Vec<_> = self.columns.iter().filter_map(shown).collect();
+            marks.dedup();
+            marks
+        })
+    }
+}
+
+impl<'a> ColumnView<'a> {
+    pub fn error(&self, row: Option<usize>, cause: impl std::fmt::Display) -> Error {
+        self.origin.error(row, Some(&self.column.name), cause)
+    }
+
+    /// The decimal mark that the cells show, else that of the file, else `known`.
+    pub fn decimal_mark(&self, known: Option<DecimalMark>) -> Result<Option<DecimalMark>> {
+        let Values::Text(text) = &self.column.values else { return Ok(self.origin.decimal.or(known)) };
+        let shown: Vec<_> = text.distinct.iter().filter_map(|cell| DecimalMark::shown_by(cell)).collect();
+        let commas = shown.iter().filter(|&&mark| mark == DecimalMark::Comma).count();
+        if !shown.is_empty() {
+            return Ok(Some(if 2 * commas > shown.len() { DecimalMark::Comma } else { DecimalMark::Point }));
+        }
+        let (mark, signs) = match (self.origin.decimal, self.table.marks()) {
+            (Some(mark), _) | (None, &[mark]) => return Ok(Some(mark)),
+            (None, []) if known.is_some() => return Ok(known),
+            (None, []) => (None, &[','][..]),
+            // In a table that has both marks, not even a point is clear.
+            (None, _) => (known, &[',', '.'][..]),
+        };
+        let Some(code) = text.distinct.iter().position(|cell| cell.contains(signs) && is_number(cell)) else {
+            return Ok(mark);
+        };
+        let cause = "may have a decimal mark or a thousands separator; pass --decimal comma or --decimal point";
+        Err(self.error(text.first_row(code), format!("{} {cause}", quoted(&text.distinct[code]))))
+    }
+
+    /// As [`numbers`](Self::numbers), where a cell may end in `unit`.
+    pub fn measures(&self, known: Option<DecimalMark>, unit: Option<&str>) -> Result<Cow<'a, [f64]>> {
+        let (Values::Text(text), Some(unit)) = (&self.column.values, unit) else { return self.numbers(known) };
+        let bare = (0..text.codes.len()).map(|row| text.get(row).map(|cell| cell.strip_suffix(unit).unwrap_or(cell)));
+        let column = Column::new(&self.column.name, Values::Text(bare.collect()));
+        Ok(ColumnView { column: &column, ..*self }.numbers(known)?.into_owned().into())
+    }
+
+    /// Finite numbers, with NaN where one is missing. `known` is the decimal mark of the training data.
+    pub fn numbers(&self, known: Option<DecimalMark>) -> Result<Cow<'a, [f64]>> {
+        let numbers: Cow<[f64]> = match &self.column.values {
+            Values::Numbers(values) => values.into(),
+            Values::Integers(values) => values.iter().map(|value| value.map_or(f64::NAN, |v| v as f64)).collect(),
+            Values::Bools(values) => values.iter().map(|value| value.map_or(f64::NAN, f64::from)).collect(),
+            Values::Text(text) => {
+                let mark = self.decimal_mark(known)?.unwrap_or_default();
+                let parse = |cell: &str| parse_number(cell, mark).or_else(|| parse_truth_word(cell).map(f64::from));
+                self.parse_all(text, "a number", parse)?.into()
+            }
+            Values::Dates(_) => return Err(self.error(None, "holds dates, where numbers are needed")),
+            Values::Vectors(_) => return Err(self.error(None, "holds vectors, where single numbers are needed")),
+        };
+        match numbers.iter().position(|number| number.is_infinite()) {
+            Some(row) => Err(self.error(Some(row), "the number is infinite; leave the cell empty if it is missing")),
+            None => Ok(numbers),
+        }
+    }
+
+    /// The order of day and month: the user's, else `known`, else what the cells show. `None` if it does not matter.
+    pub fn date_order(&self, known: Option<DateOrder>) -> Result<Option<DateOrder>> {
+        let order = self.origin.dates.or(known);
+        let (Values::Text(text), None) = (&self.column.values, order) else { return Ok(order) };
+        let mut unclear = None;
+        for (code, cell) in text.distinct.iter().enumerate() {
+            match (parse_date(cell, DateOrder::DayFirst), parse_date(cell, DateOrder::MonthFirst)) {
+                (Some(_), None) => return Ok(Some(DateOrder::DayFirst)),
+                (None, Some(_)) => return Ok(Some(DateOrder::MonthFirst)),
+                (one, other) if one != other => unclear = unclear.or(Some(code)),
+                _ => {}
+            }
+        }
+        let Some(code) = unclear else { return Ok(None) };
+        let cause = "may have the day or the month first; pass --dates day-first or --dates month-first";
+        Err(self.error(text.first_row(code), format!("{} {cause}", quoted(&text.distinct[code]))))
+    }
+
+    /// Days since 1970, with NaN where a date is missing. `known` is the order of the training data.
+    pub fn dates(&self, known: Option<DateOrder>) -> Result<Cow<'a, [f64]>> {
+        match &self.column.values {
+            Values::Dates(values) => Ok(values.into()),
+            Values::Text(text) => {
+                let order = self.date_order(known)?;
+                let expected = match order {
+                    None => "a date",
+                    Some(DateOrder::DayFirst) => "a date with the day first; see --dates",
+                    Some(DateOrder::MonthFirst) => "a date with the month first; see --dates",
+                };
+                Ok(self
+                    .parse_all(text, expected, |cell| parse_date(cell, order.unwrap_or(DateOrder::DayFirst)))?
+                    .into())
+            }
+            values => match (0..values.len()).find_map(|row| Some((row, values.get(row)?))) {
+                Some((row, value)) => Err(self.error(Some(row), format!("{value} is not a date"))),
+                None => Ok(vec![f64::NAN; values.len()].into()),
+            },
+        }
+    }
+
+    fn parse_all(&self, text: &Text, expected: &str, parse: impl Fn(&str) -> Option<f64>) -> Result<Vec<f64>> {
+        let parse = |cell: &String| if is_missing_number(cell) { Some(f64::NAN) } else { parse(cell) };
+        let parsed: Vec<_> = text.distinct.iter().map(parse).collect();
+        let rows = text.spread(&parsed, Some(f64::NAN));
+        let Some(row) = rows.iter().position(Option::is_none) else { return Ok(rows.into_iter().flatten().collect()) };
+        let bad = rows.iter().filter(|value| value.is_none()).count();
+        let others = match rows.iter().flatten().filter(|value| !value.is_nan()).count() {
+            0 | 1 => String::new(),
+            good if bad == 1 => format!(" (the other {good} values are)"),
+            good => format!(" ({good} values are, {bad} are not)"),
+        };
+        Err(self.error(Some(row), format!("{} is not {expected}{others}", quoted(text.get(row).unwrap_or_default()))))
+    }
+
+    pub fn ids(&self) -> Result<Vec<Label>> {
+        let values = &self.column.values;
+        if let Values::Vectors(_) = values {
+            return Err(self.error(None, "holds vectors, which cannot be ids"));
+        }
+        let id = |row| match values.get(row) {
+            Some(Label::Float(number)) => whole(number).unwrap_or_else(|| Label::Text(number.to_string())),
+            id => id.unwrap_or_else(|| "".into()),
+        };
+        Ok(Levels { values: (0..values.len()).map(id).collect(), codes: Vec::new() }.typed(self.origin))
+    }
+
+    /// The distinct values that are not missing. `keep_na` says whether `NA` is a code; the cells decide if it is `None`.
+    pub fn levels(&self, keep_na: Option<bool>) -> Result<Levels> {
+        match &self.column.values {
+            Values::Text(text) => {
+                let keep_na = keep_na.unwrap_or_else(|| are_codes(text.distinct.iter().map(String::as_str)));
+                let present = |cell: &str| self.origin.literal || !is_missing(cell) || keep_na && cell == "NA";
+                let levels = Levels::of(text.distinct.iter().map(|cell| present(cell).then(|| cell.as_str().into())));
+                Ok(Levels { codes: text.spread(&levels.codes, EMPTY), ..levels })
+            }
+            Values::Vectors(_) => Err(self.error(None, "holds vectors, where single values are needed")),
+            values => {
+                if let Values::Numbers(_) = values {
+                    self.numbers(None)?;
+                }
+                Ok(Levels::of((0..values.len()).map(|row| values.get(row))))
+            }
+        }
+    }
+}
+
+impl Levels {
+    /// Numbers the distinct values in order of first appearance.
+    pub fn of(cells: impl Iterator<Item = Option<Label>>) -> Self {
+        let mut known = HashMap::new();
+        let mut code = |value| {
+            let next = known.len() as u32;
+            *known.entry(value).or_insert(next)
+        };
+        let codes = cells.map(|cell| cell.map_or(EMPTY, &mut code)).collect();
+        let mut values = vec![Label::Bool(false); known.len()];
+        for (value, code) in known {
+            values[code as usize] = value;
+        }
+        Self { values, codes }
+    }
+
+    /// The number of rows that have a value.
+    pub fn present(&self) -> usize {
+        self.codes.iter().filter(|&&code| code != EMPTY).count()
+    }
+
+    /// How many rows have each value.
+    pub fn counts(&self) -> Vec<usize> {
+        super::values::count_codes(&self.codes, self.values.len())
+    }
+
+    /// The values as integers if an untyped source spells them all as plain integers, and otherwise as they are.
+    pub fn typed(&self, origin: &Origin) -> Vec<Label> {
+        let integer = |value: &Label| match value {
+            Label::Text(text) => text.parse().ok().map(Label::Integer).filter(|integer| integer.to_string() == *text),
+            Label::Float(number) => whole(*number),
+            _ => None,
+        };
+        let integers = origin.untyped.then(|| self.values.iter().map(integer).collect::<Option<_>>());
+        integers.flatten().unwrap_or_else(|| self.values.clone())
+    }
+}
+
+/// A float as an integer, if it is one and is small enough to be exact.
+pub(super) fn whole(number: f64) -> Option<Label> {
+    (number.fract() == 0.0 && number.abs() < 1e15).then_some(Label::Integer(number as i64))
+}

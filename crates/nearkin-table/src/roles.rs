@@ -1,0 +1,117 @@
+//! What the user says about the columns.
+
+use std::collections::{HashMap, HashSet};
+
+use super::infer::{as_category, as_feature, infer};
+use super::{Field, Role, Table, Task};
+use nearkin_search::Result;
+use nearkin_search::text::quoted;
+
+/// What the user says about the columns. The rest is inferred.
+#[derive(Clone, Debug, Default)]
+pub struct Roles {
+    /// The column to predict. A table for an index has none.
+    pub target: Option<String>,
+    /// Whether the target holds classes or quantities.
+    pub task: Option<Task>,
+    /// The column that names the rows.
+    pub id: Option<String>,
+    /// Use these columns, in this order, and no others. Empty for no such limit.
+    pub columns: Vec<String>,
+    /// Leave these columns out.
+    pub drop: Vec<String>,
+    /// Use these columns even if they look like ids, free text or constants.
+    pub keep: Vec<String>,
+    /// Use these columns as categories even if they hold numbers.
+    pub categorical: Vec<String>,
+    /// The column that says which rows belong together. It is left out unless it is asked for.
+    pub group: Option<String>,
+    /// The column that says when each row came. It is left out unless it is asked for.
+    pub time: Option<String>,
+    /// Use numbers that are constant or count the rows too, as coordinates and cosines need.
+    pub every_number: bool,
+}
+
+/// [`Roles`] as positions in a table.
+pub(super) struct Given {
+    target: Option<usize>,
+    pub id: Option<usize>,
+    pub columns: Vec<usize>,
+    /// With the option that leaves each out.
+    drop: HashMap<usize, &'static str>,
+    /// Those of `columns`, `keep` and `categorical`.
+    used: HashSet<usize>,
+    categorical: HashSet<usize>,
+}
+
+impl Given {
+    pub fn new(table: &Table, roles: &Roles, target: Option<usize>) -> Result<Self> {
+        let set = |names: &[String]| table.positions(names).map(HashSet::<usize>::from_iter);
+        let id = table.positions(roles.id.as_slice())?.pop();
+        let mut drop: HashMap<_, _> = set(&roles.drop)?.into_iter().map(|position| (position, "--drop")).collect();
+        let categorical = set(&roles.categorical)?;
+        let mut used = &set(&roles.keep)? | &categorical;
+        let mut columns = table.positions(&roles.columns)?;
+        if !columns.is_empty() {
+            let mut others: Vec<_> = used.iter().copied().collect();
+            others.sort_unstable();
+            columns.extend(others);
+            used.clear();
+            columns.retain(|&position| Some(position) != target && used.insert(position));
+        }
+        for (name, option) in [(&roles.group, "--group"), (&roles.time, "--time")] {
+            let is_free = |position: &usize| !used.contains(position) && id != Some(*position);
+            drop.extend(table.positions(name.as_slice())?.pop().filter(is_free).map(|position| (position, option)));
+        }
+        let conflict = |position: usize, cause| Err(table.cells(position).error(None, cause));
+        if let Some(target) = target.filter(|target| drop.contains_key(target) || id == Some(*target)) {
+            return conflict(target, "is the target, so it cannot be dropped or be the id");
+        }
+        if let Some(&position) = drop.keys().filter(|&&position| used.contains(&position) || id == Some(position)).min()
+        {
+            return conflict(position, "is both dropped and asked for");
+        }
+        if !roles.columns.is_empty() && columns.is_empty() {
+            return Err(table.origin.error(None, None, "--columns names only the target"));
+        }
+        Ok(Self { target, id, columns, drop, used, categorical })
+    }
+
+    pub fn role(&self, table: &Table, position: usize, every_number: bool) -> Result<(Role, String)> {
+        let cells = table.cells(position);
+        if self.categorical.contains(&position) {
+            as_category(cells)
+        } else if self.used.contains(&position) {
+            as_feature(cells)
+        } else if self.id == Some(position) {
+            Ok((Role::Id, "names the rows".to_owned()))
+        } else if let Some(option) = self.drop.get(&position) {
+            Ok((Role::Dropped, format!("given by {option}")))
+        } else if !self.columns.is_empty() {
+            Ok((Role::Dropped, "not in --columns".to_owned()))
+        } else {
+            infer(cells, every_number)
+        }
+    }
+
+    /// Where inference has left nothing to measure a distance on, uses the columns that it ruled out.
+    pub fn ensure_a_feature(&self, table: &Table, fields: &mut [Field]) -> Result<()> {
+        let none = |fields: &[Field]| !fields.iter().any(|field| field.role.is_feature());
+        let free = |position: &usize| Some(*position) != self.id && Some(*position) != self.target;
+        for ruled_out in [Role::Id, Role::FreeText, Role::Constant] {
+            if none(fields) {
+                for position in (0..fields.len()).filter(free) {
+                    if fields[position].role == ruled_out {
+                        (fields[position].role, fields[position].reason) = as_feature(table.cells(position))?;
+                    }
+                }
+            }
+        }
+        if none(fields) {
+            let besides = self.target.map(|target| format!(" besides {}", quoted(&fields[target].name)));
+            let cause = format!("no column is left{} to compare rows by", besides.unwrap_or_default());
+            return Err(table.origin.error(None, None, cause));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,221 @@
+//! The role of each column of a training table.
+
+use serde::{Deserialize, Serialize};
+
+use super::roles::Given;
+use super::spelling::Matcher;
+use super::target::with_target;
+use super::{DateOrder, DecimalMark, Label, Roles, Table, Target, Task};
+use nearkin_search::Result;
+
+/// What a column is to a model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+pub enum Role {
+    /// A quantity.
+    Number {
+        /// The decimal mark of the training data, for later cells that could be read both ways.
+        decimal: Option<DecimalMark>,
+        /// What followed each number in the training data, such as `mm`.
+        unit: Option<String>,
+    },
+    /// A moment, used as a number of days.
+    Date {
+        /// The order of day and month in the training data, if it had one.
+        order: Option<DateOrder>,
+    },
+    /// One of a set of values.
+    Category {
+        /// The values of the training data, sorted. A category's code is its position here.
+        categories: Vec<String>,
+    },
+    /// A row of a matrix, or a list of numbers.
+    Vector {
+        /// How many numbers.
+        width: usize,
+    },
+    /// What is predicted.
+    Target,
+    /// Names rows, and is left out of the distance.
+    Id,
+    /// Text that rarely repeats, left out.
+    FreeText,
+    /// The same in every row, left out.
+    Constant,
+    /// Left out for another reason.
+    Dropped,
+}
+
+impl Role {
+    /// Whether the column is part of the distance.
+    pub fn is_feature(&self) -> bool {
+        matches!(self, Self::Number { .. } | Self::Date { .. } | Self::Category { .. } | Self::Vector { .. })
+    }
+
+    /// How many columns of a matrix a feature takes.
+    #[doc(hidden)]
+    pub fn width(&self) -> usize {
+        if let Self::Vector { width } = self { *width } else { 1 }
+    }
+
+    /// The role in a word or two.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Number { .. } => "number",
+            Self::Date { .. } => "date",
+            Self::Category { .. } => "category",
+            Self::Vector { .. } => "vector",
+            Self::Target => "target",
+            Self::Id => "id",
+            Self::FreeText => "free text",
+            Self::Constant => "constant",
+            Self::Dropped => "dropped",
+        }
+    }
+}
+
+/// A column of the training table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    /// Its name.
+    pub name: String,
+    /// Its role.
+    #[serde(flatten)]
+    pub role: Role,
+    /// Why it has that role. This never shows a value of a column that is left out.
+    pub reason: String,
+}
+
+impl Field {
+    /// The option that gives the column another role.
+    pub fn overriding_flag(&self) -> &'static str {
+        match self.role {
+            Role::Number { .. } => "--categorical, --drop",
+            Role::Target => "--task",
+            _ if self.role.is_feature() => "--drop",
+            _ => "--keep",
+        }
+    }
+}
+
+/// The columns of a training table with their roles, by which any later table is read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    pub(super) fields: Vec<Field>,
+    /// Positions in `fields`, in the order in which the features are used.
+    pub(super) features: Vec<usize>,
+    pub(super) id: Option<usize>,
+    pub(super) target: Option<Target>,
+    /// The training table had no column names.
+    pub(super) unnamed: bool,
+}
+
+impl Schema {
+    /// Gives each column a role, judging by the rows that have a target.
+    pub fn infer(table: &Table, roles: &Roles) -> Result<Self> {
+        if table.rows() == 0 {
+            return Err(table.origin.error(None, None, "there are no rows"));
+        }
+        let target = table.positions(roles.target.as_slice())?.pop();
+        let target_type = target.map(|position| Target::infer(table.cells(position), roles.task)).transpose()?;
+        let table = match target.zip(target_type.as_ref()) {
+            Some((position, (target, _))) => with_target(table, position, target)?.table,
+            None => std::borrow::Cow::Borrowed(table),
+        };
+        let given = Given::new(&table, roles, target)?;
+        let mut fields = Vec::new();
+        for (position, column) in table.columns.iter().enumerate() {
+            let (role, reason) = match &target_type {
+                Some((_, reason)) if target == Some(position) => (Role::Target, reason.clone()),
+                _ => given.role(&table, position, roles.every_number)?,
+            };
+            fields.push(Field { name: column.name.clone(), role, reason });
+        }
+        given.ensure_a_feature(&table, &mut fields)?;
+        let order = if given.columns.is_empty() { (0..fields.len()).collect() } else { given.columns.clone() };
+        let features = order.into_iter().filter(|&position| fields[position].role.is_feature()).collect();
+        let id = given.id.or_else(|| inferred_id(&fields));
+        let target = target_type.map(|(target, _)| target);
+        Ok(Self { fields, features, id, target, unnamed: table.origin.unnamed })
+    }
+
+    /// Every column of the training table, in order.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// The columns that are part of the distance, in the order that [`extract`](Self::extract) gives them.
+    pub fn features(&self) -> impl ExactSizeIterator<Item = &Field> {
+        self.features.iter().map(|&position| &self.fields[position])
+    }
+
+    /// The name of each column of a matrix of the features. A vector takes as many as it has numbers.
+    #[doc(hidden)]
+    pub fn column_names(&self) -> Vec<String> {
+        let names = |field: &Field| match field.role {
+            Role::Vector { width } => (0..width).map(|position| format!("{}[{position}]", field.name)).collect(),
+            _ => vec![field.name.clone()],
+        };
+        self.features().flat_map(names).collect()
+    }
+
+    /// The role of each of those columns.
+    #[doc(hidden)]
+    pub fn column_roles(&self) -> Vec<&Role> {
+        self.features().flat_map(|field| std::iter::repeat_n(&field.role, field.role.width())).collect()
+    }
+
+    /// The classes, sorted. Empty unless classes are predicted.
+    pub fn classes(&self) -> &[Label] {
+        self.target.as_ref().map_or(&[], |target| &target.classes)
+    }
+
+    /// The column that names the rows.
+    pub fn id(&self) -> Option<&Field> {
+        self.id.map(|position| &self.fields[position])
+    }
+
+    /// What is predicted.
+    pub fn target(&self) -> Option<&Target> {
+        self.target.as_ref()
+    }
+
+    /// The columns that a reader should leave as text, since `007` and `7` may differ in them.
+    pub fn text_columns(&self) -> Vec<String> {
+        let classes = self.target.as_ref().is_some_and(|target| target.task == Task::Classify);
+        let is_text =
+            |role: &Role| matches!(role, Role::Category { .. } | Role::Id) || classes && *role == Role::Target;
+        self.fields.iter().filter(|field| is_text(&field.role)).map(|field| field.name.clone()).collect()
+    }
+
+    /// Checks a schema that was read from a file, so that using it cannot panic.
+    pub fn validate(&self) -> Result<()> {
+        let has = |position: usize, test: fn(&Role) -> bool| self.fields.get(position).is_some_and(|f| test(&f.role));
+        let sound = !self.features.is_empty()
+            && self.features.iter().all(|&position| has(position, Role::is_feature))
+            && self.id.is_none_or(|position| has(position, |_| true))
+            && self.target.is_some() == self.fields.iter().any(|field| field.role == Role::Target);
+        if sound {
+            Ok(())
+        } else {
+            Err(nearkin_search::Error::Invalid("the description of the columns is damaged".to_owned()))
+        }
+    }
+
+    /// For each field, its position in `table` by name.
+    pub(super) fn match_names(&self, table: &Table) -> Vec<Option<usize>> {
+        let ours = Matcher::new(self.fields.iter().map(|field| field.name.as_str()));
+        let theirs = Matcher::new(table.names());
+        // Matching both ways keeps `Skew.Maxis` from standing in for an absent `Skew.maxis`.
+        let mutual = |(position, field): (usize, &Field)| {
+            theirs.find(&field.name).filter(|&found| ours.find(&table.columns[found].name) == Some(position))
+        };
+        self.fields.iter().enumerate().map(mutual).collect()
+    }
+}
+
+/// The first column that is named like an id, or else the first that looks like one.
+fn inferred_id(fields: &[Field]) -> Option<usize> {
+    let ids = || (0..fields.len()).filter(|&position| fields[position].role == Role::Id);
+    ids().find(|&position| super::infer::is_named_id(&fields[position].name)).or_else(|| ids().next())
+}
