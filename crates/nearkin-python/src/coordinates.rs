@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use nearkin::index::Ids;
 use nearkin::table::{IndexOptions, Role, Roles, Schema};
 use pyo3::prelude::*;
 
