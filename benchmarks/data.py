@@ -2,7 +2,7 @@
 
 `python -m benchmarks.data` builds them all. It needs the Debian packages dataset-fashion-mnist, wordnet-base and
 opencv-doc, apt-get to fetch libcgal-demo and r-cran-mlbench (which are unpacked, not installed), micromamba for
-conda-forge's spaCy vectors, and the Hugging Face hub for MiniLM.
+conda-forge's spaCy vectors and NLTK data, and the Hugging Face hub for MiniLM.
 """
 
 import contextlib
@@ -47,15 +47,18 @@ def fashion() -> np.ndarray:
     return np.vstack([fashion_mnist(part)[0] for part in ("train", "t10k")]).astype(np.float32)
 
 
+def wordnet() -> list[str]:
+    files = (Path(f"/usr/share/wordnet/data.{part}") for part in ("noun", "verb", "adj", "adv"))
+    return [line for file in files for line in file.read_text().splitlines() if not line.startswith(" ")]
+
+
 def glosses() -> list[str]:
     """WordNet's 117,659 definitions."""
-    files = (Path(f"/usr/share/wordnet/data.{part}") for part in ("noun", "verb", "adj", "adv"))
-    lines = (line for file in files for line in file.read_text().splitlines())
-    return [line.split("|", 1)[1].strip() for line in lines if not line.startswith(" ")]
+    return [line.split("|", 1)[1].strip() for line in wordnet()]
 
 
-@cached
-def minilm() -> np.ndarray:
+def token_states(texts: list[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Batches of positions in `texts`, each with MiniLM's last state at every token of those texts."""
     import onnxruntime
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
@@ -63,26 +66,77 @@ def minilm() -> np.ndarray:
     model = "Xenova/all-MiniLM-L6-v2"
     tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
     tokenizer.padding = None
-    session = onnxruntime.InferenceSession(hf_hub_download(model, "onnx/model.onnx"))
-    tokens = [encoding.ids for encoding in tokenizer.compile().encode_batch(glosses())]
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = onnxruntime.InferenceSession(hf_hub_download(model, "onnx/model.onnx"), options)
+    tokens = [encoding.ids for encoding in tokenizer.compile().encode_batch(texts)]
     lengths = np.array([len(ids) for ids in tokens])
-    vectors = np.empty((len(tokens), 384), np.float32)
     # Batches of one length need no padding.
     for length in np.unique(lengths):
         rows = np.flatnonzero(lengths == length)
-        for batch in np.array_split(rows, -(-len(rows) // 64)):
+        for batch in np.array_split(rows, -(-len(rows) * length // 512)):
             ids = np.array([tokens[row] for row in batch], np.int64)
             inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-            vectors[batch] = session.run(None, inputs)[0].mean(axis=1)
+            yield batch, session.run(None, inputs)[0]
+
+
+def embedded(texts: list[str], also: Callable[[np.ndarray, np.ndarray], None] = lambda *_: None) -> np.ndarray:
+    vectors = np.empty((len(texts), 384), np.float32)
+    for batch, states in token_states(texts):
+        vectors[batch] = states.mean(axis=1)
+        also(batch, states)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+@functools.cache
+def embedded_glosses() -> tuple[np.ndarray, np.ndarray]:
+    """The vector of each definition, and of the words in a random 60% of them."""
+    texts, kept = glosses(), []
+    is_kept = np.random.default_rng(0).random(len(texts)) < 0.6
+    vectors = embedded(texts, lambda batch, states: kept.append(states[is_kept[batch], 1:-1].reshape(-1, 384)))
+    return vectors, np.vstack(kept)
+
+
+@cached
+def minilm() -> np.ndarray:
+    return embedded_glosses()[0]
+
+
+@cached
+def tokens() -> np.ndarray:
+    """The vectors of 1,010,000 words in their context, as late-interaction retrieval stores them."""
+    states = embedded_glosses()[1]
+    return states[np.sort(np.random.default_rng(0).choice(len(states), 1_010_000, replace=False))]
+
+
+@cached
+def what_is() -> np.ndarray:
+    """The question "what is X?" for 2,000 of WordNet's words."""
+    lines = np.random.default_rng(0).choice(wordnet(), 2000, replace=False)
+    return embedded([f"what is {line.split()[4].replace('_', ' ')}?" for line in lines])
+
+
+@contextlib.contextmanager
+def conda_package(*names: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        create = ["micromamba", "create", "-qy", "--no-deps", "-p", f"{folder}/env", "-c", "conda-forge"]
+        subprocess.run([*create, *names], check=True)
+        yield Path(folder)
+
+
+@cached
+def questions() -> np.ndarray:
+    """The 5,952 real questions that Li and Roth collected from TREC and elsewhere, through MiniLM."""
+    with conda_package("nltk_data") as folder:
+        files = sorted(folder.glob("**/corpora/qc/t*.txt"))
+        lines = [line for file in files for line in file.read_text("latin-1").splitlines()]
+    return embedded([line.split(" ", 1)[1] for line in lines])
 
 
 @cached
 def words() -> np.ndarray:
-    with tempfile.TemporaryDirectory() as folder:
-        create = ["micromamba", "create", "-qy", "--no-deps", "-p", f"{folder}/env", "-c", "conda-forge"]
-        subprocess.run([*create, "python", "spacy-model-en_core_web_lg"], check=True)
-        vectors = np.load(next(Path(folder).glob("**/vocab/vectors")))
+    with conda_package("python", "spacy-model-en_core_web_lg") as folder:
+        vectors = np.load(next(folder.glob("**/vocab/vectors")))
     return vectors[vectors.any(axis=1)]
 
 
@@ -189,7 +243,7 @@ def lopsided(rows: int, columns: int) -> np.ndarray:
     return gaussian(rows, columns, np.float64) * np.where(np.arange(columns) == 0, 1e6, 1)
 
 
-VECTOR_SETS = {"fashion": fashion, "sift": sift, "words": words, "minilm": minilm}
+VECTOR_SETS = {"fashion": fashion, "sift": sift, "words": words, "minilm": minilm, "tokens": tokens}
 NARROW_SETS = (places, building, diamonds, shuttle, letter, satellite, fashion_components)
 
 
@@ -201,5 +255,5 @@ def split(rows: np.ndarray, queries: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 if __name__ == "__main__":
-    for load in (*NARROW_SETS, *VECTOR_SETS.values()):
+    for load in (*NARROW_SETS, *VECTOR_SETS.values(), what_is, questions):
         print(load.__name__, load().shape, flush=True)

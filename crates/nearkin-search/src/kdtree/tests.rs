@@ -113,13 +113,16 @@ fn a_query_measures_few_points_whatever_the_scales() {
 fn copies_of_one_point_are_measured_once() {
     let (exec, mut random) = (Exec::default(), Xoshiro256PlusPlus::seed_from_u64(3));
     let values = [vec![0.5; 300_000 * 2], draw(LAWS[0].1, 5000, 2, &mut random)].concat();
-    let index = crate::Index::new(Matrix::new(values, 2).unwrap(), Metric::Euclidean, &exec).unwrap();
-    let request = Request::new(&index.space, KOrRadius::Nearest(10), None);
+    let mut points = Matrix::new(values, 2).unwrap();
+    let groups = crate::collect::Groups::of_rows(points.view(), &exec).unwrap();
+    points.keep_rows(groups.first_rows());
+    let space = Space::new(points, Metric::Euclidean, &exec).unwrap();
+    let request = Request::new(&space, KOrRadius::Nearest(10), None);
     let (tree, _) =
-        Choice::new(&index.space, &exec).unwrap().tree(request, Workload::NONE, (1e4, 1e4), &exec).unwrap().unwrap();
+        Choice::new(&space, &exec).unwrap().tree(request, Workload::NONE, (1e4, 1e4), &exec).unwrap().unwrap();
     let (work, hits) = compare(&tree, request, &[0.5, 0.5], &exec, "copies");
     assert!(work.opened < 20 && work.measured < 20, "{work:?}");
-    assert_eq!(index.groups().members(&hits[0][0].point).len(), 300_000);
+    assert_eq!(groups.members(&hits[0][0].point).len(), 300_000);
 }
 
 #[test]
