@@ -14,7 +14,7 @@ use crate::folder::nothing_readable;
 use crate::journal::{Content, Journal};
 use crate::picture::check_size;
 use crate::stamp::stamp;
-use crate::{DEFAULT_MODEL, Encoder, EncoderId, Listing, Skipped};
+use crate::{DEFAULT_MODEL, EncoderId, ImageEncoder, Listing, Skipped};
 
 /// What an index of pictures records beside its vectors and names.
 #[derive(Serialize, Deserialize)]
@@ -144,12 +144,12 @@ impl Album {
 }
 
 /// The encoder to use, and what can be reused of the file at `output`.
-fn resume(output: &Path, model: Option<&str>, exec: &Exec) -> Result<(Arc<Encoder>, Earlier)> {
+fn resume(output: &Path, model: Option<&str>, exec: &Exec) -> Result<(Arc<ImageEncoder>, Earlier)> {
     let index = output.is_file().then(|| Index::load(output, exec).ok()).flatten();
     let Some((album, index)) = index.and_then(|index| Some((Album::of(&index)?, index))) else {
-        return Ok((Encoder::open(model.unwrap_or(DEFAULT_MODEL), exec)?, Earlier::default()));
+        return Ok((ImageEncoder::open(model.unwrap_or(DEFAULT_MODEL), exec)?, Earlier::default()));
     };
-    let encoder = Encoder::reopen(&album.encoder, model, exec)?;
+    let encoder = ImageEncoder::reopen(&album.encoder, model, exec)?;
     let mut earlier = Earlier::default();
     // Rows that were added or removed by other means leave the record out of step, and then none of it is trusted.
     if let Some(Ids::Names(names)) = index.ids()

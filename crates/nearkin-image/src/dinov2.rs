@@ -2,9 +2,10 @@
 
 use std::iter::repeat;
 
-use nearkin_kernels::{Isa, neural};
+use nearkin_kernels::Isa;
 
 use crate::layers::{Affine, Attention, LayerNorm, Linear, add};
+use crate::neural;
 use crate::weights::{Config, Fault, Preprocessing, Tensors};
 
 pub(crate) struct Dinov2 {

@@ -60,7 +60,7 @@ pub struct Embedded {
 }
 
 /// Turns pictures into vectors. Any number of threads may share one.
-pub struct Encoder {
+pub struct ImageEncoder {
     id: EncoderId,
     network: Dinov2,
     shorter_side: u32,
@@ -72,9 +72,9 @@ pub struct Encoder {
 type Source = (String, Isa, [Option<u64>; 3]);
 
 /// Opening an encoder takes as long as embedding a picture, and programs often search for one picture at a time.
-static LAST_OPENED: Mutex<Option<(Source, Arc<Encoder>)>> = Mutex::new(None);
+static LAST_OPENED: Mutex<Option<(Source, Arc<ImageEncoder>)>> = Mutex::new(None);
 
-impl Encoder {
+impl ImageEncoder {
     /// Opens `model`: a folder, or a name on the Hugging Face hub, which is downloaded on first use. The last
     /// one stays in memory, and is used again while its files are unchanged.
     pub fn open(model: &str, exec: &Exec) -> Result<Arc<Self>> {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::folder::nothing_readable;
 use crate::outline::{self, Outline};
 use crate::picture::Framing;
-use crate::{DEFAULT_MODEL, Encoder, EncoderId, Listing, Skipped};
+use crate::{DEFAULT_MODEL, EncoderId, ImageEncoder, Listing, Skipped};
 
 /// The column of a picture's name.
 const ID_COLUMN: &str = "picture";
@@ -70,7 +70,7 @@ impl Recipe {
 
     /// Reads more pictures as the model's own were read. `model` says where the same encoder is now.
     pub fn read(&self, listing: Listing, model: Option<&str>, exec: &Exec) -> Result<Examples> {
-        Examples::read(listing, &*Encoder::reopen(&self.encoder, model, exec)?, Some(self.drawings), exec)
+        Examples::read(listing, &*ImageEncoder::reopen(&self.encoder, model, exec)?, Some(self.drawings), exec)
     }
 }
 
@@ -78,7 +78,7 @@ impl Examples {
     /// Reads a folder with a sub-folder for each class. Unless `drawings` says, the pictures show whether they are.
     pub fn of_folder(folder: &Path, model: Option<&str>, drawings: Option<bool>, exec: &Exec) -> Result<Self> {
         let listing = Listing::of(folder, exec)?.with_classes()?;
-        Self::read(listing, &*Encoder::open(model.unwrap_or(DEFAULT_MODEL), exec)?, drawings, exec)
+        Self::read(listing, &*ImageEncoder::open(model.unwrap_or(DEFAULT_MODEL), exec)?, drawings, exec)
     }
 
     /// The user's `options`, completed for this table. With few pictures in a class they are the few-shot ones, unless the
@@ -91,7 +91,7 @@ impl Examples {
         FitOptions { target, id, task, ..if is_few_shot { options.few_shot() } else { options } }
     }
 
-    fn read(listing: Listing, encoder: &Encoder, drawings: Option<bool>, exec: &Exec) -> Result<Self> {
+    fn read(listing: Listing, encoder: &ImageEncoder, drawings: Option<bool>, exec: &Exec) -> Result<Self> {
         let Listing { paths, names, classes, mut skipped } = listing;
         let framings = [encoder.standard_framing(), Framing::Whole { side: outline::SIDE }];
         let (positions, described) = encoder.describe(&paths, &mut skipped, exec, |path, space| {

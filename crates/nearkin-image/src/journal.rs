@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use nearkin::{Error, Result};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::Encoder;
+use crate::ImageEncoder;
 
 /// The hash of a picture file's bytes.
 pub(crate) type Content = u128;
@@ -23,7 +23,7 @@ pub(crate) struct Journal {
 
 impl Journal {
     /// Opens the journal beside `index`, and returns what an earlier run left in it.
-    pub(crate) fn open(index: &Path, encoder: &Encoder) -> Result<(Self, HashMap<Content, Vec<f32>>)> {
+    pub(crate) fn open(index: &Path, encoder: &ImageEncoder) -> Result<(Self, HashMap<Content, Vec<f32>>)> {
         let mut path = index.as_os_str().to_owned();
         path.push(".unfinished");
         let seed = xxh3_64(encoder.id().fingerprint.as_bytes());

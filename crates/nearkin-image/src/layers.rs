@@ -1,9 +1,9 @@
 //! The layers of a vision transformer. Activations hold one token a row.
 
 use nearkin_kernels::Isa;
-use nearkin_kernels::neural::{self, HalfWeights};
 use nearkin_linalg::{Operand, multiply_f32};
 
+use crate::neural::{self, HalfWeights};
 use crate::weights::{Fault, Tensors};
 
 /// An affine map as the model's file has it: one row of weights for each output.

@@ -1,14 +1,7 @@
 //! Pictures to vectors, with DINOv2 computed in Rust.
 //!
-//! ```no_run
-//! use nearkin_image::{DEFAULT_MODEL, Encoder};
-//!
-//! let exec = nearkin::Exec::default();
-//! let encoder = Encoder::open(DEFAULT_MODEL, &exec)?;
-//! let embedded = encoder.embed(&["cat.jpg".into()], &exec)?;
-//! assert_eq!(embedded.vectors.columns(), 384);
-//! # Ok::<(), nearkin::Error>(())
-//! ```
+//! [`ImageEncoder`] embeds pictures, [`Album`] indexes and searches a folder of them, and [`Examples`] makes them a table
+//! for a model.
 
 mod album;
 mod dinov2;
@@ -18,6 +11,7 @@ mod folder;
 mod hub;
 mod journal;
 mod layers;
+mod neural;
 mod outline;
 mod picture;
 mod search;
@@ -25,7 +19,7 @@ mod stamp;
 mod weights;
 
 pub use album::{Album, Update};
-pub use encoder::{DEFAULT_MODEL, Embedded, Encoder, EncoderId, Skipped};
+pub use encoder::{DEFAULT_MODEL, Embedded, EncoderId, ImageEncoder, Skipped};
 pub use examples::{Examples, Recipe};
 pub use folder::Listing;
 pub use picture::{is_picture, thumbnails};

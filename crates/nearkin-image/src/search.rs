@@ -5,7 +5,7 @@ use nearkin::{Exec, Index, Matrix, Result, Search};
 
 use crate::dinov2::Workspace;
 use crate::folder::nothing_readable;
-use crate::{Album, Encoder, Listing, Skipped};
+use crate::{Album, ImageEncoder, Listing, Skipped};
 
 /// The indexed pictures that are nearest to one query.
 pub struct Matches {
@@ -28,7 +28,7 @@ impl Album {
         model: Option<&str>,
         exec: &Exec,
     ) -> Result<(Vec<Matches>, Vec<Skipped>)> {
-        let encoder = Encoder::reopen(&self.encoder, model, exec)?;
+        let encoder = ImageEncoder::reopen(&self.encoder, model, exec)?;
         let none = Matrix::new(Vec::<f32>::new(), encoder.columns())?;
         index.query(none.view())?.checked(k_or_radius)?;
         let (framings, mut skipped) = (encoder.query_framings(), queries.skipped.clone());

@@ -2,7 +2,7 @@
 
 /// eˣ for x ≤ 0, to 4 parts in a million. Below −30 it is 0, so that no later product is subnormal and slow.
 #[inline(always)]
-pub(crate) fn exp_of_negative(x: f32) -> f32 {
+pub fn exp_of_negative(x: f32) -> f32 {
     // Adding 1.5 · 2²³ leaves the rounded value in the low bits.
     const ROUND: f32 = 12_582_912.0;
     let power = x * std::f32::consts::LOG2_E;

@@ -4,12 +4,11 @@
 //! can force each one.
 
 pub mod exact;
-mod exponential;
+pub mod exponential;
 mod isa;
 pub mod keys;
 pub mod learning;
 pub mod memory;
-pub mod neural;
 pub mod order;
 pub mod tile;
 pub mod tree;

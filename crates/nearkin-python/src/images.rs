@@ -6,7 +6,7 @@ use nearkin::collect::KOrRadius;
 use nearkin::table::Table;
 use nearkin::{Error, Exec};
 use nearkin_cli::with_progress_bar;
-use nearkin_image::{Album, DEFAULT_MODEL, Encoder, Examples, Listing, Recipe, Skipped};
+use nearkin_image::{Album, DEFAULT_MODEL, Examples, ImageEncoder, Listing, Recipe, Skipped};
 use pyo3::prelude::*;
 
 use crate::arrays::Grid;
@@ -79,7 +79,7 @@ pub fn embed_images(
 ) -> PyResult<(Grid<f32>, Vec<String>)> {
     run(py, threads, |exec| {
         let listing = pictures.list(exec)?;
-        let embed = |exec: &_| Encoder::open(model.unwrap_or(DEFAULT_MODEL), exec)?.embed(&listing.paths, exec);
+        let embed = |exec: &_| ImageEncoder::open(model.unwrap_or(DEFAULT_MODEL), exec)?.embed(&listing.paths, exec);
         let embedded = with_progress_bar(exec, embed)?;
         let columns = embedded.vectors.columns();
         let mut rows = vec![f32::NAN; listing.paths.len() * columns];

@@ -50,7 +50,7 @@ fn indexing_again_embeds_only_what_changed() {
     assert_eq!(index.ids(), Some(&Ids::Names(["b.bmp", "moved.png", "new.png"].map(String::from).into())));
 
     let exec = Exec::default();
-    let encoder = Encoder::reopen(&Album::of(&index).unwrap().encoder, None, &exec).unwrap();
+    let encoder = ImageEncoder::reopen(&Album::of(&index).unwrap().encoder, None, &exec).unwrap();
     let queries = encoder.embed(&[changed, photos.join("moved.png")], &exec).unwrap().vectors;
     let nearest = index.query(queries.view()).unwrap().nearest(1, &exec).unwrap();
     assert_eq!(nearest.rows, [0, 1]);

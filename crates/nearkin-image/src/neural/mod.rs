@@ -1,18 +1,18 @@
-//! The arithmetic of a transformer, for the image encoder.
+//! The arithmetic of a transformer, vectorised for each instruction set.
 
 mod half;
 
 use std::f32::consts::FRAC_1_SQRT_2;
 
-pub use half::HalfWeights;
+pub(crate) use half::HalfWeights;
 
-use crate::exponential::exp_of_negative;
-use crate::{Isa, vectorized};
+use nearkin_kernels::exponential::exp_of_negative;
+use nearkin_kernels::{Isa, vectorized};
 
 const LANES: usize = 16;
 
 /// Standardises each row, then applies `gain` and `bias`, whose length is the row's.
-pub fn layer_norm(isa: Isa, rows: &mut [f32], gain: &[f32], bias: &[f32], epsilon: f32) {
+pub(crate) fn layer_norm(isa: Isa, rows: &mut [f32], gain: &[f32], bias: &[f32], epsilon: f32) {
     vectorized!(isa, {
         for row in rows.chunks_mut(gain.len()) {
             let mean = sum(row, |value| value) / row.len() as f32;
@@ -26,7 +26,7 @@ pub fn layer_norm(isa: Isa, rows: &mut [f32], gain: &[f32], bias: &[f32], epsilo
 }
 
 /// Replaces each row of `width` values by its softmax.
-pub fn softmax(isa: Isa, rows: &mut [f32], width: usize) {
+pub(crate) fn softmax(isa: Isa, rows: &mut [f32], width: usize) {
     vectorized!(isa, {
         for row in rows.chunks_mut(width) {
             let largest = reduce(row, f32::MIN, |value| value, |a, b| if a > b { a } else { b });
@@ -42,7 +42,7 @@ pub fn softmax(isa: Isa, rows: &mut [f32], width: usize) {
 }
 
 /// Replaces each x by x·Φ(x), with the normal distribution's tail from Abramowitz and Stegun 7.1.26.
-pub fn gelu(isa: Isa, values: &mut [f32]) {
+pub(crate) fn gelu(isa: Isa, values: &mut [f32]) {
     const ERFC: [f32; 5] = [1.061_405_4, -1.453_152_1, 1.421_413_8, -0.284_496_72, 0.254_829_6];
     vectorized!(isa, {
         for value in values {

@@ -1,7 +1,7 @@
 //! A matrix product on bfloat16 inputs with f32 sums, which does twice the work of an f32 one per instruction.
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only x86-64 has the instruction"))]
 
-use crate::Isa;
+use nearkin_kernels::Isa;
 
 /// Outputs in a panel: four registers of 16.
 const PANEL: usize = 64;
@@ -14,7 +14,7 @@ const TILE: usize = 6;
 struct Pairs([u32; PANEL]);
 
 /// The weights of a linear layer, rounded to bfloat16. A value exists only where the processor can multiply them.
-pub struct HalfWeights {
+pub(crate) struct HalfWeights {
     panels: Vec<Pairs>,
     inputs: usize,
     outputs: usize,
@@ -22,7 +22,7 @@ pub struct HalfWeights {
 
 impl HalfWeights {
     /// Packs one row of `inputs` weights for each output. `None` if the processor or the shape does not suit.
-    pub fn new(isa: Isa, weights: &[f32], inputs: usize) -> Option<Self> {
+    pub(crate) fn new(isa: Isa, weights: &[f32], inputs: usize) -> Option<Self> {
         let outputs = weights.len() / inputs;
         if !is_fast(isa) || !inputs.is_multiple_of(2) || !outputs.is_multiple_of(PANEL) {
             return None;
@@ -37,7 +37,7 @@ impl HalfWeights {
     }
 
     /// Writes `rows · weightsᵀ + bias` to `product`.
-    pub fn multiply(&self, rows: &[f32], bias: &[f32], product: &mut [f32]) {
+    pub(crate) fn multiply(&self, rows: &[f32], bias: &[f32], product: &mut [f32]) {
         assert!(bias.len() == self.outputs && product.len() * self.inputs == rows.len() * self.outputs);
         #[cfg(target_arch = "x86_64")]
         // SAFETY: `new` checked the processor.
@@ -57,7 +57,7 @@ fn round([first, second]: [f32; 2]) -> u32 {
 #[cfg(target_arch = "x86_64")]
 fn is_fast(isa: Isa) -> bool {
     // AMD alone has SSE4a, which saves reading the vendor's name.
-    isa.0 == crate::isa::Level::Avx512 && is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("sse4a")
+    isa.name() == "avx512" && is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("sse4a")
 }
 
 #[cfg(not(target_arch = "x86_64"))]
