@@ -12,10 +12,22 @@ from nearkin import _core
 from nearkin._arrays import Matrix, as_matrix
 from nearkin._columns import cells_of
 
-# A name, and the fields of `Cells`.
-Column: TypeAlias = tuple[str, str, Any]
-# A path; or columns, and whether they are matched by position for want of names.
-Source: TypeAlias = str | tuple[list[Column], bool]
+
+class Column(NamedTuple):
+    name: str
+    # The fields of `Cells`.
+    kind: str
+    values: Any
+    categorical: bool = False
+
+
+class Columns(NamedTuple):
+    columns: list[Column]
+    # Whether they are matched by position, for want of names.
+    unnamed: bool
+
+
+Source: TypeAlias = str | Columns
 
 
 class Reading(TypedDict, total=False):
@@ -40,12 +52,27 @@ class Pictures(TypedDict):
     drawings: bool | None
 
 
+class Labels(NamedTuple):
+    name: str
+    source: Source
+
+
+class ReadOptions(NamedTuple):
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    header: bool | None = None
+    skip: int | None = None
+    missing: Sequence[str] = ()
+    sheet: str | None = None
+
+
 class Data(NamedTuple):
     source: Source | Pictures
-    # The name and the source of labels that came separately.
-    labels: tuple[str, Source] | None
-    # As JSON.
-    reading: str
+    # Labels that came separately.
+    labels: Labels | None = None
+    reading: ReadOptions = ReadOptions()
 
 
 class Request(NamedTuple):
@@ -76,7 +103,7 @@ def _picture_data(paths: Any, reading: Mapping[str, Any], labels: Any) -> Data:
     if unused := reading.keys() - {"model", "drawings"}:
         raise TypeError(f"there is no option {', '.join(map(repr, sorted(unused)))} for pictures")
     model = reading.get("model") and os.fsdecode(reading["model"])
-    return Data(Pictures(paths=as_paths(paths), model=model, drawings=reading.get("drawings")), None, "{}")
+    return Data(Pictures(paths=as_paths(paths), model=model, drawings=reading.get("drawings")))
 
 
 def as_data(rows: Any, reading: Mapping[str, Any], labels: Any = None, target: str = "") -> Data:
@@ -84,18 +111,16 @@ def as_data(rows: Any, reading: Mapping[str, Any], labels: Any = None, target: s
     if are_pictures(rows):
         return _picture_data(rows, reading, labels)
     source = as_source(rows)
-    if unknown := reading.keys() - (Reading.__annotations__.keys() - {"model", "drawings"}):
+    if unknown := reading.keys() - set(ReadOptions._fields):
         raise TypeError(f"there is no option {', '.join(map(repr, sorted(unknown)))}")
     if not isinstance(source, str) and (unused := reading.keys() - {"decimal", "dates"}):
         raise TypeError(f"{', '.join(sorted(unused))} can only be used when the data is a file")
-    options = {**reading, "missing": names(reading.get("missing", ()))}
-    if "dates" in options:
-        options["dates"] = str(options["dates"]).replace("-", "_")
+    options = ReadOptions(**{**reading, "missing": names(reading.get("missing", ()))})
     if labels is None:
-        return Data(source, None, to_json(options))
+        return Data(source, None, options)
     if not isinstance(source, str):
-        source = [column for column in source[0] if column[0] != target], source[1]
-    return Data(source, (target, _labels(labels, target)), to_json(options))
+        source = source._replace(columns=[column for column in source.columns if column.name != target])
+    return Data(source, Labels(target, _labels(labels, target)), options)
 
 
 def _labels(labels: Any, name: str) -> Source:
@@ -111,7 +136,7 @@ def _labels(labels: Any, name: str) -> Source:
         if labels.shape[1:] != (1,):
             raise ValueError(f"y must be one column, but its shape is {labels.shape}")
         labels = labels[:, 0]
-    return [_column(name, labels)], False
+    return Columns([_column(name, labels)], False)
 
 
 def as_source(rows: Any) -> Source:
@@ -119,14 +144,14 @@ def as_source(rows: Any) -> Source:
         return os.fsdecode(rows)
     if (columns := _named_columns(rows)) is not None:
         numbered = [name for name, _ in columns] == list(range(len(columns)))
-        return [_column(str(name), values) for name, values in columns], numbered
+        return Columns([_column(str(name), values) for name, values in columns], numbered)
     if not hasattr(rows, "tocsr") and not isinstance(rows, np.ma.MaskedArray):
         array = np.asarray(rows)
         if array.dtype.kind in "OSTU" and array.ndim in (1, 2):
             mixed = np.atleast_2d(np.asarray(rows, dtype=object))
-            return [_column(str(number), values) for number, values in enumerate(mixed.T)], True
+            return Columns([_column(str(number), values) for number, values in enumerate(mixed.T)], True)
         rows = array
-    return [("features", "vectors", as_matrix(rows, vector_is_row=True))], True
+    return Columns([Column("features", "vectors", as_matrix(rows, vector_is_row=True))], True)
 
 
 def _named_columns(rows: Any) -> list[tuple[Any, Any]] | None:
@@ -151,7 +176,8 @@ def _named_columns(rows: Any) -> list[tuple[Any, Any]] | None:
 
 def _column(name: str, values: Any) -> Column:
     try:
-        return name, *cells_of(values)
+        declared = str(getattr(values, "dtype", "")).lower().startswith(("categor", "enum"))
+        return Column(name, *cells_of(values), declared)
     except (TypeError, ValueError) as error:
         raise (TypeError if isinstance(error, TypeError) else ValueError)(f'column "{name}": {error}') from None
 

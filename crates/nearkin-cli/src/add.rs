@@ -44,7 +44,7 @@ impl Add {
             format!("added {} and {}", count(rows, "row"), count(classes, "new class"))
         })?;
         if !unseen.is_empty() {
-            console.warn(unseen);
+            console.warn(unseen.to_string());
         }
         console.note(format!("saved {}", output.display()));
         Ok(())

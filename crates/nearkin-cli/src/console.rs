@@ -1,11 +1,11 @@
 //! Everything that the user sees: results on standard output; progress, notes and errors on standard error.
 
-use std::fmt::Display;
 use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 
 use nearkin::text::printable;
-use nearkin::{Error, Exec, Result};
+use nearkin::{Error, Exec, Message, Result};
+use nearkin_app::Wording;
 
 use crate::options::General;
 use crate::progress::Bar;
@@ -54,23 +54,23 @@ impl Console {
         self.print(&if self.json { nearkin_io::to_json(&value, true) } else { text() })
     }
 
-    pub fn note(&self, note: impl Display) {
+    pub fn note(&self, note: impl Into<Message>) {
         if !self.quiet {
             self.remark("note", note);
         }
     }
 
-    pub fn warn(&self, warning: impl Display) {
+    pub fn warn(&self, warning: impl Into<Message>) {
         self.remark("warning", warning);
     }
 
     pub fn error(&self, error: &Error) {
-        self.remark("error", error);
+        self.remark("error", error.message());
     }
 
-    fn remark(&self, kind: &str, text: impl Display) {
+    fn remark(&self, kind: &str, text: impl Into<Message>) {
         self.end_progress();
         // With standard error closed there is nobody to tell.
-        let _ = writeln!(std::io::stderr(), "{kind}: {}", printable(&text.to_string()));
+        let _ = writeln!(std::io::stderr(), "{kind}: {}", printable(&Wording::Command.text(&text.into())));
     }
 }

@@ -53,8 +53,8 @@ pub fn show_index(index: &Index, console: &Console) -> Result<()> {
     // Only the Hamming distance can take any column, and then as a category.
     let flag = |field: &Field| match field.role.is_feature() {
         _ if *index.metric() == Metric::Hamming => field.overriding_flag(),
-        true => "--drop",
-        false => "",
+        true => nearkin::Setting::named("drop").into(),
+        false => nearkin::Message::default(),
     };
     let columns = schema.as_ref().map(|schema| summary::columns(schema, &[], flag)).unwrap_or_default();
     console.show(info, || format!("{facts}\n{columns}"))

@@ -30,7 +30,7 @@ pub fn refuse_table_options(are_given: bool) -> Result<()> {
 }
 
 fn warn_of(skipped: &[Skipped], console: &Console) {
-    skipped.iter().for_each(|file| console.warn(file));
+    skipped.iter().for_each(|file| console.warn(file.to_string()));
 }
 
 pub fn index(

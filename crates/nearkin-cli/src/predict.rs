@@ -67,7 +67,7 @@ impl Predict {
             })
         })?;
         if !unseen.is_empty() {
-            console.warn(unseen);
+            console.warn(unseen.to_string());
         }
         Ok(())
     }

@@ -28,7 +28,8 @@ impl Report {
         let output = self.output.unwrap_or_else(|| default_output(data).with_extension("html"));
         check_page(&output, self.training.inputs())?;
         let (table, options, _) = self.training.read(console)?;
-        let diagnosis = Diagnosis::new(&table, &options, &console.exec)?;
+        let mut diagnosis = Diagnosis::new(&table, &options, &console.exec)?;
+        diagnosis.summary = nearkin_app::Wording::Command.summary(&diagnosis.summary);
         // The page may be passed on, so it names the file and not where it is kept.
         let source =
             data.file_name().filter(|&name| name != "-").map_or("the table".into(), |name| name.to_string_lossy());

@@ -3,7 +3,8 @@
 use nearkin::model::{ColumnSummary, Learn, Method, Summary};
 use nearkin::table::{Field, Schema, Task};
 use nearkin::text::quoted;
-use nearkin::{Model, Result};
+use nearkin::{Message, Model, Result};
+use nearkin_app::Wording;
 use serde_json::json;
 
 use crate::console::Console;
@@ -14,7 +15,7 @@ use crate::text::{count, percent, row, table};
 const MOST_COLUMNS: usize = 40;
 
 pub fn show(model: &Model, console: &Console) -> Result<()> {
-    let summary = model.summary();
+    let summary = &Wording::Command.summary(model.summary());
     console.show(json!(summary), || {
         let importance: Vec<_> = summary.columns.iter().map(|column: &ColumnSummary| column.importance).collect();
         // The columns of pictures are nearkin's own, and no option changes them.
@@ -39,7 +40,7 @@ fn title(summary: &Summary) -> String {
 }
 
 /// Each column's role, and the `flag` that changes it. `importance` is empty, or has an entry for each column.
-pub fn columns(schema: &Schema, importance: &[Option<f64>], flag: impl Fn(&Field) -> &'static str) -> String {
+pub fn columns(schema: &Schema, importance: &[Option<f64>], flag: impl Fn(&Field) -> Message) -> String {
     let fields = schema.fields();
     let mut listed: Vec<_> = (0..fields.len()).collect();
     let share = |position: usize| importance.get(position).copied().flatten();
@@ -53,7 +54,8 @@ pub fn columns(schema: &Schema, importance: &[Option<f64>], flag: impl Fn(&Field
     listed.sort_unstable();
     let describe = |&position: &usize| {
         let field: &Field = &fields[position];
-        row![field.name, field.role.name(), share(position).map(percent).unwrap_or_default(), field.reason, flag(field)]
+        let [reason, flag] = [&field.reason, &flag(field)].map(|message| Wording::Command.text(message));
+        row![field.name, field.role.name(), share(position).map(percent).unwrap_or_default(), reason, flag]
     };
     let mut rows: Vec<_> = [row!["column", "role", "importance", "why", "to change it"]]
         .into_iter()

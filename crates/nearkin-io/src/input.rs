@@ -1,6 +1,5 @@
 //! The bytes of a file or a pipe, unpacked, and the format that they have.
 
-use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
@@ -10,7 +9,7 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use nearkin_search::text::{printable, quoted};
-use nearkin_search::{Error, Result};
+use nearkin_search::{Error, Message, Result, Setting, message};
 
 use crate::npy::Scalar;
 use crate::{Amount, limits};
@@ -67,8 +66,8 @@ impl Input {
         Self { name: printable(name).into_owned(), place: Place::Memory(bytes.into()), packed: false }
     }
 
-    pub fn error(&self, cause: impl Display) -> Error {
-        Error::Invalid(format!("{}: {cause}", self.name))
+    pub fn error(&self, cause: impl Into<Message>) -> Error {
+        message![&self.name, ": ", cause].into()
     }
 
     /// The format by the first bytes, and by the extension where they do not tell.
@@ -105,7 +104,7 @@ impl Input {
 
     fn peek(&mut self) -> Result<Vec<u8>> {
         let (mut stream, mut start) = (self.stream()?, Vec::new());
-        stream.by_ref().take(PEEKED).read_to_end(&mut start).map_err(|cause| self.error(cause))?;
+        stream.by_ref().take(PEEKED).read_to_end(&mut start).map_err(|cause| self.error(cause.to_string()))?;
         if let Place::Pipe(pipe) = &mut self.place {
             *pipe = Some(Box::new(Cursor::new(start.clone()).chain(stream)));
         }
@@ -124,7 +123,8 @@ impl Input {
 
     /// The text from the start, as UTF-8 that is yet to be checked.
     pub fn text(&mut self, encoding: Option<&str>) -> Result<Stream> {
-        let unknown = |label| Error::Invalid(format!("--encoding {} is not a known encoding", quoted(label)));
+        let unknown =
+            |label| Error::from(message![Setting::named("encoding"), " names no known encoding: ", quoted(label)]);
         let known = |label| Encoding::for_label_no_replacement(str::as_bytes(label)).ok_or_else(|| unknown(label));
         let encoding = encoding.map(known).transpose()?.filter(|&encoding| encoding != encoding_rs::UTF_8);
         let mut decoder = DecodeReaderBytesBuilder::new();
@@ -153,7 +153,7 @@ impl Input {
     /// All the unpacked bytes.
     pub fn bytes(&mut self) -> Result<Bytes> {
         let mut bytes = Vec::new();
-        self.stream()?.read_to_end(&mut bytes).map_err(|cause| self.error(cause))?;
+        self.stream()?.read_to_end(&mut bytes).map_err(|cause| self.error(cause.to_string()))?;
         Ok(bytes.into())
     }
 }
@@ -180,4 +180,6 @@ impl Read for Unpacked {
 }
 
 /// The cause to give for text that is not UTF-8.
-pub(crate) const NOT_UTF8: &str = "the text is not UTF-8; name its encoding, as in --encoding windows-1252 or gbk";
+pub(crate) fn not_utf8() -> Message {
+    message!["the text is not UTF-8; name its encoding, as in ", Setting::to("encoding", "windows-1252"), " or gbk"]
+}

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read};
 
-use nearkin_search::{Error, Exec, Result};
+use nearkin_search::{Error, Exec, Message, Result};
 use nearkin_table::{Column, Origin, Positions, Table};
 use serde_json::{Map, Value};
 
 use crate::cells::{Lists, Typed, to_values};
-use crate::input::{Input, NOT_UTF8, Stream};
+use crate::input::{Input, Stream, not_utf8};
 use crate::{Amount, ReadOptions, Source, limits};
 
 const BATCH_BYTES: usize = 8 << 20;
@@ -35,13 +35,13 @@ impl JsonLines {
         Ok(Self { lines, line: 0, origin, positions: HashMap::new(), columns: Vec::new() })
     }
 
-    fn error(&self, column: Option<&str>, cause: impl std::fmt::Display) -> Error {
+    fn error(&self, column: Option<&str>, cause: impl Into<Message>) -> Error {
         self.origin.error_at_line(self.line, column, cause)
     }
 
     fn parse(&self, line: &[u8]) -> Result<Map<String, Value>> {
         limits::check_row(line.len()).map_err(|cause| self.error(None, cause))?;
-        let line = std::str::from_utf8(line).map_err(|_| self.error(None, NOT_UTF8))?;
+        let line = std::str::from_utf8(line).map_err(|_| self.error(None, not_utf8()))?;
         if !line.trim_start().starts_with('{') {
             let hint = if line.trim_start().starts_with('[') { "; `jq -c '.[]'` makes that of an array" } else { "" };
             return Err(self.error(None, format!("each line must be one JSON object, as in JSON Lines{hint}")));
@@ -114,7 +114,7 @@ impl Source for JsonLines {
             line.clear();
             self.line += 1;
             let read = self.lines.by_ref().take(limits::ROW_BYTES as u64 + 1).read_until(b'\n', &mut line);
-            if read.map_err(|cause| self.error(None, cause))? == 0 {
+            if read.map_err(|cause| self.error(None, cause.to_string()))? == 0 {
                 break;
             }
             if line.trim_ascii().is_empty() {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use nearkin_search::text::{count, quoted};
-use nearkin_search::{Exec, Result};
+use nearkin_search::{Exec, Message, Result, Setting, message};
 use nearkin_table::{Column, Positions, Table, Values};
 
 use crate::cells::number_at;
@@ -18,12 +18,12 @@ pub fn with_labels(
     name: &str,
     options: &ReadOptions,
     exec: &Exec,
-) -> Result<(Table, Vec<String>)> {
+) -> Result<(Table, Vec<Message>)> {
     if table.column(name).is_ok() {
         return Err(table.origin().error(
             None,
             None,
-            format!("has a column {} of its own, so it takes no --labels", quoted(name)),
+            message![format!("has a column {} of its own, so it takes no ", quoted(name)), Setting::named("labels")],
         ));
     }
     let (encoding, decimal, missing) = (options.encoding.clone(), options.decimal, options.missing.clone());
@@ -45,7 +45,7 @@ pub fn with_labels(
 }
 
 /// One row of `labels` for each row of `table`. Guessing wrongly would give rows their neighbours' labels.
-fn paired(labels: Table, table: &Table, notes: &mut Vec<String>) -> Result<Table> {
+fn paired(labels: Table, table: &Table, notes: &mut Vec<Message>) -> Result<Table> {
     let (rows, origin) = (table.rows(), labels.origin());
     if let Some((line, blanks)) = inner_gaps(&labels)
         && (rows..=rows + 1).contains(&(labels.rows() + blanks))
@@ -58,7 +58,7 @@ fn paired(labels: Table, table: &Table, notes: &mut Vec<String>) -> Result<Table
     }
     let gap = inner_gaps(table).map(|(line, _)| line);
     if labels.rows() == rows + 1 && origin.untyped && starts_with_header(&labels, gap.is_none()) {
-        notes.push(origin.error(Some(0), None, "took this for the header of the labels").to_string());
+        notes.push(origin.note(Some(0), None, "took this for the header of the labels"));
         return Ok(labels.take(&(1..=rows).collect::<Vec<_>>()));
     }
     let hint = gap.map(|line| format!("; line {line} of the data holds no row")).unwrap_or_default();

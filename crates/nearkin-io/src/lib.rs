@@ -24,17 +24,15 @@ mod xlsx;
 use std::path::Path;
 
 use nearkin_search::text::count;
-use nearkin_search::{Exec, Result};
+use nearkin_search::{Exec, Message, Result};
 use nearkin_table::{DateOrder, DecimalMark, Origin, Roles, Schema, Table, Task};
-use serde::Deserialize;
 
 use input::{Format, Input};
 pub use labels::with_labels;
 pub use write::{Cell, Kind, OutputFormat, RowWriter, WriteOptions, refuse_overwrite, to_json, write_rows};
 
 /// What the user says about a file. The rest is worked out from its contents.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ReadOptions {
     /// The encoding of text without a byte-order mark, such as `windows-1252` or `gbk`. UTF-8 if absent.
     pub encoding: Option<String>,
@@ -99,7 +97,7 @@ pub struct Reader {
     source: Box<dyn Source + Send>,
     origin: Origin,
     missing: Vec<String>,
-    notes: Vec<String>,
+    notes: Vec<Message>,
     started: bool,
 }
 
@@ -129,15 +127,15 @@ impl Reader {
     }
 
     /// What was skipped or assumed, for the user to see.
-    pub fn notes(&self) -> &[String] {
+    pub fn notes(&self) -> &[Message] {
         &self.notes
     }
 
     /// A note on the rows so far that were skipped because all their cells are empty, if there are any.
-    pub fn skipped(&self) -> Option<String> {
+    pub fn skipped(&self) -> Option<Message> {
         let rows = Some(self.source.empty_rows()).filter(|&rows| rows > 0)?;
         let cause = format!("skipped {} in which every cell is empty", count(rows, "row"));
-        Some(self.origin.error(None, None, cause).to_string())
+        Some(self.origin.note(None, None, cause))
     }
 
     /// The next rows, or `None` at the end. A file without rows is an error.
@@ -164,7 +162,7 @@ impl Reader {
         Table::new(columns, origin)
     }
 
-    fn whole(mut self, exec: &Exec) -> Result<(Table, Vec<String>)> {
+    fn whole(mut self, exec: &Exec) -> Result<(Table, Vec<Message>)> {
         let table = self.next(Amount::All, exec)?.expect("a file without rows is an error");
         self.notes.extend(self.skipped());
         Ok((totals::without_totals(table, &mut self.notes), self.notes))
@@ -172,11 +170,11 @@ impl Reader {
 }
 
 /// Reads a whole file, or standard input for `-`. Also returns what was skipped or assumed, for the user to see.
-pub fn read(path: &Path, options: &ReadOptions, exec: &Exec) -> Result<(Table, Vec<String>)> {
+pub fn read(path: &Path, options: &ReadOptions, exec: &Exec) -> Result<(Table, Vec<Message>)> {
     Reader::new(Input::open(path, Amount::All)?, options)?.whole(exec)
 }
 
 /// As [`read`], for the contents of a file called `name`.
-pub fn read_bytes(name: &str, bytes: Vec<u8>, options: &ReadOptions, exec: &Exec) -> Result<(Table, Vec<String>)> {
+pub fn read_bytes(name: &str, bytes: Vec<u8>, options: &ReadOptions, exec: &Exec) -> Result<(Table, Vec<Message>)> {
     Reader::new(Input::from_bytes(name, bytes), options)?.whole(exec)
 }

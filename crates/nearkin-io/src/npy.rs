@@ -144,7 +144,7 @@ impl Array {
     }
 
     fn error(&self, cause: impl std::fmt::Display) -> nearkin_search::Error {
-        self.origin.error(None, None, cause)
+        self.origin.error(None, None, cause.to_string())
     }
 
     /// Reads values that are stored as they lie in memory. Memory follows what has arrived, not what was claimed.

@@ -1,5 +1,6 @@
 //! A last row of totals, as spreadsheets have.
 
+use nearkin_search::Message;
 use nearkin_table::{Table, Values};
 
 use crate::cells::number_at;
@@ -7,7 +8,7 @@ use crate::cells::number_at;
 const TOTALS: &[&str] = &["total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计", "合計"];
 
 /// Drops a last row that calls itself a total and holds the sum of a column.
-pub(crate) fn without_totals(table: Table, notes: &mut Vec<String>) -> Table {
+pub(crate) fn without_totals(table: Table, notes: &mut Vec<Message>) -> Table {
     let last = table.rows() - 1;
     let columns = || table.columns().iter().map(|column| &column.values);
     let says_total = |values: &Values| match values {
@@ -23,6 +24,6 @@ pub(crate) fn without_totals(table: Table, notes: &mut Vec<String>) -> Table {
     if !table.origin().untyped || last < 2 || !columns().any(says_total) || !columns().any(sums_up) {
         return table;
     }
-    notes.push(table.origin().error(Some(last), None, "skipped a row of totals").to_string());
+    notes.push(table.origin().note(Some(last), None, "skipped a row of totals"));
     table.take(&(0..last).collect::<Vec<_>>())
 }

@@ -6,7 +6,7 @@ use std::io::Cursor;
 use bytes::Bytes;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetVisible, Xlsx};
 use nearkin_search::text::{printable, quoted};
-use nearkin_search::{Exec, Result};
+use nearkin_search::{Exec, Message, Result, Setting, message};
 use nearkin_table::{Column, Matcher, Origin, Positions, Table, days_since_1970};
 
 use crate::cells::{Typed, to_values};
@@ -28,7 +28,7 @@ pub(crate) struct Sheet {
 }
 
 impl Sheet {
-    pub fn open(input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<String>) -> Result<Self> {
+    pub fn open(input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<Message>) -> Result<Self> {
         let (table, empty_rows) = read(input, options, origin, notes)?;
         Ok(Self { table: Some(table), empty_rows })
     }
@@ -45,7 +45,7 @@ impl Source for Sheet {
 }
 
 /// The table, and how many empty rows lie between its rows.
-fn read(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<String>) -> Result<(Table, usize)> {
+fn read(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<Message>) -> Result<(Table, usize)> {
     let bytes = input.bytes()?;
     let size = bytes.len() as u64;
     let mut rows = first_sheet(bytes, options, &input.name, notes).map_err(|cause| input.error(cause))?;
@@ -84,7 +84,7 @@ fn first_sheet(
     bytes: Bytes,
     options: &ReadOptions,
     name: &str,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Message>,
 ) -> Result<Vec<SparseRow>, String> {
     let unreadable =
         |cause: &dyn std::fmt::Display| format!("not a readable workbook: {}", printable(&cause.to_string()));
@@ -116,7 +116,12 @@ fn first_sheet(
     }
     let Some((_, sheet, rows)) = best else { return Ok(Vec::new()) };
     if candidates.len() > 1 {
-        notes.push(format!("{name}: read the sheet {}; --sheet chooses among {listed}", quoted(sheet)));
+        notes.push(message![
+            format!("{name}: read the sheet {}; ", quoted(sheet)),
+            Setting::named("sheet"),
+            " chooses among ",
+            listed
+        ]);
     }
     Ok(rows)
 }

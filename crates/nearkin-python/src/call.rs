@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use nearkin::{Error, Exec};
+use nearkin_app::Wording;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -57,7 +58,7 @@ pub fn exception(error: Error) -> PyErr {
         }
         Error::Io { ref cause, .. } => std::io::Error::new(cause.kind(), error.to_string()).into(),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
-        _ => PyValueError::new_err(error.to_string()),
+        _ => PyValueError::new_err(Wording::Python.error(&error)),
     }
 }
 

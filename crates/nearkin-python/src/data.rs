@@ -1,10 +1,10 @@
 //! A file or a data frame as a [`Table`], so that Python and the command line read cells in one way.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use nearkin::table::{Column, Origin, Table, Values};
+use nearkin::table::{Column, DateOrder, DecimalMark, Table, Values};
 use nearkin::{Error, Exec, Model};
+use nearkin_app::{Labels, Source, Wording};
 use nearkin_image::Recipe;
 use nearkin_io::ReadOptions;
 use numpy::PyReadonlyArray1;
@@ -17,30 +17,87 @@ use crate::arrays::Rows;
 use crate::call::{exception, run};
 use crate::images::PictureSource;
 
-/// `nearkin._tables.Data`, which describes the fields.
-#[derive(FromPyObject)]
-pub struct Data(Source, Option<(String, Source)>, Json<ReadOptions>);
-
-enum Source {
-    File(PathBuf),
+/// `nearkin._tables.Data`
+#[allow(clippy::large_enum_variant, reason = "a call has one or two")]
+pub enum Data {
+    Table(nearkin_app::Data),
     Pictures(PictureSource),
-    Memory { columns: Vec<Column>, unnamed: bool },
 }
 
-impl<'py> FromPyObject<'_, 'py> for Source {
+impl<'py> FromPyObject<'_, 'py> for Data {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        if object.is_instance_of::<pyo3::types::PyString>() {
-            return object.extract().map(Self::File);
+        let rows = object.getattr("source")?;
+        if rows.is_instance_of::<pyo3::types::PyDict>() {
+            return rows.extract().map(Self::Pictures);
         }
-        if object.is_instance_of::<pyo3::types::PyDict>() {
-            return object.extract().map(Self::Pictures);
-        }
-        let (columns, unnamed): (Vec<(String, PyBackedStr, Bound<PyAny>)>, bool) = object.extract()?;
-        let columns = columns.into_iter().map(|(name, kind, cells)| Ok(Column::new(name, values(&kind, &cells)?)));
-        Ok(Self::Memory { columns: columns.collect::<PyResult<_>>()?, unnamed })
+        let labels = |labels: Bound<PyAny>| {
+            PyResult::Ok(Labels {
+                name: labels.getattr("name")?.extract()?,
+                source: source(&labels.getattr("source")?)?,
+            })
+        };
+        Ok(Self::Table(nearkin_app::Data {
+            source: source(&rows)?,
+            labels: object.getattr("labels")?.extract::<Option<_>>()?.map(labels).transpose()?,
+            options: read_options(&object.getattr("reading")?)?,
+        }))
     }
+}
+
+/// `nearkin._tables.Source`
+fn source(object: &Bound<PyAny>) -> PyResult<Source> {
+    if object.is_instance_of::<pyo3::types::PyString>() {
+        return object.extract().map(Source::Path);
+    }
+    let column = |column: PyResult<Bound<PyAny>>| {
+        let column = column?;
+        let (name, kind): (String, PyBackedStr) =
+            (column.getattr("name")?.extract()?, column.getattr("kind")?.extract()?);
+        let categorical = column.getattr("categorical")?.extract()?;
+        Ok(Column { name, values: values(&kind, &column.getattr("values")?)?, categorical })
+    };
+    let columns = object.getattr("columns")?.try_iter()?.map(column).collect::<PyResult<_>>()?;
+    Ok(Source::Columns { columns, unnamed: object.getattr("unnamed")?.extract()? })
+}
+
+/// `nearkin._tables.ReadOptions`
+fn read_options(object: &Bound<PyAny>) -> PyResult<ReadOptions> {
+    fn field<'py, T: FromPyObjectOwned<'py>, U>(
+        object: &Bound<'py, PyAny>,
+        name: &str,
+        expected: &str,
+        parse: impl FnOnce(T) -> Option<U>,
+    ) -> PyResult<Option<U>> {
+        let value = object.getattr(name)?;
+        if value.is_none() {
+            return Ok(None);
+        }
+        let wrong = || PyValueError::new_err(format!("{name} is {value:?}, but it must be {expected}"));
+        value.extract().ok().and_then(parse).map(Some).ok_or_else(wrong)
+    }
+    let mark = |name: String| match &*name {
+        "point" => Some(DecimalMark::Point),
+        "comma" => Some(DecimalMark::Comma),
+        _ => None,
+    };
+    let order = |name: String| match &*name.replace('_', "-") {
+        "day-first" => Some(DateOrder::DayFirst),
+        "month-first" => Some(DateOrder::MonthFirst),
+        _ => None,
+    };
+    Ok(ReadOptions {
+        encoding: field(object, "encoding", "the name of an encoding", Some)?,
+        delimiter: field(object, "delimiter", "one character", Some)?,
+        decimal: field(object, "decimal", "'point' or 'comma'", mark)?,
+        dates: field(object, "dates", "'day-first' or 'month-first'", order)?,
+        header: field(object, "header", "True or False", Some)?,
+        skip: field(object, "skip", "a number of lines", Some)?,
+        missing: object.getattr("missing")?.extract()?,
+        sheet: field(object, "sheet", "the name of a sheet", Some)?,
+        ..ReadOptions::default()
+    })
 }
 
 fn values(kind: &str, cells: &Bound<PyAny>) -> PyResult<Values> {
@@ -98,7 +155,7 @@ impl<'py, T: serde::Serialize> IntoPyObject<'py> for Json<T> {
 
 impl Data {
     pub fn pictures(&self) -> Option<&PictureSource> {
-        if let Source::Pictures(pictures) = &self.0 { Some(pictures) } else { None }
+        if let Self::Pictures(pictures) = self { Some(pictures) } else { None }
     }
 
     /// As [`read`](Self::read), in the way that `model`'s own rows were. Pictures get classes if they are `labelled`.
@@ -118,28 +175,16 @@ impl Data {
         prepare: impl FnOnce(ReadOptions) -> ReadOptions,
         exec: &Exec,
     ) -> nearkin::Result<(Table, Vec<String>)> {
-        let Self(source, labels, Json(reading)) = self;
-        let options = prepare(reading);
-        let (table, mut notes) = match source {
-            Source::File(path) => nearkin_io::read(&path, &options, exec)?,
-            Source::Pictures(_) => {
-                return Err(Error::Invalid("for pictures, use index_images and search_images".into()));
-            }
-            Source::Memory { columns, unnamed } => {
-                let origin = Origin { unnamed, decimal: options.decimal, dates: options.dates, ..Origin::default() };
-                (Table::new(columns, origin)?, Vec::new())
-            }
-        };
-        let table = match labels {
-            None => table,
-            Some((name, Source::File(path))) => {
-                let (table, more) = nearkin_io::with_labels(table, &path, &name, &options, exec)?;
-                notes.extend(more);
-                table
-            }
-            Some((_, Source::Pictures(_))) => return Err(Error::Invalid("labels cannot be pictures".into())),
-            Some((_, Source::Memory { columns, .. })) => columns.into_iter().try_fold(table, Table::with_column)?,
-        };
-        Ok((table, notes))
+        let data = self.into_table()?;
+        let (table, notes) = nearkin_app::Data { options: prepare(data.options), ..data }.read(exec)?;
+        Ok((table, Wording::Python.texts(&notes)))
+    }
+
+    /// For a call that takes no pictures.
+    pub fn into_table(self) -> nearkin::Result<nearkin_app::Data> {
+        match self {
+            Self::Table(data) => Ok(data),
+            Self::Pictures(_) => Err(Error::Invalid("for pictures, use index_images and search_images".into())),
+        }
     }
 }

@@ -20,7 +20,8 @@ pub fn diagnose(
     threads: Threads,
 ) -> Warned<Json<Diagnosis>> {
     request.run(py, threads, |table, options, _, exec| {
-        let diagnosis = Diagnosis::new(table, options, exec)?;
+        let mut diagnosis = Diagnosis::new(table, options, exec)?;
+        diagnosis.summary = nearkin_app::Wording::Python.summary(&diagnosis.summary);
         if let Some((path, source)) = report {
             let page = nearkin_report::report(&source, &diagnosis);
             write_atomically(&path, |file| file.write_all(page.as_bytes()).map_err(Error::io(&path)))?;

@@ -6,6 +6,7 @@ use std::sync::{PoisonError, RwLock};
 use nearkin::model::{Evaluation, Explanation, PredictOptions, Predictions, Summary};
 use nearkin::table::{Label, Table, Targets};
 use nearkin::{Exec, FitOptions};
+use nearkin_app::Wording;
 use nearkin_image::Recipe;
 use pyo3::prelude::*;
 use serde_json::Value;
@@ -107,7 +108,7 @@ pub fn fit(py: Python<'_>, request: Request, threads: Threads) -> Warned<Model> 
         recipe.iter().for_each(|recipe| recipe.record(&mut model));
         Ok(model)
     })?;
-    warnings.extend_from_slice(&model.summary().warnings);
+    warnings.extend(Wording::Python.texts(&model.summary().warnings));
     Ok((model.into(), warnings))
 }
 
@@ -184,11 +185,11 @@ impl Model {
     }
 
     fn summary(&self, py: Python<'_>) -> PyResult<Json<Summary>> {
-        self.read(py, None, |model, _| Ok(Json(model.summary().clone())))
+        self.read(py, None, |model, _| Ok(Json(Wording::Python.summary(model.summary()))))
     }
 
     fn summary_html(&self, py: Python<'_>) -> PyResult<String> {
-        self.read(py, None, |model, _| Ok(nearkin_report::summary(model.summary())))
+        self.read(py, None, |model, _| Ok(nearkin_report::summary(&Wording::Python.summary(model.summary()))))
     }
 
     fn classes(&self, py: Python<'_>) -> PyResult<Json<Vec<Label>>> {

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::message::Message;
+
 /// The result of any nearkin call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -12,6 +14,9 @@ pub enum Error {
     /// Data or settings that cannot be used.
     #[error("{0}")]
     Invalid(String),
+    /// The same, where the message names an option: the one at fault, or one that would help.
+    #[error("{0}")]
+    Setting(Message),
     /// One cell of a matrix that cannot be used. Positions count from 0.
     #[error("row {row}, column {column}: {problem}")]
     Cell {
@@ -43,7 +48,18 @@ pub enum Error {
     Interrupted,
 }
 
+impl From<Message> for Error {
+    fn from(message: Message) -> Self {
+        if message.settings().next().is_some() { Self::Setting(message) } else { Self::Invalid(message.to_string()) }
+    }
+}
+
 impl Error {
+    /// What went wrong, with the options that it names.
+    pub fn message(&self) -> Message {
+        if let Self::Setting(message) = self { message.clone() } else { self.to_string().into() }
+    }
+
     /// For `map_err`: names the file that an I/O error is about.
     pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Error {
         |cause| Error::Io { path: path.into(), cause }

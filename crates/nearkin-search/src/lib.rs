@@ -15,6 +15,8 @@
 #![deny(unsafe_code)]
 
 // Each module uses only those above it.
+mod message;
+
 mod error;
 
 pub mod text;
@@ -62,4 +64,5 @@ pub use error::{Error, Result};
 pub use exec::Exec;
 pub use index::Index;
 pub use matrix::{Matrix, MatrixView};
+pub use message::{Message, Setting};
 pub use metric::{Metric, MetricKind};

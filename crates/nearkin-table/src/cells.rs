@@ -10,7 +10,7 @@ use super::spelling::{are_codes, is_missing, is_missing_number, parse_truth_word
 use super::values::EMPTY;
 use super::{Column, Label, Origin, Table, Text, Values};
 use nearkin_search::text::quoted;
-use nearkin_search::{Error, Result};
+use nearkin_search::{Error, Message, Result, Setting, message};
 
 /// A column together with where it came from.
 #[derive(Clone, Copy)]
@@ -74,7 +74,7 @@ impl Table {
 }
 
 impl<'a> ColumnView<'a> {
-    pub fn error(&self, row: Option<usize>, cause: impl std::fmt::Display) -> Error {
+    pub fn error(&self, row: Option<usize>, cause: impl Into<Message>) -> Error {
         self.origin.error(row, Some(&self.column.name), cause)
     }
 
@@ -96,8 +96,9 @@ impl<'a> ColumnView<'a> {
         let Some(code) = text.distinct.iter().position(|cell| cell.contains(signs) && is_number(cell)) else {
             return Ok(mark);
         };
-        let cause = "may have a decimal mark or a thousands separator; pass --decimal comma or --decimal point";
-        Err(self.error(text.first_row(code), format!("{} {cause}", quoted(&text.distinct[code]))))
+        let [comma, point] = ["comma", "point"].map(|mark| Setting::to("decimal", mark));
+        let cause = message![" may have a decimal mark or a thousands separator; pass ", comma, " or ", point];
+        Err(self.error(text.first_row(code), message![quoted(&text.distinct[code]), cause]))
     }
 
     /// As [`numbers`](Self::numbers), where a cell may end in `unit`.
@@ -117,7 +118,7 @@ impl<'a> ColumnView<'a> {
             Values::Text(text) => {
                 let mark = self.decimal_mark(known)?.unwrap_or_default();
                 let parse = |cell: &str| parse_number(cell, mark).or_else(|| parse_truth_word(cell).map(f64::from));
-                self.parse_all(text, "a number", parse)?.into()
+                self.parse_all(text, "a number".into(), parse)?.into()
             }
             Values::Dates(_) => return Err(self.error(None, "holds dates, where numbers are needed")),
             Values::Vectors(_) => return Err(self.error(None, "holds vectors, where single numbers are needed")),
@@ -142,8 +143,9 @@ impl<'a> ColumnView<'a> {
             }
         }
         let Some(code) = unclear else { return Ok(None) };
-        let cause = "may have the day or the month first; pass --dates day-first or --dates month-first";
-        Err(self.error(text.first_row(code), format!("{} {cause}", quoted(&text.distinct[code]))))
+        let [day, month] = ["day-first", "month-first"].map(|order| Setting::to("dates", order));
+        let cause = message![" may have the day or the month first; pass ", day, " or ", month];
+        Err(self.error(text.first_row(code), message![quoted(&text.distinct[code]), cause]))
     }
 
     /// Days since 1970, with NaN where a date is missing. `known` is the order of the training data.
@@ -153,9 +155,11 @@ impl<'a> ColumnView<'a> {
             Values::Text(text) => {
                 let order = self.date_order(known)?;
                 let expected = match order {
-                    None => "a date",
-                    Some(DateOrder::DayFirst) => "a date with the day first; see --dates",
-                    Some(DateOrder::MonthFirst) => "a date with the month first; see --dates",
+                    None => "a date".into(),
+                    Some(DateOrder::DayFirst) => message!["a date with the day first; see ", Setting::named("dates")],
+                    Some(DateOrder::MonthFirst) => {
+                        message!["a date with the month first; see ", Setting::named("dates")]
+                    }
                 };
                 Ok(self
                     .parse_all(text, expected, |cell| parse_date(cell, order.unwrap_or(DateOrder::DayFirst)))?
@@ -168,7 +172,7 @@ impl<'a> ColumnView<'a> {
         }
     }
 
-    fn parse_all(&self, text: &Text, expected: &str, parse: impl Fn(&str) -> Option<f64>) -> Result<Vec<f64>> {
+    fn parse_all(&self, text: &Text, expected: Message, parse: impl Fn(&str) -> Option<f64>) -> Result<Vec<f64>> {
         let parse = |cell: &String| if is_missing_number(cell) { Some(f64::NAN) } else { parse(cell) };
         let parsed: Vec<_> = text.distinct.iter().map(parse).collect();
         let rows = text.spread(&parsed, Some(f64::NAN));
@@ -179,7 +183,7 @@ impl<'a> ColumnView<'a> {
             good if bad == 1 => format!(" (the other {good} values are)"),
             good => format!(" ({good} values are, {bad} are not)"),
         };
-        Err(self.error(Some(row), format!("{} is not {expected}{others}", quoted(text.get(row).unwrap_or_default()))))
+        Err(self.error(Some(row), message![quoted(text.get(row).unwrap_or_default()), " is not ", expected, others]))
     }
 
     pub fn ids(&self) -> Result<Vec<Label>> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Feature, Role, Roles, Schema, Table};
-use nearkin_search::{Error, Exec, Matrix, Result};
+use nearkin_search::{Error, Exec, Matrix, Result, Setting, message};
 
 impl Schema {
     /// The roles of a table to be indexed. Unless `roles` names the columns, its vectors are used if it has any, and
@@ -18,7 +18,11 @@ impl Schema {
             let (field, is_asked) = (&mut schema.fields[position], asked.contains(&position));
             let reason = match field.role {
                 Role::Category { .. } if is_asked && !with_categories => {
-                    let cause = "is a category, which only --metric hamming can measure in an index";
+                    let cause = message![
+                        "is a category, which only ",
+                        Setting::to("metric", "hamming"),
+                        " can measure in an index"
+                    ];
                     return Err(table.cells(position).error(None, cause));
                 }
                 Role::Vector { .. } => continue,
@@ -28,7 +32,7 @@ impl Schema {
                 Role::Date { .. } => "a date",
                 _ => continue,
             };
-            (field.role, field.reason) = (Role::Dropped, reason.to_owned());
+            (field.role, field.reason) = (Role::Dropped, reason.into());
         }
         schema.features.retain(|&position| schema.fields[position].role.is_feature());
         if schema.features.is_empty() {
@@ -44,7 +48,11 @@ impl Schema {
             if let Feature::Numbers(numbers) = feature
                 && let Some(row) = numbers.iter().position(|number| number.is_nan())
             {
-                let cause = "the value is missing, and an index fills nothing in; --drop leaves a column out";
+                let cause = message![
+                    "the value is missing, and an index fills nothing in; ",
+                    Setting::named("drop"),
+                    " leaves a column out"
+                ];
                 return Err(table.origin.error(Some(row), Some(&field.name), cause));
             }
         }

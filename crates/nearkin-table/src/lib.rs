@@ -27,7 +27,6 @@ mod values;
 mod variants;
 
 use std::collections::HashSet;
-use std::fmt::Display;
 use std::sync::OnceLock;
 
 pub use date::{DateOrder, days_since_1970, format_date, is_date};
@@ -43,7 +42,7 @@ pub use targets::{Targets, Task};
 pub use values::{Text, TextBuilder, Values};
 
 use nearkin_search::text::{listed, quoted};
-use nearkin_search::{Error, Result};
+use nearkin_search::{Error, Message, Result, Setting, message};
 
 /// A named column.
 #[derive(Clone, Debug)]
@@ -52,12 +51,14 @@ pub struct Column {
     pub name: String,
     /// One value a row.
     pub values: Values,
+    /// Its source declares it a category, whatever its values look like.
+    pub categorical: bool,
 }
 
 impl Column {
     /// A column of `values` under `name`.
     pub fn new(name: impl Into<String>, values: Values) -> Self {
-        Self { name: name.into(), values }
+        Self { name: name.into(), values, categorical: false }
     }
 }
 
@@ -99,7 +100,12 @@ impl Default for Positions {
 
 impl Origin {
     /// An error that names the file, and the row and column where they are given.
-    pub fn error(&self, row: Option<usize>, column: Option<&str>, cause: impl Display) -> Error {
+    pub fn error(&self, row: Option<usize>, column: Option<&str>, cause: impl Into<Message>) -> Error {
+        self.note(row, column, cause).into()
+    }
+
+    /// The same words, for what is no failure.
+    pub fn note(&self, row: Option<usize>, column: Option<&str>, cause: impl Into<Message>) -> Message {
         let row = row.map(|row| match &self.positions {
             Positions::From(first) => format!("row {}", first + row),
             Positions::Rows(rows) => format!("row {}", rows[row]),
@@ -108,11 +114,11 @@ impl Origin {
         let column = column.map(|name| format!("column {}", quoted(name)));
         let place: Vec<_> = [self.name.clone(), row, column].into_iter().flatten().collect();
         let separator = if place.is_empty() { "" } else { ": " };
-        Error::Invalid(format!("{}{separator}{cause}", place.join(", ")))
+        message![place.join(", "), separator, cause]
     }
 
     /// The same for a line of the file, whichever row it holds.
-    pub fn error_at_line(&self, line: usize, column: Option<&str>, cause: impl Display) -> Error {
+    pub fn error_at_line(&self, line: usize, column: Option<&str>, cause: impl Into<Message>) -> Error {
         Self { name: self.name.clone(), positions: Positions::Lines(vec![line]), ..*self }.error(Some(0), column, cause)
     }
 }
@@ -200,12 +206,16 @@ impl Table {
 
     fn no_column(&self, name: &str) -> Error {
         let hint = match &self.columns[..] {
-            [only] if self.origin.untyped && only.name.contains(' ') => "; if spaces part them, pass --delimiter ' '",
-            _ if self.origin.untyped && !self.origin.unnamed && name.starts_with("column") => "; see --no-header",
-            _ => "",
+            [only] if self.origin.untyped && only.name.contains(' ') => {
+                message!["; if spaces part them, pass ", Setting::to("delimiter", " ")]
+            }
+            _ if self.origin.untyped && !self.origin.unnamed && name.starts_with("column") => {
+                message!["; see ", Setting::to("header", false)]
+            }
+            _ => Message::default(),
         };
-        let cause = format!("there is no column {}; the columns are {}{hint}", quoted(name), listed(self.names()));
-        self.origin.error(None, None, cause)
+        let cause = format!("there is no column {}; the columns are {}", quoted(name), listed(self.names()));
+        self.origin.error(None, None, message![cause, hint])
     }
 
     /// The given rows, in the given order. Errors still point to their places in the source.
@@ -215,7 +225,11 @@ impl Table {
             Positions::Rows(all) => Positions::Rows(values::pick(all, rows)),
             Positions::Lines(all) => Positions::Lines(values::pick(all, rows)),
         };
-        let columns = self.columns.iter().map(|column| Column::new(&column.name, column.values.take(rows))).collect();
+        let columns = self
+            .columns
+            .iter()
+            .map(|column| Column { name: column.name.clone(), values: column.values.take(rows), ..*column })
+            .collect();
         let origin = Origin { positions, name: self.origin.name.clone(), ..self.origin };
         Self { columns, origin, marks: self.marks().to_vec().into() }
     }

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::infer::{as_category, as_feature, infer};
 use super::{Field, Role, Table, Task};
-use nearkin_search::Result;
 use nearkin_search::text::quoted;
+use nearkin_search::{Message, Result, Setting, message};
 
 /// What the user says about the columns. The rest is inferred.
 #[derive(Clone, Debug, Default)]
@@ -48,7 +48,7 @@ impl Given {
     pub fn new(table: &Table, roles: &Roles, target: Option<usize>) -> Result<Self> {
         let set = |names: &[String]| table.positions(names).map(HashSet::<usize>::from_iter);
         let id = table.positions(roles.id.as_slice())?.pop();
-        let mut drop: HashMap<_, _> = set(&roles.drop)?.into_iter().map(|position| (position, "--drop")).collect();
+        let mut drop: HashMap<_, _> = set(&roles.drop)?.into_iter().map(|position| (position, "drop")).collect();
         let categorical = set(&roles.categorical)?;
         let mut used = &set(&roles.keep)? | &categorical;
         let mut columns = table.positions(&roles.columns)?;
@@ -59,7 +59,7 @@ impl Given {
             used.clear();
             columns.retain(|&position| Some(position) != target && used.insert(position));
         }
-        for (name, option) in [(&roles.group, "--group"), (&roles.time, "--time")] {
+        for (name, option) in [(&roles.group, "group"), (&roles.time, "time")] {
             let is_free = |position: &usize| !used.contains(position) && id != Some(*position);
             drop.extend(table.positions(name.as_slice())?.pop().filter(is_free).map(|position| (position, option)));
         }
@@ -72,26 +72,27 @@ impl Given {
             return conflict(position, "is both dropped and asked for");
         }
         if !roles.columns.is_empty() && columns.is_empty() {
-            return Err(table.origin.error(None, None, "--columns names only the target"));
+            return Err(table.origin.error(None, None, message![Setting::named("columns"), " names only the target"]));
         }
         Ok(Self { target, id, columns, drop, used, categorical })
     }
 
-    pub fn role(&self, table: &Table, position: usize, every_number: bool) -> Result<(Role, String)> {
+    pub fn role(&self, table: &Table, position: usize, every_number: bool) -> Result<(Role, Message)> {
         let cells = table.cells(position);
-        if self.categorical.contains(&position) {
-            as_category(cells)
+        let (role, reason) = if self.categorical.contains(&position) {
+            as_category(cells)?
         } else if self.used.contains(&position) {
-            as_feature(cells)
+            as_feature(cells)?
         } else if self.id == Some(position) {
-            Ok((Role::Id, "names the rows".to_owned()))
+            (Role::Id, "names the rows".to_owned())
         } else if let Some(option) = self.drop.get(&position) {
-            Ok((Role::Dropped, format!("given by {option}")))
+            return Ok((Role::Dropped, message!["given by ", Setting::named(option)]));
         } else if !self.columns.is_empty() {
-            Ok((Role::Dropped, "not in --columns".to_owned()))
+            return Ok((Role::Dropped, message!["not in ", Setting::named("columns")]));
         } else {
-            infer(cells, every_number)
-        }
+            infer(cells, every_number)?
+        };
+        Ok((role, reason.into()))
     }
 
     /// Where inference has left nothing to measure a distance on, uses the columns that it ruled out.
@@ -102,7 +103,8 @@ impl Given {
             if none(fields) {
                 for position in (0..fields.len()).filter(free) {
                     if fields[position].role == ruled_out {
-                        (fields[position].role, fields[position].reason) = as_feature(table.cells(position))?;
+                        let (role, reason) = as_feature(table.cells(position))?;
+                        (fields[position].role, fields[position].reason) = (role, reason.into());
                     }
                 }
             }

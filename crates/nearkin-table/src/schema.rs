@@ -6,7 +6,7 @@ use super::roles::Given;
 use super::spelling::Matcher;
 use super::target::with_target;
 use super::{DateOrder, DecimalMark, Label, Roles, Table, Target, Task};
-use nearkin_search::Result;
+use nearkin_search::{Message, Result, Setting, message};
 
 /// What a column is to a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,17 +83,17 @@ pub struct Field {
     #[serde(flatten)]
     pub role: Role,
     /// Why it has that role. This never shows a value of a column that is left out.
-    pub reason: String,
+    pub reason: Message,
 }
 
 impl Field {
     /// The option that gives the column another role.
-    pub fn overriding_flag(&self) -> &'static str {
+    pub fn overriding_flag(&self) -> Message {
         match self.role {
-            Role::Number { .. } => "--categorical, --drop",
-            Role::Target => "--task",
-            _ if self.role.is_feature() => "--drop",
-            _ => "--keep",
+            Role::Number { .. } => message![Setting::named("categorical"), ", ", Setting::named("drop")],
+            Role::Target => Setting::named("task").into(),
+            _ if self.role.is_feature() => Setting::named("drop").into(),
+            _ => Setting::named("keep").into(),
         }
     }
 }

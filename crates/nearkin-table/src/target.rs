@@ -12,8 +12,8 @@ use super::spelling::{Matcher, is_missing_number, loose_key};
 use super::values::{EMPTY, pick};
 use super::variants::distinct;
 use super::{DecimalMark, Label, Role, Schema, Table, Targets, Task, Values};
-use nearkin_search::Result;
 use nearkin_search::text::{count, listed};
+use nearkin_search::{Message, Result, Setting, message};
 
 /// Whole numbers with more distinct values than this are quantities.
 const MOST_NUMBERED_CLASSES: usize = 20;
@@ -47,19 +47,19 @@ pub struct Labelled<'a> {
 
 impl Target {
     /// The target that a training column holds, and the reason for its task.
-    pub(super) fn infer(cells: ColumnView, task: Option<Task>) -> Result<(Self, String)> {
+    pub(super) fn infer(cells: ColumnView, task: Option<Task>) -> Result<(Self, Message)> {
         let name = cells.column.name.clone();
         let (task, why) = match task {
-            Some(task) => (task, "given by --task".to_owned()),
-            None => infer_task(cells)?,
+            Some(task) => (task, message!["given by ", Setting::named("task")]),
+            None => infer_task(cells).map(|(task, why)| (task, why.into()))?,
         };
         if task == Task::Regress {
             let target = Self { name, task, classes: Vec::new(), decimal: cells.decimal_mark(None)? };
-            return Ok((target, format!("regression: {why}")));
+            return Ok((target, message!["regression: ", why]));
         }
         let levels = cells.levels(None)?;
         let (classes, remark) = distinct(numbered(cells, levels.typed(cells.origin)), &levels.counts());
-        let reason = format!("{}: {why}{remark}", count(classes.len(), "class"));
+        let reason = message![count(classes.len(), "class"), ": ", why, remark];
         Ok((Self { name, task, classes, decimal: None }, reason))
     }
 }

@@ -179,7 +179,7 @@ fn numbers_are_read_as_people_write_them() {
 
 #[test]
 fn an_unclear_comma_is_settled_by_other_cells_or_refused() {
-    assert!(refusal("x|y\n1,234|a\n2,345|b").contains("--decimal"));
+    assert!(refusal("x|y\n1,234|a\n2,345|b").contains("`decimal`"));
     assert_eq!(numbers(&schema("x|y\n1,234|a\n2,5|b"), &file("x\n1,234")), [[1.234]]);
     assert_eq!(numbers(&schema("x|y\n1,234|a\n1,000,000|b"), &file("x\n1,234")), [[1234.0]]);
 }
@@ -195,7 +195,7 @@ fn dates_are_read_as_people_write_them() {
             assert_eq!(numbers(&schema, &file(&format!("d\n{cell}"))), [[day]], "{cell}");
         }
     }
-    assert!(refusal("d|y\n03/04/2020|a\n01/02/2020|b").contains("--dates"));
+    assert!(refusal("d|y\n03/04/2020|a\n01/02/2020|b").contains("`dates`"));
     assert_eq!(format_date(31.5).unwrap(), "1970-02-01T12:00:00");
 }
 
@@ -235,7 +235,7 @@ fn control_characters_are_escaped() {
 #[test]
 fn a_point_is_unclear_in_a_table_with_both_marks() {
     assert_eq!(numbers(&schema("x|y\n1|a\n2|b"), &file("x|z\n3.750|1,5")), [[3750.0]]);
-    assert!(refusal("x|u|v|y\n3.750|1,5|1.5|a\n3.450|2,5|2.5|b").contains("--decimal"));
+    assert!(refusal("x|u|v|y\n3.750|1,5|1.5|a\n3.450|2,5|2.5|b").contains("`decimal`"));
 }
 
 #[test]
@@ -251,7 +251,7 @@ fn a_rare_slip_in_case_is_no_category_of_its_own() {
     let table =
         generated("c|y", 60, |i| format!("{}|{}", if i == 0 { "MALE" } else { ["male", "female"][i % 2] }, i % 2));
     let schema = Schema::infer(&table, &predicting_y()).unwrap();
-    assert_eq!(schema.fields()[0].reason, r#"2 values; took "MALE" for "male""#);
+    assert_eq!(schema.fields()[0].reason.to_string(), r#"2 values; took "MALE" for "male""#);
     assert_eq!(codes(&schema, "c\nMALE"), [1]);
 }
 

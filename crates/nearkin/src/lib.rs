@@ -29,6 +29,7 @@ pub mod diagnose;
 
 pub use model::{FitOptions, Model};
 pub use nearkin_search::{Error, Exec, Index, Matrix, MatrixView, Metric, MetricKind, Result, Search, ensure};
+pub use nearkin_search::{Message, Setting, message};
 pub use nearkin_search::{collect, exec, index, matrix, metric, store, text};
 use nearkin_search::{random, statistics};
 pub use nearkin_table as table;

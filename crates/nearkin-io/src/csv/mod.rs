@@ -8,10 +8,10 @@ mod scan;
 mod sniff;
 mod stops;
 
-use nearkin_search::{Exec, Result};
+use nearkin_search::{Exec, Message, Result, Setting, message};
 use nearkin_table::{Matcher, Origin, Table};
 
-use crate::input::{Input, NOT_UTF8};
+use crate::input::{Input, not_utf8};
 use crate::layout::Layout;
 use crate::{Amount, ReadOptions, Source, limits};
 use chunks::{CHUNK_BYTES, Chunks};
@@ -34,7 +34,7 @@ pub(crate) struct Csv {
 }
 
 impl Csv {
-    pub fn open(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<String>) -> Result<Self> {
+    pub fn open(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<Message>) -> Result<Self> {
         let can_separate = |sign: char| sign.is_ascii() && !sign.is_alphanumeric() && !"\"\n\r.+-".contains(sign);
         nearkin_search::ensure!(
             options.delimiter.is_none_or(can_separate),
@@ -140,12 +140,10 @@ fn sampled_text<'a>(chunks: &'a Chunks, input: &Input) -> Result<&'a str> {
     let last_line_end = memchr::memrchr2(b'\n', b'\r', &chunks.pending).filter(|_| !chunks.ended());
     let bytes = &chunks.pending[..last_line_end.unwrap_or(chunks.pending.len())];
     let line = |offset| 1 + chunks.dialect.count_lines(&bytes[..offset]);
-    let not_text =
-        |offset| nearkin_search::Error::Invalid(format!("{}, line {}: {NOT_UTF8}", input.name, line(offset)));
+    let not_text = |offset| message![format!("{}, line {}: ", input.name, line(offset)), not_utf8()].into();
     if bytes.iter().take(64).filter(|&&byte| byte == 0).count() > 2 {
-        return Err(
-            input.error("this is not a table in a format that nearkin reads; if it is UTF-16, pass --encoding utf-16")
-        );
+        let cause = "this is not a table in a format that nearkin reads; if it is UTF-16, pass ";
+        return Err(input.error(message![cause, Setting::to("encoding", "utf-16")]));
     }
     std::str::from_utf8(bytes).map_err(|error| not_text(error.valid_up_to()))
 }

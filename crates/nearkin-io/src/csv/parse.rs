@@ -4,14 +4,14 @@ use std::borrow::Cow;
 
 use nearkin_search::exec::Isa;
 use nearkin_search::text::count;
-use nearkin_search::{Error, Result};
+use nearkin_search::{Error, Message, Result};
 use nearkin_table::{DecimalMark, Origin, Text, TextBuilder, is_missing_number};
 
 use super::chunks::Chunk;
 use super::decimal::EXACT_DIGITS;
 use super::scan::{Dialect, OPEN_QUOTE, Scanner};
 use super::stops::Stops;
-use crate::input::NOT_UTF8;
+use crate::input::not_utf8;
 use crate::limits;
 
 /// What is known about a file before its rows are parsed.
@@ -38,13 +38,13 @@ pub(super) struct Part {
 }
 
 impl Parser {
-    pub fn error(&self, line: usize, column: Option<usize>, cause: impl std::fmt::Display) -> Error {
+    pub fn error(&self, line: usize, column: Option<usize>, cause: impl Into<Message>) -> Error {
         self.origin.error_at_line(line, column.and_then(|column| self.names.get(column)).map(String::as_str), cause)
     }
 
     pub fn parse(&self, chunk: &Chunk, isa: Isa) -> Result<Part> {
         let text = std::str::from_utf8(&chunk.bytes).map_err(|error| {
-            self.error(chunk.line + self.dialect.count_lines(&chunk.bytes[..error.valid_up_to()]), None, NOT_UTF8)
+            self.error(chunk.line + self.dialect.count_lines(&chunk.bytes[..error.valid_up_to()]), None, not_utf8())
         })?;
         let mut scanner = Scanner::new(text, chunk.line, self.dialect);
         let mut texts = vec![TextBuilder::default(); self.is_text.iter().filter(|&&is_text| is_text).count()];

@@ -3,6 +3,7 @@
 mod header;
 mod title;
 
+use nearkin_search::{Message, Setting, message};
 use nearkin_table::{DecimalMark, Matcher, is_date, is_missing_number, parse_number};
 
 use crate::ReadOptions;
@@ -42,7 +43,7 @@ pub(crate) struct Layout {
 
 impl Layout {
     /// Lays out a table by its first rows, of which there is at least one.
-    pub fn find(rows: &[Row], options: &ReadOptions, name: &str, notes: &mut Vec<String>) -> Self {
+    pub fn find(rows: &[Row], options: &ReadOptions, name: &str, notes: &mut Vec<Message>) -> Self {
         let expected = Matcher::new(options.expected.iter().map(String::as_str));
         let width = usual_width(rows);
         let start = match (options.skip, options.header) {
@@ -52,7 +53,11 @@ impl Layout {
         };
         if start > 0 {
             let line = rows[start].line;
-            notes.push(format!("{name}: the table starts on line {line}, below a title; --skip N sets that"));
+            notes.push(message![
+                format!("{name}: the table starts on line {line}, below a title; "),
+                Setting::named("skip"),
+                " sets that"
+            ]);
         }
         let (first, body) = (&rows[start], &rows[start + 1..]);
         let row_names = has_row_names(first, body, width);
@@ -60,14 +65,16 @@ impl Layout {
         let mut names = if header { first.cells.clone() } else { vec![String::new(); first.cells.len()] };
         if header && row_names {
             names.insert(0, String::new());
-            notes.push(format!(
-                "{name}: the header is one name short, so the first column holds row names, as R writes them"
-            ));
+            notes.push(
+                format!("{name}: the header is one name short, so the first column holds row names, as R writes them")
+                    .into(),
+            );
         }
         let is_guess = options.header.is_none() && !first.cells.iter().any(|cell| expected.find(cell).is_some());
         if header && is_guess && first.cells.iter().all(|cell| is_value(cell)) {
             let line = first.line;
-            notes.push(format!("{name}: took the numbers on line {line} for a header; --no-header says they are data"));
+            let guess = format!("{name}: took the numbers on line {line} for a header; ");
+            notes.push(message![guess, Setting::to("header", false), " says they are data"]);
         }
         let data = &rows[start + usize::from(header)..];
         let is_padding = |column: usize| data.iter().all(|row| row.cell(column).is_empty());
@@ -78,9 +85,8 @@ impl Layout {
         if !header {
             names = (1..=names.len()).map(|column| format!("column{column}")).collect();
             if options.header.is_none() {
-                notes.push(format!(
-                    "{name}: no header, so the columns are column1, column2, ...; --header says it has one"
-                ));
+                let guess = format!("{name}: no header, so the columns are column1, column2, ...; ");
+                notes.push(message![guess, Setting::to("header", true), " says it has one"]);
             }
         } else if let Some(bare) = names[0].strip_prefix("# ").filter(|bare| expected.find(bare).is_some()) {
             // NumPy writes the header as a comment.

@@ -5,7 +5,7 @@ mod shared_file;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use nearkin_search::text::{printable, quoted};
-use nearkin_search::{Exec, Result};
+use nearkin_search::{Exec, Message, Result};
 use nearkin_table::{Column, Origin, Positions, Table, TextBuilder, Values, days_since_1970};
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
@@ -59,7 +59,7 @@ fn guarded<T>(call: impl FnOnce() -> Result<T, Failure>) -> Result<T, String> {
 }
 
 impl Parquet {
-    pub fn open(mut input: Input, origin: Origin, notes: &mut Vec<String>) -> Result<Self> {
+    pub fn open(mut input: Input, origin: Origin, notes: &mut Vec<Message>) -> Result<Self> {
         let (size, file) = match input.file()? {
             Some(file) => {
                 let size = input.size().unwrap_or(0);
@@ -88,11 +88,14 @@ impl Parquet {
                 .to_owned();
             match Growing::new(&descriptor).filter(|_| !name.contains(".key_value.") && !name.contains(".list.")) {
                 Some(values) => leaves.push(Leaf { position, name, descriptor, reader: None, values }),
-                None => notes.push(format!(
-                    "{}: skipped {}, which is neither one value a row nor a list of numbers",
-                    input.name,
-                    quoted(&name)
-                )),
+                None => notes.push(
+                    format!(
+                        "{}: skipped {}, which is neither one value a row nor a list of numbers",
+                        input.name,
+                        quoted(&name)
+                    )
+                    .into(),
+                ),
             }
         }
         let batch_rows = 1 + BATCH_VALUES / (cells / rows.max(1)).max(8) as usize;

@@ -9,7 +9,7 @@ use std::path::Path;
 use flate2::write::GzEncoder;
 use nearkin_search::store::write_atomically;
 use nearkin_search::text::printable;
-use nearkin_search::{Error, Result};
+use nearkin_search::{Error, Message, Result, Setting, message};
 use nearkin_table::Label;
 pub use text::to_json;
 
@@ -86,20 +86,21 @@ impl WriteOptions {
     /// The format for `path`. An extension that promises something else is an error.
     fn format_of(self, path: &Path) -> Result<OutputFormat> {
         let (name, is_json) = (path.to_string_lossy(), self.format == OutputFormat::JsonLines);
-        let refuse = |cause: &str| Err(Error::Invalid(format!("{}: {cause}", printable(&name))));
+        let refuse = |cause: Message| Err(message![&*printable(&name), ": ", cause].into());
         match name.to_lowercase().trim_end_matches(".gz").rsplit_once('.').map(|(_, extension)| extension) {
             Some("csv" | "tsv" | "parquet" | "pq") if is_json => {
-                refuse("--json asks for JSON Lines; end the name in .jsonl")
+                refuse(message![Setting::named("json"), " asks for JSON Lines; end the name in .jsonl"])
             }
             Some("csv") => Ok(OutputFormat::Csv),
             Some("tsv") => Ok(OutputFormat::Tsv),
             Some("jsonl" | "ndjson") => Ok(OutputFormat::JsonLines),
             Some("parquet" | "pq") => Ok(OutputFormat::Parquet),
-            Some("json") if !is_json => {
-                refuse("rows are written as JSON Lines; end the name in .jsonl, or pass --json")
-            }
+            Some("json") if !is_json => refuse(message![
+                "rows are written as JSON Lines; end the name in .jsonl, or pass ",
+                Setting::named("json")
+            ]),
             Some("xlsx" | "xls" | "ods" | "npy" | "npz" | "feather" | "arrow" | "nk" | "zip" | "html" | "htm") => {
-                refuse("results are written as .csv, .tsv, .jsonl or .parquet")
+                refuse("results are written as .csv, .tsv, .jsonl or .parquet".into())
             }
             _ => Ok(self.format),
         }

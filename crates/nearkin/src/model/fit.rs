@@ -7,7 +7,7 @@ use super::{FitOptions, Model, RowNames, Study};
 use crate::encode::{Cells, Kind};
 use crate::select::{Design, Problem, SearchSpace, Splitter, ValidationGroups, copies};
 use crate::table::{Role, Schema, Table, Targets, Unseen};
-use crate::{Exec, MatrixView, Metric, MetricKind, Result, ensure};
+use crate::{Exec, MatrixView, Metric, MetricKind, Result};
 
 impl Model {
     /// Fits a model that predicts `options.target` from the other columns of `table`.
@@ -56,7 +56,7 @@ impl Model {
         let fitted =
             Fitted { problem: &problem, selection: &selection, predictor: &predictor, schema: &schema, train: &train };
         let mut summary = fitted.summary(options, labelled.skipped.len(), &labels, &silent)?;
-        summary.warnings.extend((!unseen.is_empty()).then(|| format!("in the validation rows, {unseen}")));
+        summary.warnings.extend((!unseen.is_empty()).then(|| format!("in the validation rows, {unseen}").into()));
         let held_out = selection.held_out();
         let model = Self {
             cells: Self::cells_to_keep(training, &selection.mapping, &predictor),
@@ -88,10 +88,10 @@ fn check_metric(menu: &SearchSpace, schema: &Schema, table: &Table, cells: &Cell
         return Ok(());
     }
     let is_number = |role: &&Role| matches!(role, Role::Number { .. } | Role::Vector { .. });
-    ensure!(
-        schema.column_roles().iter().all(is_number),
-        "haversine needs 2 columns of numbers; name them with --columns"
-    );
+    if !schema.column_roles().iter().all(is_number) {
+        let columns = crate::Setting::named("columns");
+        return Err(crate::message!["haversine needs 2 columns of numbers; name them with ", columns].into());
+    }
     let degrees: Vec<f64> =
         cells.view().to_f64().into_iter().map(|cell| if cell.is_nan() { 0.0 } else { cell }).collect();
     let checked = Metric::Haversine.check(MatrixView::new(&degrees[..], menu.columns)?, exec);

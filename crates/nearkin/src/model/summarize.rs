@@ -12,7 +12,7 @@ use crate::random::Random;
 use crate::select::{Decision, Losses, Mapping, Method, Outcome, Predictor, Problem, Selection, Trial};
 use crate::table::{Field, Label, Role, Schema, Task};
 use crate::text::quoted;
-use crate::{Exec, Metric, MetricKind, Result};
+use crate::{Exec, Message, Metric, MetricKind, Result, Setting, message};
 
 const CURVE_SAMPLE: usize = 300;
 
@@ -83,7 +83,7 @@ impl Fitted<'_> {
             name: field.name.clone(),
             role: field.role.name().to_owned(),
             reason: field.reason.clone(),
-            flag: field.overriding_flag().to_owned(),
+            flag: field.overriding_flag(),
             importance: importance.get(&field.name).copied().flatten(),
         };
         self.schema.fields().iter().map(summary).collect()
@@ -126,12 +126,11 @@ impl Fitted<'_> {
         Ok((0..decisions.len()).map(point).collect())
     }
 
-    fn warnings(&self, names: &[String], exec: &Exec) -> Result<Vec<String>> {
+    fn warnings(&self, names: &[String], exec: &Exec) -> Result<Vec<Message>> {
         let leak = |column: usize| {
             let name = quoted(&names[column]);
-            format!(
-                "column {name} alone nearly gives away the target; if it is not known at the time of prediction, --drop it"
-            )
+            let cause = format!("column {name} alone nearly gives away the target; ");
+            message![cause, "if it is not known at the time of prediction, leave it out with ", Setting::named("drop")]
         };
         let mut warnings: Vec<_> =
             leaks::suspects(self.problem, self.train, exec)?.into_iter().take(5).map(leak).collect();
@@ -145,10 +144,13 @@ impl Fitted<'_> {
             if let Kind::Category { levels } = *kind
                 && levels > limit
             {
-                warnings.push(format!(
-                    "column {} has {levels} categories; all but the commonest {limit} count as one",
-                    quoted(name)
-                ));
+                warnings.push(
+                    format!(
+                        "column {} has {levels} categories; all but the commonest {limit} count as one",
+                        quoted(name)
+                    )
+                    .into(),
+                );
             }
         }
         Ok(warnings)

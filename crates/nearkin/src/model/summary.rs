@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Score, Scores};
+use crate::Message;
 use crate::encode::Scale;
 use crate::learn::Learn;
 use crate::predict::Weights;
@@ -60,7 +61,7 @@ pub struct Summary {
     /// Every distance that was tried.
     pub candidates: Vec<Candidate>,
     /// What the user should look into.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
 }
 
 /// One column of the training table.
@@ -72,9 +73,9 @@ pub struct ColumnSummary {
     /// Its role, in a word or two.
     pub role: String,
     /// Why it has that role.
-    pub reason: String,
+    pub reason: Message,
     /// The option that gives it another.
-    pub flag: String,
+    pub flag: Message,
     /// Its share of the learned distance.
     pub importance: Option<f64>,
 }

@@ -233,7 +233,7 @@ fn a_column_that_gives_the_target_away_is_named() {
     let Values::Numbers(y) = &rows.columns()[5].values else { unreachable!() };
     let rows = rows.clone().with_column(numbers("tax", y.iter().map(|y| 0.2 * y))).unwrap();
     assert!(
-        matches!(&fit(&rows, json!({"plain": true})).summary().warnings[..], [warning] if warning.contains("\"tax\""))
+        matches!(&fit(&rows, json!({"plain": true})).summary().warnings[..], [warning] if warning.to_string().contains("\"tax\""))
     );
 }
 
