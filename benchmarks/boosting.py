@@ -105,7 +105,9 @@ def compare(tasks: dict[str, Task]) -> None:
         least = 0.5 / sum(len(test) for _, test in splits(task)) if task.classify else 0
         loss, error = own.loss / peer.loss, max(own.error, least) / max(peer.error, least)
         shares.append((loss, error, own.seconds / peer.seconds))
-        print_row(name, f"{own.loss:,.4g}", f"{loss:.2f}", f"{error:.2f}", duration(own.seconds), f"{shares[-1][2]:.2f}")
+        print_row(
+            name, f"{own.loss:,.4g}", f"{loss:.2f}", f"{error:.2f}", duration(own.seconds), f"{shares[-1][2]:.2f}"
+        )
     loss, error, seconds = (f"{geometric_mean(column):.3f}" for column in zip(*shares, strict=True))
     print_row("Geometric mean", "", loss, error, "", seconds)
     print_row("Target", "", "0.95", "0.98", "", "0.333")

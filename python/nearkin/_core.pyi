@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 
 from nearkin._arrays import Findings, Floats, Matrix, Positions
 from nearkin._index import Settings
-from nearkin._tables import Data, Request
+from nearkin._request import Request
+from nearkin._tables import Data
 from nearkin.neighbors._engines import Query
 from nearkin.neighbors._learn import Origin, Outcome, Run, Targets
 

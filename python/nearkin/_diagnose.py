@@ -5,7 +5,7 @@ from typing import Any
 
 from nearkin import _core
 from nearkin._arrays import check_count, check_threads
-from nearkin._model import as_request
+from nearkin._request import as_request
 from nearkin._tables import are_pictures, is_path, warn_of
 
 

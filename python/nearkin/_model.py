@@ -3,101 +3,32 @@
 import json
 import os
 import unicodedata
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Unpack
+from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from nearkin import _core
-from nearkin._arrays import Floats, as_matrix, check_count, check_threads
-from nearkin._tables import Data, Reading, Request, are_pictures, as_data, is_path, names, to_json, warn_of
+from nearkin._arrays import Floats, check_threads
+from nearkin._request import FitOptions, as_request
+from nearkin._tables import Data, Reading, as_data, warn_of
 
 # The note that holds the labels whose spaces or accents the reader has tidied, as the user spelled them.
 _SPELLINGS = "label-spellings"
-_SINGLE_COLUMNS = ("target", "id", "group", "time")
-_COLUMN_LISTS = ("columns", "drop", "keep", "categorical")
-_SETTINGS = ("task", "plain", "method", "k", "weights", "scale", "metric", "p", "matrix", "learn", "recall", "seed")
-_OPTIONS = (*_SINGLE_COLUMNS, *_COLUMN_LISTS, *_SETTINGS, "validation")
 
 
-def fit(
-    X: Any,
-    y: Any = None,
-    *,
-    target: str | None = None,
-    task: Literal["classify", "regress"] | None = None,
-    plain: bool = False,
-    method: Literal["knn", "centroid"] | None = None,
-    k: int | None = None,
-    weights: Literal["uniform", "inverse", "inverse-square", "gaussian"] | None = None,
-    scale: str | None = None,
-    metric: str | None = None,
-    p: float | None = None,
-    matrix: ArrayLike | None = None,
-    learn: Literal["none", "weights", "nca", "lmnn", "network"] | None = None,
-    id: str | None = None,
-    columns: Sequence[str] = (),
-    drop: Sequence[str] = (),
-    keep: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    validation: Any = None,
-    group: str | None = None,
-    time: str | None = None,
-    recall: float | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    **reading: Unpack[Reading],
-) -> "Model":
+def fit(X: Any, y: Any = None, *, threads: int | None = None, **options: Unpack[FitOptions]) -> "Model":
     """Fits a model, choosing by validation every setting that is left out.
 
     `X` is a path, a pandas or polars frame, a matrix, or rows as lists or dicts. Name its `target` column, or give the
     labels as `y`. A folder of pictures with a sub-folder for each class needs neither. `validation` is data of the same
     kind, or a pair `(X, y)`. The other options are those of `nearkin fit`.
     """
-    arguments = locals()
-    request = as_request(X, y, {option: arguments[option] for option in _OPTIONS} | dict(reading))
+    request = as_request(X, y, options)
     core, warnings = _core.fit(request, check_threads(threads))
     warn_of(warnings)
-    _note_spellings(core, request.data, json.loads(request.options)["target"])
+    _note_spellings(core, request.data, request.options["target"])
     return Model(core, threads)
-
-
-def as_request(X: Any, y: Any, given: Mapping[str, Any], needs_labels: bool = True) -> Request:
-    """The arguments of `fit` for the extension. `given` holds any of its options but `threads`."""
-    options = {option: given[option] for option in _OPTIONS if given.get(option) is not None}
-    reading = {option: value for option, value in given.items() if option not in _OPTIONS}
-    matrix, validation = options.pop("matrix", None), options.pop("validation", None)
-    if needs_labels and (y is None) != ("target" in options) and not are_pictures(X):
-        raise TypeError("give either the name of the target column as target=, or the labels as y")
-    if isinstance(y, str) and not os.path.exists(y):
-        raise TypeError(f"y is the labels or a file of them. To name a column, use target={y!r}")
-    if "target" not in options:
-        options["target"] = _target_name(X, y)
-    if options.get("p") == np.inf and options.get("metric", "minkowski") == "minkowski":
-        options |= {"metric": "chebyshev", "p": None}
-    elif not np.isfinite(options.get("p", 1)):
-        raise ValueError(f"p is {options['p']}, but it must be a number of at least 1")
-    options |= {option: str(options[option]) for option in _SINGLE_COLUMNS if option in options}
-    options |= {option: names(options[option]) for option in _COLUMN_LISTS if option in options}
-    if "k" in options:
-        options["k"] = check_count(options["k"], "k")
-    data, held_out = as_data(X, reading, y, options["target"]), None
-    if validation is not None:
-        rows, labels = validation if isinstance(validation, tuple) else (validation, None)
-        held_out = as_data(rows, reading if is_path(rows) == is_path(X) else {}, labels, options["target"])
-    return Request(data, to_json(options), None if matrix is None else as_matrix(matrix, "matrix"), held_out)
-
-
-def _target_name(X: Any, y: Any) -> str:
-    """A series keeps its name, so that the same column in X is never used to predict it."""
-    name = getattr(y, "name", None) if not is_path(y) else None
-    if isinstance(name, str) and name.strip():
-        return name
-    name, taken = "target", {str(column).strip() for column in getattr(X, "columns", ())}
-    while name in taken:
-        name += "_"
-    return name
 
 
 def _note_spellings(core: _core.Model, data: Data, target: str) -> None:

@@ -1,6 +1,5 @@
 """A path, a data frame, a matrix or plain Python rows, as a table for the extension."""
 
-import json
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 import numpy as np
 
 from nearkin import _core
-from nearkin._arrays import Matrix, as_matrix
+from nearkin._arrays import as_matrix
 from nearkin._columns import cells_of
 
 
@@ -73,14 +72,6 @@ class Data(NamedTuple):
     # Labels that came separately.
     labels: Labels | None = None
     reading: ReadOptions = ReadOptions()
-
-
-class Request(NamedTuple):
-    data: Data
-    # As JSON.
-    options: str
-    matrix: Matrix | None
-    validation: Data | None
 
 
 def is_path(data: Any) -> bool:
@@ -185,15 +176,6 @@ def _column(name: str, values: Any) -> Column:
 def names(given: Any) -> list[str]:
     """One name or several, as a list of text."""
     return [str(name) for name in given] if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
-
-
-def to_json(options: Mapping[str, Any]) -> str:
-    def plain(value: Any) -> Any:
-        if not isinstance(value, np.generic):
-            raise TypeError(f"{value!r} is not a value that an option takes")
-        return value.item()
-
-    return json.dumps({name: value for name, value in options.items() if value is not None}, default=plain)
 
 
 def warn_of(messages: Iterable[str], stacklevel: int = 3) -> None:

@@ -2,8 +2,10 @@
 
 #![forbid(unsafe_code)]
 
+mod fit;
 mod source;
 mod wording;
 
+pub use fit::{ClassFolders, FitInput, LabelledRows};
 pub use source::{Batches, Data, Labels, Source, read_matrix};
 pub use wording::Wording;

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use nearkin::table::{Label, Table};
-use nearkin::{Matrix, Message, Model, Result, ensure};
-use nearkin_app::Data;
+use nearkin::{FitOptions, Matrix, Message, Model, Result, ensure};
+use nearkin_app::{ClassFolders, Data, FitInput, LabelledRows};
 use nearkin_image::{Listing, Recipe};
 use nearkin_io::{Kind, ReadOptions};
 
@@ -42,6 +42,39 @@ pub fn read_labelled(
     let (labels, target) = labels.unzip();
     let data = Data::new(path, options.clone()).with_labels(labels, target.unwrap_or_default());
     Ok(noting(data.read(&console.exec)?, console))
+}
+
+/// A table whose `labels` become its column `target`, or a folder of classes.
+pub fn labelled_rows(
+    path: &Path,
+    labels: Option<&Path>,
+    target: &str,
+    reading: &Reading,
+    drawings: Option<bool>,
+    console: &Console,
+) -> Result<LabelledRows> {
+    if Listing::is_at(path) {
+        pictures::refuse_table_options(labels.is_some() || reading.is_given())?;
+        return Ok(LabelledRows::Pictures(ClassFolders {
+            folder: path.into(),
+            encoder: console.image_model.clone(),
+            drawings,
+        }));
+    }
+    refuse_encoder(console)?;
+    Ok(LabelledRows::Table(Data::new(path, reading.options()).with_labels(labels, target)))
+}
+
+pub fn read_fit_input(
+    rows: LabelledRows,
+    validation: Option<LabelledRows>,
+    options: FitOptions,
+    console: &Console,
+) -> Result<FitInput> {
+    let input = FitInput::read(rows, validation, options, &console.exec)?;
+    input.skipped.iter().for_each(|file| console.warn(file.to_string()));
+    input.notes.iter().for_each(|note| console.note(note));
+    Ok(input)
 }
 
 /// The whole of a labelled table or folder, read as `model`'s own was.

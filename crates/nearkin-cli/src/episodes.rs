@@ -33,19 +33,16 @@ pub struct FewShot {
 
 impl FewShot {
     pub fn run_on_file(&self, path: &Path, labels: Option<&Path>, reading: &Reading, console: &Console) -> Result<()> {
-        let options = FitOptions::new(self.target.as_deref().unwrap_or(crate::training::LABEL));
-        if Listing::is_at(path) {
-            pictures::refuse_table_options(self.target.is_some() || labels.is_some() || reading.is_given())?;
-            let examples = pictures::examples(path, None, console)?;
-            return self.run(&examples.table, examples.options(options), console);
-        }
+        let options = FitOptions::new(self.target.as_deref().unwrap_or(crate::fit_arguments::LABEL));
+        let are_pictures = Listing::is_at(path);
+        pictures::refuse_table_options(are_pictures && self.target.is_some())?;
         nearkin::ensure!(
-            self.target.is_some() || labels.is_some(),
+            are_pictures || self.target.is_some() || labels.is_some(),
             "say what the classes are, with --target or --labels"
         );
-        let labels = labels.map(|labels| (labels, options.target.as_str()));
-        let table = data::read_labelled(path, labels, &reading.options().for_roles(&options.roles()), console)?;
-        self.run(&table, options, console)
+        let rows = data::labelled_rows(path, labels, &options.target, reading, None, console)?;
+        let input = data::read_fit_input(rows, None, options, console)?;
+        self.run(&input.table, input.options, console)
     }
 
     pub fn run(&self, table: &Table, options: FitOptions, console: &Console) -> Result<()> {

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use nearkin::{Model, Result};
+use nearkin::Result;
 
 use crate::console::Console;
+use crate::fit_arguments::FitArguments;
 use crate::output::{check_saved, default_output};
 use crate::summary;
 use crate::text::count;
-use crate::training::Training;
 
 /// Choose settings by validation, print a summary and save a model
 #[derive(Args)]
@@ -22,16 +22,14 @@ pub struct Fit {
     #[arg(short, long, value_name = "MODEL")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    pub training: Training,
+    pub arguments: FitArguments,
 }
 
 impl Fit {
     pub fn run(self, console: &Console) -> Result<()> {
-        let output = self.output.unwrap_or_else(|| default_output(&self.training.data));
-        check_saved(&output, self.training.inputs())?;
-        let (table, options, recipe) = self.training.read(console)?;
-        let mut model = Model::fit(&table, &options, &console.exec)?;
-        recipe.iter().for_each(|recipe| recipe.record(&mut model));
+        let output = self.output.unwrap_or_else(|| default_output(&self.arguments.data));
+        check_saved(&output, self.arguments.inputs())?;
+        let model = self.arguments.read(console)?.fit(&console.exec)?;
         model.save(&output)?;
         summary::show(&model, console)?;
         let rows = count(model.summary().rows, "training row");

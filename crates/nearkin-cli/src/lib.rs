@@ -8,6 +8,7 @@ mod episodes;
 mod eval;
 mod explain;
 mod fit;
+mod fit_arguments;
 mod index;
 mod info;
 mod options;
@@ -20,7 +21,6 @@ mod scores;
 mod search;
 mod summary;
 mod text;
-mod training;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -69,8 +69,8 @@ impl Cli {
     /// Whether a target is needed depends on what DATA is, which the parser cannot know.
     fn checked(self) -> Result<Self, clap::Error> {
         let name = match &self.command {
-            Command::Fit(command) if !command.training.has_target() => "fit",
-            Command::Report(command) if !command.training.has_target() => "report",
+            Command::Fit(command) if !command.arguments.has_target() => "fit",
+            Command::Report(command) if !command.arguments.has_target() => "report",
             _ => return Ok(self),
         };
         let mut whole = Self::command();

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+pub use nearkin::model::arguments::share;
 use nearkin::table::{DateOrder, DecimalMark, Roles};
 use nearkin_io::ReadOptions;
 
@@ -138,11 +139,4 @@ impl Columns {
             ..Roles::default()
         }
     }
-}
-
-pub fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|&share| share > 0.0 && share <= 1.0)
-        .ok_or("give a share above 0 and up to 1, such as 0.95")
 }

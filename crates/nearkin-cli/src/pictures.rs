@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use nearkin::collect::KOrRadius;
 use nearkin::table::Table;
 use nearkin::{Error, Index, Result, ensure};
-use nearkin_image::{Album, Examples, Listing, Matches, Recipe, Skipped, thumbnails};
+use nearkin_image::{Album, Listing, Matches, Recipe, Skipped, thumbnails};
 use nearkin_io::{Cell, Kind};
 use nearkin_report::{Picture, Strip, contact_sheet};
 use serde_json::json;
@@ -99,16 +99,6 @@ fn sheet(album: &Album, names: &[String], queries: &Listing, matches: &[Matches]
         matches: found.nearest.iter().map(|&(distance, row)| (stored(row), distance)).collect(),
     };
     Ok(contact_sheet(&matches.iter().map(strip).collect::<Vec<_>>()))
-}
-
-/// The pictures of a folder with a sub-folder for each class.
-pub fn examples(folder: &Path, drawings: Option<bool>, console: &Console) -> Result<Examples> {
-    let examples = Examples::of_folder(folder, console.image_model.as_deref(), drawings, &console.exec)?;
-    warn_of(&examples.skipped, console);
-    if examples.recipe.drawings && drawings.is_none() {
-        console.note("these look like line drawings, so the layout of their strokes is compared too");
-    }
-    Ok(examples)
 }
 
 /// More pictures for a model.

@@ -8,8 +8,8 @@ use nearkin::diagnose::Diagnosis;
 use serde_json::json;
 
 use crate::console::Console;
+use crate::fit_arguments::FitArguments;
 use crate::output::{check_page, default_output, save_page};
-use crate::training::Training;
 
 /// Write a page that shows what k-NN can do on this data, and why
 #[derive(Args)]
@@ -19,15 +19,15 @@ pub struct Report {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    pub training: Training,
+    pub arguments: FitArguments,
 }
 
 impl Report {
     pub fn run(self, console: &Console) -> Result<()> {
-        let data = &self.training.data;
+        let data = &self.arguments.data;
         let output = self.output.unwrap_or_else(|| default_output(data).with_extension("html"));
-        check_page(&output, self.training.inputs())?;
-        let (table, options, _) = self.training.read(console)?;
+        check_page(&output, self.arguments.inputs())?;
+        let nearkin_app::FitInput { table, options, .. } = self.arguments.read(console)?;
         let mut diagnosis = Diagnosis::new(&table, &options, &console.exec)?;
         diagnosis.summary = nearkin_app::Wording::Command.summary(&diagnosis.summary);
         // The page may be passed on, so it names the file and not where it is kept.

@@ -9,7 +9,7 @@ use crate::arrays::AnyGrid;
 use crate::call::{Threads, run};
 use crate::data::Data;
 use crate::index::{Index, Settings, StoredIds};
-use crate::model::Warned;
+use crate::request::Warned;
 
 /// `roles` are the id column, the only columns to use, and those to leave out.
 #[pyfunction]

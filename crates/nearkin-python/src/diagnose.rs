@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use nearkin::Error;
 use nearkin::diagnose::{Diagnosis, EpisodeScore, Episodes, Geometry};
 use nearkin::store::write_atomically;
+use nearkin_app::FitInput;
 use pyo3::prelude::*;
 
 use crate::call::Threads;
 use crate::data::Json;
-use crate::model::{Request, Warned};
+use crate::request::{Request, Warned};
 
 /// `report` is where to save a page, and what it calls the table.
 #[pyfunction]
@@ -19,7 +20,7 @@ pub fn diagnose(
     report: Option<(PathBuf, String)>,
     threads: Threads,
 ) -> Warned<Json<Diagnosis>> {
-    request.run(py, threads, |table, options, _, exec| {
+    request.run(py, threads, |FitInput { table, options, .. }, exec| {
         let mut diagnosis = Diagnosis::new(table, options, exec)?;
         diagnosis.summary = nearkin_app::Wording::Python.summary(&diagnosis.summary);
         if let Some((path, source)) = report {
@@ -32,7 +33,7 @@ pub fn diagnose(
 
 #[pyfunction]
 pub fn geometry(py: Python<'_>, request: Request, threads: Threads) -> Warned<Json<Option<Geometry>>> {
-    request.run(py, threads, |table, options, _, exec| Geometry::of_table(table, options, exec).map(Json))
+    request.run(py, threads, |FitInput { table, options, .. }, exec| Geometry::of_table(table, options, exec).map(Json))
 }
 
 #[pyfunction]
@@ -44,7 +45,7 @@ pub fn few_shot_accuracy(
     episodes: usize,
     threads: Threads,
 ) -> Warned<Json<EpisodeScore>> {
-    request.run(py, threads, |table, options, _, exec| {
+    request.run(py, threads, |FitInput { table, options, .. }, exec| {
         Episodes { ways, shots, episodes }.run(table, options, exec).map(Json)
     })
 }

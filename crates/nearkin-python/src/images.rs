@@ -6,7 +6,7 @@ use nearkin::collect::KOrRadius;
 use nearkin::table::Table;
 use nearkin::{Error, Exec};
 use nearkin_cli::with_progress_bar;
-use nearkin_image::{Album, DEFAULT_MODEL, Examples, ImageEncoder, Listing, Recipe, Skipped};
+use nearkin_image::{Album, DEFAULT_MODEL, ImageEncoder, Listing, Recipe, Skipped};
 use pyo3::prelude::*;
 
 use crate::arrays::Grid;
@@ -39,11 +39,11 @@ pub struct PictureSource {
 }
 
 impl PictureSource {
-    pub fn examples(&self, exec: &Exec) -> nearkin::Result<Examples> {
-        let Pictures::One(folder) = &self.paths else {
+    pub fn into_classes(self) -> nearkin::Result<nearkin_app::ClassFolders> {
+        let Pictures::One(folder) = self.paths else {
             return Err(Error::Invalid("give a folder with a sub-folder for each class, or use embed_images".into()));
         };
-        with_progress_bar(exec, |exec| Examples::of_folder(folder, self.model.as_deref(), self.drawings, exec))
+        Ok(nearkin_app::ClassFolders { folder, encoder: self.model, drawings: self.drawings })
     }
 
     pub fn read(&self, recipe: &Recipe, labelled: bool, exec: &Exec) -> nearkin::Result<(Table, Vec<String>)> {

@@ -1,6 +1,6 @@
 //! Metric learning, for the transformers of `nearkin.neighbors`.
 
-use nearkin::learn::{self, Labels, Learned, Margin, Start, Training};
+use nearkin::learn::{self, Labels, Learned, LmnnOptions, Start, Training};
 use nearkin::metric::LinearMap;
 use nearkin::{Error, Exec, MatrixView};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
@@ -65,7 +65,7 @@ fn train(
             }
         });
         let observer = observer.as_mut().map(|observer| observer as learn::Observer);
-        work(rows, labels, Training { iterations, tolerance, seed, units: None, observer }, exec)
+        work(rows, labels, Training { iterations, tolerance, seed, groups: None, observer }, exec)
     });
     raised.or(py, learned).map(|learned| (Line(learned.map), learned.iterations, learned.converged))
 }
@@ -108,7 +108,7 @@ pub fn lmnn(
     let start = origin.start()?;
     train(py, (rows, targets, run), |rows, labels, training, exec| match labels {
         Labels::Classes(codes) => {
-            learn::lmnn(rows, codes, Margin { neighbors, push }, start, training, exec).map(flattened)
+            learn::lmnn(rows, codes, LmnnOptions { neighbors, push }, start, training, exec).map(flattened)
         }
         Labels::Values(_) => Err(Error::Invalid("LMNN needs classes".into())),
     })

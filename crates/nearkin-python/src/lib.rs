@@ -17,6 +17,7 @@ mod index;
 mod learn;
 mod model;
 mod query;
+mod request;
 mod shards;
 mod squared;
 mod voters;

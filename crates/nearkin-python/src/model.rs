@@ -3,21 +3,18 @@
 use std::path::PathBuf;
 use std::sync::{PoisonError, RwLock};
 
+use nearkin::Exec;
 use nearkin::model::{Evaluation, Explanation, PredictOptions, Predictions, Summary};
 use nearkin::table::{Label, Table, Targets};
-use nearkin::{Exec, FitOptions};
-use nearkin_app::Wording;
-use nearkin_image::Recipe;
+use nearkin_app::{FitInput, Wording};
 use pyo3::prelude::*;
 use serde_json::Value;
 
-use crate::arrays::{Grid, Line, Rows};
+use crate::arrays::{Grid, Line};
 use crate::call::{Threads, run};
 use crate::data::{Data, Json};
 use crate::files::{Reduced, reduce};
-use crate::images;
-
-pub type Warned<T> = PyResult<(T, Vec<String>)>;
+use crate::request::{Request, Warned};
 
 #[pyclass(frozen, module = "nearkin._core")]
 pub struct Model(RwLock<nearkin::Model>);
@@ -54,60 +51,9 @@ impl Model {
     }
 }
 
-/// The data, the options, the metric's matrix and the validation data of a fit.
-pub struct Request<'py>(Data, Json<FitOptions>, Option<Rows<'py>>, Option<Data>);
-
-/// A derived one would hide what is wrong with an option behind a `TypeError`.
-impl<'py> FromPyObject<'_, 'py> for Request<'py> {
-    type Error = PyErr;
-
-    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        object.extract().map(|(data, options, matrix, validation)| Self(data, options, matrix, validation))
-    }
-}
-
-impl Request<'_> {
-    /// Reads the data, and does `work` on it without the GIL. Pictures also give the recipe that made their rows.
-    pub fn run<T: Send>(
-        self,
-        py: Python<'_>,
-        threads: Threads,
-        work: impl FnOnce(&Table, &FitOptions, Option<Recipe>, &Exec) -> nearkin::Result<T> + Send,
-    ) -> Warned<T> {
-        let Self(data, Json(mut options), matrix, validation) = self;
-        let matrix = matrix.as_ref().map(Rows::view).transpose()?;
-        run(py, threads, |exec| {
-            let roles = options.roles();
-            let (mut recipe, read) = (None, |data: Data| data.read(|reading| reading.for_roles(&roles), exec));
-            let (table, mut warnings) = match data.pictures() {
-                Some(pictures) => {
-                    let examples = pictures.examples(exec)?;
-                    (options, recipe) = (examples.options(options), Some(examples.recipe));
-                    (examples.table, images::warnings(&examples.skipped))
-                }
-                None => read(data)?,
-            };
-            if let Some(validation) = validation {
-                let (table, notes) = match validation.pictures().zip(recipe.as_ref()) {
-                    Some((pictures, recipe)) => pictures.read(recipe, true, exec)?,
-                    None => read(validation)?,
-                };
-                options.validation = Some(table);
-                warnings.extend(notes);
-            }
-            options.matrix = matrix.map(|matrix| matrix.to_matrix(exec)).transpose()?;
-            Ok((work(&table, &options, recipe, exec)?, warnings))
-        })
-    }
-}
-
 #[pyfunction]
 pub fn fit(py: Python<'_>, request: Request, threads: Threads) -> Warned<Model> {
-    let (model, mut warnings) = request.run(py, threads, |table, options, recipe, exec| {
-        let mut model = nearkin::Model::fit(table, options, exec)?;
-        recipe.iter().for_each(|recipe| recipe.record(&mut model));
-        Ok(model)
-    })?;
+    let (model, mut warnings) = request.run(py, threads, FitInput::fit)?;
     warnings.extend(Wording::Python.texts(&model.summary().warnings));
     Ok((model.into(), warnings))
 }

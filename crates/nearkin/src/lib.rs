@@ -15,6 +15,7 @@
 #![forbid(unsafe_code)]
 
 // Each module uses only those above it.
+#[doc(hidden)]
 pub mod predict;
 
 pub mod learn;
@@ -23,6 +24,7 @@ mod select;
 
 pub mod model;
 
+#[doc(hidden)]
 pub mod shards;
 
 pub mod diagnose;

@@ -38,8 +38,8 @@ pub enum Falloff {
 /// The padded rows of a batch.
 #[derive(Clone, Copy)]
 pub struct References<'a> {
-    /// A reference of the anchor's own unit, or of the unit [`PADDING`], takes no part.
-    pub units: &'a [u32],
+    /// A reference of the anchor's own group, or of the group [`PADDING`], takes no part.
+    pub groups: &'a [u32],
     /// The value or the class of each.
     pub targets: &'a [f32],
     /// Whether the targets are classes.
@@ -48,7 +48,7 @@ pub struct References<'a> {
     pub falloff: Falloff,
 }
 
-/// The unit or class of a reference that is only padding.
+/// The group or class of a reference that is only padding.
 pub const PADDING: u32 = u32::MAX;
 
 /// Under [`Falloff::Distance`], this keeps the slope finite at distance 0.
@@ -65,7 +65,7 @@ pub fn soft_neighbors(
     scratch: &mut [f32],
     loss: &dyn Fn(f32) -> (f32, f32),
 ) -> f32 {
-    let (own, references) = (references.targets[anchor], (references.units[anchor], references));
+    let (own, references) = (references.targets[anchor], (references.groups[anchor], references));
     let is_own = |class| if class == own { 1.0 } else { 0.0 };
     vectorized!(
         isa,
@@ -82,15 +82,15 @@ pub fn soft_neighbors(
 fn predict<const ROOT: bool>(
     squares: &mut [f32],
     scratch: &mut [f32],
-    (unit, references): (u32, References),
+    (group, references): (u32, References),
     value: impl Fn(f32) -> f32,
     loss: &dyn Fn(f32) -> (f32, f32),
 ) -> f32 {
     // Distances are not negative, so their bits are in their order, and a minimum of integers vectorises.
     let mut nearest = f32::MAX.to_bits();
-    for (square, &other) in squares.iter_mut().zip(references.units) {
+    for (square, &other) in squares.iter_mut().zip(references.groups) {
         let distance = if ROOT { (*square + SOFTENING).sqrt() } else { *square };
-        *square = if (other == unit) | (other == PADDING) { f32::MAX } else { distance };
+        *square = if (other == group) | (other == PADDING) { f32::MAX } else { distance };
         nearest = nearest.min(square.to_bits());
     }
     let nearest = f32::from_bits(nearest);

@@ -1,6 +1,7 @@
 //! Where the bulk of the points lies.
 
 use crate::metric::Space;
+use crate::statistics::quantile;
 
 /// How many points a frame is judged from.
 pub(super) const SAMPLE: usize = 256;
@@ -47,9 +48,4 @@ impl Centering {
             *into = ((value - centre) * scale).clamp(-1e14, 1e14) as f32;
         }
     }
-}
-
-fn quantile(values: &mut [f64], share: f64) -> f64 {
-    let rank = ((values.len() - 1) as f64 * share).round() as usize;
-    *values.select_nth_unstable_by(rank, f64::total_cmp).1
 }

@@ -10,7 +10,7 @@ pub const UNSEEN: f64 = -1.0;
 
 /// What a column of [`Cells`] holds. NaN is a missing value in either kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum CellKind {
     Number,
     /// Codes below `levels`, or [`UNSEEN`].
     Category {
@@ -18,7 +18,7 @@ pub enum Kind {
     },
 }
 
-impl Kind {
+impl CellKind {
     /// The kind of each column. A vector takes as many columns as it has numbers.
     pub fn of(schema: &Schema) -> Vec<Self> {
         let kinds = |role: &Role| match role {

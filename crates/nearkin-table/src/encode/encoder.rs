@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Affine, Cells, Kind, Scale};
+use super::{Affine, CellKind, Cells, Scale};
 use nearkin_search::statistics::quantile;
 use nearkin_search::{Exec, Result, ensure, random};
 
@@ -42,7 +42,7 @@ impl FeatureEncoder {
     /// Without `indicators`, a category stays one column of codes, as the Hamming distance needs.
     pub fn fit(
         cells: &Cells,
-        kinds: &[Kind],
+        kinds: &[CellKind],
         rows: &[u32],
         scale: Scale,
         indicators: bool,
@@ -50,16 +50,16 @@ impl FeatureEncoder {
     ) -> Result<Self> {
         let is_large = rows.len() * kinds.len() > MOST_CELLS_FOR_MEDIANS && !cells.has_missing;
         let sample: Vec<u32>;
-        let rows = if is_large && scale == Scale::None && kinds.iter().all(|&kind| kind == Kind::Number) {
+        let rows = if is_large && scale == Scale::None && kinds.iter().all(|&kind| kind == CellKind::Number) {
             sample = random::sample(rows, MEDIAN_SAMPLE, 0);
             &sample
         } else {
             rows
         };
         let columns = cells.view().map_columns(rows, exec, |column, values| match kinds[column] {
-            Kind::Number => number(values, scale, if is_large { MEDIAN_SAMPLE } else { usize::MAX }),
-            Kind::Category { .. } if indicators => Encoding::Indicators(commonest_codes(values)),
-            Kind::Category { .. } => Encoding::Number { fill: MISSING as f64, scaling: Affine::IDENTITY },
+            CellKind::Number => number(values, scale, if is_large { MEDIAN_SAMPLE } else { usize::MAX }),
+            CellKind::Category { .. } if indicators => Encoding::Indicators(commonest_codes(values)),
+            CellKind::Category { .. } => Encoding::Number { fill: MISSING as f64, scaling: Affine::IDENTITY },
         })?;
         Ok(Self { columns, unit_length: scale == Scale::Unit })
     }
@@ -110,10 +110,10 @@ impl FeatureEncoder {
     }
 
     /// Checks an encoder that was read from a file.
-    pub fn validate(&self, kinds: &[Kind]) -> Result<()> {
-        let fits = |(width, kind): (usize, &Kind)| match *kind {
-            Kind::Number => width == 1,
-            Kind::Category { levels } => (1..=levels + 1).contains(&width),
+    pub fn validate(&self, kinds: &[CellKind]) -> Result<()> {
+        let fits = |(width, kind): (usize, &CellKind)| match *kind {
+            CellKind::Number => width == 1,
+            CellKind::Category { levels } => (1..=levels + 1).contains(&width),
         };
         ensure!(
             self.columns.len() == kinds.len() && self.widths().zip(kinds).all(fits),

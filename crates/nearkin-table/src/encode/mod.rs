@@ -4,7 +4,7 @@ mod cells;
 mod encoder;
 mod scale;
 
-pub use cells::{Cells, Kind, UNSEEN};
+pub use cells::{CellKind, Cells, UNSEEN};
 pub use encoder::FeatureEncoder;
 pub use scale::Affine;
 pub use scale::Scale;

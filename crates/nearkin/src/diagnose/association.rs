@@ -1,7 +1,7 @@
 //! How much one column says about something else, whatever the shape of the link.
 
 use super::mean;
-use crate::encode::Kind;
+use crate::encode::CellKind;
 use crate::model::{ColumnShare, Study};
 use crate::table::Targets;
 
@@ -21,9 +21,9 @@ impl Binned {
         let (kinds, cells) =
             (study.problem.kinds, study.problem.cells.view().select(rows.iter().map(|&row| row as usize)));
         let cells = cells.view().to_f64();
-        let column = |(column, kind): (usize, &Kind)| {
+        let column = |(column, kind): (usize, &CellKind)| {
             let values: Vec<f64> = cells[column..].iter().step_by(kinds.len()).copied().collect();
-            bins(&values, if *kind == Kind::Number { (rows.len().isqrt() / 2).clamp(2, 12) } else { rows.len() })
+            bins(&values, if *kind == CellKind::Number { (rows.len().isqrt() / 2).clamp(2, 12) } else { rows.len() })
         };
         Self(kinds.iter().enumerate().map(column).collect())
     }

@@ -124,7 +124,7 @@ impl Errors {
         }
         errors.against_rows.push(LearningPoint { rows: fewest, error: held_out.best() });
         errors.stages = stages(study, &splits, held_out.best(), reached, exec)?;
-        errors.floor = Some(match problem.menu.classify {
+        errors.floor = Some(match problem.search_space.classify {
             true => Floor::of_classes(held_out.drawn, reached, problem.classes, study.held_out.len()),
             false => Floor::of_values(held_out.drawn, reached),
         });
@@ -214,13 +214,13 @@ fn losses(
         &decisions,
         losses.chunks_mut(ks.len() + 1),
         exec,
-        |losses, query, at, verdict| {
+        |losses, query, at, prediction| {
             let truth = problem.targets.get(rows[query]);
-            losses[at] = problem.task().loss(truth, verdict.prediction);
+            losses[at] = problem.task().loss(truth, prediction.value);
             if at == 0 {
-                losses[ks.len()] = match problem.menu.classify {
-                    true => 1.0 - verdict.tally.probability(truth as u32),
-                    false => losses[0] + verdict.spread().powi(2),
+                losses[ks.len()] = match problem.search_space.classify {
+                    true => 1.0 - prediction.tally.probability(truth as u32),
+                    false => losses[0] + prediction.spread().powi(2),
                 };
             }
         },

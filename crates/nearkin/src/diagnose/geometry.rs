@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::theory::median_nearest_distance;
 use super::{Histogram, mean, median};
 use crate::collect::Nearest;
-use crate::encode::{Cells, FeatureEncoder, Kind, Scale};
+use crate::encode::{CellKind, Cells, FeatureEncoder, Scale};
 use crate::exec::ranges;
 use crate::select::{Columns, Mapping, WIDE};
 use crate::table::{Roles, Schema, Table};
@@ -57,7 +57,7 @@ impl Geometry {
     /// few distinct rows to say anything.
     pub fn of_table(table: &Table, options: &FitOptions, exec: &Exec) -> Result<Option<Self>> {
         let schema = Schema::infer(table, &Roles { target: None, ..options.roles() })?;
-        let (cells, kinds) = (Cells::read(&schema, table, exec)?.0, Kind::of(&schema));
+        let (cells, kinds) = (Cells::read(&schema, table, exec)?.0, CellKind::of(&schema));
         let scale = plain_scale(options.scale, None, kinds.len());
         Cloud::plain(&cells, &kinds, cells.rows(), scale, options.seed, exec)?.geometry(exec)
     }
@@ -85,7 +85,7 @@ pub(super) struct Cloud {
 
 impl Cloud {
     /// The first `rows` of `cells` under the textbook encoding.
-    pub fn plain(cells: &Cells, kinds: &[Kind], rows: usize, scale: Scale, seed: u64, exec: &Exec) -> Result<Self> {
+    pub fn plain(cells: &Cells, kinds: &[CellKind], rows: usize, scale: Scale, seed: u64, exec: &Exec) -> Result<Self> {
         let sample = random::positions(rows, (4 * MOST_CELLS / kinds.len()).max(1000), seed);
         let encoder = FeatureEncoder::fit(cells, kinds, &sample, scale, true, exec)?;
         let mapping =

@@ -4,7 +4,9 @@
 //! the share of mistakes for classes, and the root mean squared error for quantities.
 
 mod association;
+mod averages;
 mod curves;
+mod diagnosis;
 mod directions;
 mod episodes;
 mod geometry;
@@ -13,119 +15,12 @@ mod regions;
 mod suspects;
 mod theory;
 
+use averages::{mean, median};
 pub use curves::{Floor, LearningPoint, Stage, Step};
+pub use diagnosis::Diagnosis;
 pub use episodes::{EpisodeScore, Episodes};
 pub use geometry::Geometry;
 pub use histogram::Histogram;
 pub use regions::{Axis, Panel, Regions};
-use serde::Serialize;
 pub use suspects::{Conflict, Mislabelled, Outlier, Suspects};
 pub use theory::{cover_hart_floor, median_nearest_distance};
-
-use crate::model::{ColumnShare, CurvePoint, Learn, Study, Summary};
-use crate::select::{Method, Predictor};
-use crate::statistics::quantile;
-use crate::table::{Label, Table};
-use crate::{Exec, FitOptions, Model, Result, random};
-
-const MOST_RESIDUALS: usize = 2000;
-
-/// A fit, and everything that a report says about it.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Diagnosis {
-    /// What the fit chose and scored.
-    pub summary: Summary,
-    /// The classes, sorted. Empty for a regression.
-    pub classes: Vec<Label>,
-    /// The columns that are part of the distance.
-    pub used_columns: Vec<String>,
-    /// The column that names the rows.
-    pub id_column: Option<String>,
-    /// The errors against k, with equal votes. Like all errors, empty if the rows are too few to hold any out.
-    pub error_curve: Vec<CurvePoint>,
-    /// The error after each ingredient of the model is added.
-    pub stages: Vec<Stage>,
-    /// The error against the number of training rows.
-    pub learning_curve: Vec<LearningPoint>,
-    /// An estimated range for the least share of mistakes that any classifier could have.
-    pub bayes_error: Option<(f64, f64)>,
-    /// What that range rests on, or its like for a regression.
-    pub floor: Option<Floor>,
-    /// For a regression, the true and the predicted value of some held-out rows.
-    #[serde(skip)]
-    pub residuals: Vec<[f64; 2]>,
-    /// Each column's share of the learned distance; or with none learned, how much of the target it explains alone.
-    pub importance: Vec<ColumnShare>,
-    /// The shape of the rows before anything is learned.
-    #[serde(flatten)]
-    pub geometry: Option<Geometry>,
-    /// Their shape under the learned distance, if there is one.
-    pub learned_geometry: Option<Geometry>,
-    /// The predictions over a plane.
-    #[serde(skip)]
-    pub regions: Option<Regions>,
-    /// Rows that deserve a second look.
-    #[serde(flatten)]
-    pub suspects: Suspects,
-}
-
-impl Diagnosis {
-    /// Fits a model as [`Model::fit`] does, and examines it.
-    pub fn new(table: &Table, options: &FitOptions, exec: &Exec) -> Result<Self> {
-        Model::fit_then(table, options, exec, |study| Self::of(study, options, exec)).map(|(_, diagnosis)| diagnosis)
-    }
-
-    fn of(study: &Study, options: &FitOptions, progress: &Exec) -> Result<Self> {
-        let (&Study { model, problem, .. }, exec) = (study, &progress.silent());
-        let (summary, rows) = (model.summary(), study.rows);
-        progress.begin("diagnosing", 4);
-        let rebuilt =
-            (summary.method != Method::Knn).then(|| problem.predictor(&study.model.mapping, Method::Knn, rows, exec));
-        let rebuilt: Option<Predictor> = rebuilt.transpose()?;
-        let neighbors = rebuilt.as_ref().unwrap_or(&study.model.predictor);
-
-        let errors = curves::Errors::measure(study, neighbors, exec)?;
-        progress.advance(1);
-        let scale = geometry::plain_scale(options.scale, Some(summary.scale), problem.kinds.len());
-        let cloud = geometry::Cloud::plain(problem.cells, problem.kinds, rows.len(), scale, summary.seed, exec)?;
-        let learned = (summary.learn != Learn::None)
-            .then(|| geometry::Cloud::new(problem.cells, study.model.mapping.clone(), rows.len(), summary.seed, exec));
-        progress.advance(1);
-        let suspects = Suspects::find(study, neighbors, &cloud, exec)?;
-        progress.advance(1);
-        let usual_k = summary.k.or(errors.best_k()).unwrap_or(1);
-        let outcomes = random::sample(study.held_out, MOST_RESIDUALS, summary.seed);
-        let residuals = outcomes.iter().filter(|_| !problem.menu.classify);
-        Ok(Self {
-            summary: summary.clone(),
-            classes: model.classes().to_vec(),
-            used_columns: model.schema().features().map(|field| field.name.clone()).collect(),
-            id_column: model.schema().id().map(|field| field.name.clone()),
-            bayes_error: errors.floor.filter(|_| problem.menu.classify).map(|floor| (floor.low, floor.high)),
-            floor: errors.floor,
-            error_curve: errors.against_k,
-            stages: errors.stages,
-            learning_curve: errors.against_rows,
-            residuals: residuals.map(|outcome| [problem.targets.get(outcome.row), outcome.prediction]).collect(),
-            importance: if summary.importance.is_empty() {
-                association::with_target(study)
-            } else {
-                summary.importance.clone()
-            },
-            geometry: cloud.geometry(exec)?,
-            learned_geometry: learned.transpose()?.map(|cloud| cloud.geometry(exec)).transpose()?.flatten(),
-            regions: Regions::new(study, neighbors, usual_k, exec)?,
-            suspects,
-        })
-    }
-}
-
-fn mean(values: impl Iterator<Item = f64>) -> f64 {
-    let (sum, count) = values.fold((0.0, 0), |(sum, count), value| (sum + value, count + 1));
-    sum / count.max(1) as f64
-}
-
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    quantile(&mut values.collect::<Vec<_>>(), 0.5)
-}

@@ -4,7 +4,7 @@ use super::association::{Binned, bins};
 use super::curves::equal_votes;
 use super::directions::{Layout, layouts};
 use super::mean;
-use crate::encode::{Cells, Kind};
+use crate::encode::{CellKind, Cells};
 use crate::model::Study;
 use crate::select::{Method, Predictor};
 use crate::statistics::quantile;
@@ -60,7 +60,7 @@ impl Regions {
         let problem = study.problem;
         let width = problem.kinds.len().max(study.model.mapping.outputs());
         let rows = problem.splitter.sample(study.rows, (MOST_CELLS / width).clamp(200, MOST_VOTERS));
-        let is_projection = problem.kinds.len() > 2 || problem.kinds.iter().any(|&kind| kind != Kind::Number);
+        let is_projection = problem.kinds.len() > 2 || problem.kinds.iter().any(|&kind| kind != CellKind::Number);
         if rows.len() < 3 {
             return Ok(None);
         }
@@ -200,8 +200,8 @@ fn panels(voters: &Predictor, grid: &Matrix, k: usize, exec: &Exec) -> Result<Ve
     ks.dedup();
     let (decisions, mut predictions): (Vec<_>, _) =
         (ks.iter().map(|&k| equal_votes(k)).collect(), vec![[0.0; 3]; grid.rows()]);
-    voters.decide(grid.view(), &decisions, &mut predictions, exec, |cell, _, at, verdict| {
-        cell[at] = verdict.prediction
+    voters.decide(grid.view(), &decisions, &mut predictions, exec, |cell, _, at, prediction| {
+        cell[at] = prediction.value
     })?;
     Ok(ks
         .iter()

@@ -122,7 +122,7 @@ fn mislabelled(
         targets.sort_unstable_by(f64::total_cmp);
         // A class that nearly all of them have is their median too.
         let suggested = targets[targets.len() / 2];
-        let score = match problem.menu.classify {
+        let score = match problem.search_space.classify {
             true => {
                 targets.iter().filter(|&&class| class == suggested && class != given).count() as f64
                     / targets.len() as f64
@@ -133,11 +133,11 @@ fn mislabelled(
     };
     let mut judged: Vec<_> =
         rows.iter().zip(nearest.rows.chunks(k)).map(judge).zip(nearest.distances.chunks(k)).collect();
-    let (unit, least) = match problem.menu.classify {
+    let (group, least) = match problem.search_space.classify {
         true => (1.0, CONSENSUS),
         false => (median(judged.iter().map(|((.., gap), _)| *gap).filter(|&gap| gap > 0.0)), GAPS),
     };
-    judged.retain(|((.., score), _)| *score > 0.0 && score / unit >= least);
+    judged.retain(|((.., score), _)| *score > 0.0 && score / group >= least);
     // Of equally unanimous neighbours, the nearer are the more convincing.
     judged.sort_by(|(a, a_distances), (b, b_distances)| {
         b.2.total_cmp(&a.2).then(a_distances[k - 1].total_cmp(&b_distances[k - 1]))
@@ -146,7 +146,7 @@ fn mislabelled(
         row: study.model.id(row as usize),
         given: study.model.label(problem.targets.get(row)),
         suggested: study.model.label(suggested),
-        score: score / unit,
+        score: score / group,
     };
     Ok((judged.len(), judged.iter().take(LISTED).map(describe).collect()))
 }

@@ -164,12 +164,12 @@ pub(super) fn of_category(
     values: &[f64],
     levels: usize,
     targets: &[f32],
-    units: &[u32],
+    groups: &[u32],
 ) -> Vec<Coordinate> {
     let codes: Vec<usize> = values.iter().map(|&cell| Curve::slot(cell, levels)).collect();
     let mut parts = vec![[(0.0f32, 0usize); MEAN_FOLDS]; levels + 2];
-    for ((&code, target), &unit) in codes.iter().zip(targets).zip(units) {
-        let part = &mut parts[code][unit as usize % MEAN_FOLDS];
+    for ((&code, target), &group) in codes.iter().zip(targets).zip(groups) {
+        let part = &mut parts[code][group as usize % MEAN_FOLDS];
         *part = (part.0 + target, part.1 + 1);
     }
     let total = |code: usize| parts[code].iter().fold((0.0, 0), |all, part| (all.0 + part.0, all.1 + part.1));
@@ -187,11 +187,11 @@ pub(super) fn of_category(
     };
     let mut coordinates: Vec<_> = (1..common.len().min(MOST_SCORES + 1)).map(score).collect();
     if 20 * spots.iter().filter(|spot| spot.level() == common.len()).count() > values.len() || common.len() < 2 {
-        let held_out = |(&code, &unit): (&usize, &u32)| {
-            let (all, own) = (total(code), parts[code][unit as usize % MEAN_FOLDS]);
+        let held_out = |(&code, &group): (&usize, &u32)| {
+            let (all, own) = (total(code), parts[code][group as usize % MEAN_FOLDS]);
             shrunk((all.0 - own.0, all.1 - own.1))
         };
-        let means: Vec<f64> = codes.iter().zip(units).map(held_out).collect();
+        let means: Vec<f64> = codes.iter().zip(groups).map(held_out).collect();
         let of_code: Vec<f64> = (0..levels + 2).map(|code| shrunk(total(code))).collect();
         // Only a straight line: a bent one could tell from a mean's small changes which rows were left out of it.
         let ends = [f64::min, f64::max].map(|end| means.iter().chain(&of_code).copied().fold(0.0, end));

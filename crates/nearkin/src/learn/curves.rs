@@ -11,7 +11,7 @@ use super::coordinates::{Coordinate, of_category, of_number, standardize};
 use super::layers::weights;
 use super::maps::Curves;
 use super::train::{Layer, Parameters, Prior};
-use crate::encode::{Cells, Kind};
+use crate::encode::{CellKind, Cells};
 use crate::random::Random;
 use crate::{Exec, Result};
 
@@ -40,17 +40,17 @@ impl CurveLayer {
     /// Rows are then known by their positions in `rows`. There is no output if no column varies.
     pub fn new(
         cells: &Cells,
-        kinds: &[Kind],
+        kinds: &[CellKind],
         rows: &[u32],
         labels: Labels,
-        units: &[u32],
+        groups: &[u32],
         seed: u64,
         exec: &Exec,
     ) -> Result<Self> {
         let targets = labels.standardized();
         let coordinates = cells.view().map_columns(rows, exec, |column, values| match kinds[column] {
-            Kind::Number => of_number(column, values, seed),
-            Kind::Category { levels } => of_category(column, values, levels, &targets, units),
+            CellKind::Number => of_number(column, values, seed),
+            CellKind::Category { levels } => of_category(column, values, levels, &targets, groups),
         })?;
         Ok(Self::of(coordinates.into_iter().flatten().collect(), seed))
     }

@@ -5,8 +5,8 @@ use nearkin_kernels::learning::Falloff;
 use super::Labels;
 use super::axes::principal_axes;
 use super::layers::{Dense, Standardized, Weighted, weights};
-use super::margin::{LargeMargin, Margin};
-use super::soft::SoftNeighbors;
+use super::lmnn::{LargeMargin, LmnnOptions};
+use super::nca::SoftNeighbors;
 use super::train::{Layer, Loss, Parameters, Prior, Schedule, Trainer};
 use crate::metric::LinearMap;
 use crate::{Exec, MatrixView, Result, ensure, random};
@@ -55,15 +55,15 @@ pub struct Training<'a> {
     pub tolerance: f64,
     /// Orders the rows. The number of threads changes nothing.
     pub seed: u64,
-    /// Rows of one unit, such as copies of one record, never predict each other. By default each row is its own.
-    pub units: Option<&'a [u32]>,
+    /// Rows of one group, such as copies of one record, never predict each other. By default each row is its own.
+    pub groups: Option<&'a [u32]>,
     /// Follows the training.
     pub observer: Option<Observer<'a>>,
 }
 
 impl Default for Training<'_> {
     fn default() -> Self {
-        Self { iterations: 50, tolerance: 1e-5, seed: 0, units: None, observer: None }
+        Self { iterations: 50, tolerance: 1e-5, seed: 0, groups: None, observer: None }
     }
 }
 
@@ -88,7 +88,7 @@ pub fn feature_weights(
     exec: &Exec,
 ) -> Result<Learned<Vec<f64>>> {
     ensure!(sparsity >= 0.0 && sparsity.is_finite(), "the sparsity is {sparsity}, but it must be 0 or more");
-    let units = checked_units(rows, labels, &training, exec)?;
+    let groups = checked_groups(rows, labels, &training, exec)?;
     let prior = Prior::Sparse(sparsity as f32 * SPARSITY / (rows.rows() as f32).sqrt());
     let logarithms = vec![(16.0 / rows.columns() as f32).ln() / 2.0; rows.columns()];
     let mut layer =
@@ -99,7 +99,7 @@ pub fn feature_weights(
         };
         weights(&layer.logarithms).into_iter().zip(&layer.below.scalings).map(factor).collect()
     };
-    let mut loss = SoftNeighbors::new(labels, &units, Falloff::Distance);
+    let mut loss = SoftNeighbors::new(labels, &groups, Falloff::Distance);
     if !labels.can_teach() {
         return Ok(Learned { map: factors(&layer), iterations: 0, converged: true });
     }
@@ -114,8 +114,8 @@ pub fn nca(
     training: Training,
     exec: &Exec,
 ) -> Result<Learned<LinearMap>> {
-    let units = checked_units(rows, labels, &training, exec)?;
-    let mut loss = SoftNeighbors::new(labels, &units, Falloff::Square);
+    let groups = checked_groups(rows, labels, &training, exec)?;
+    let mut loss = SoftNeighbors::new(labels, &groups, Falloff::Square);
     learn_map(rows, labels, &mut loss, start, training, exec)
 }
 
@@ -124,24 +124,24 @@ pub fn nca(
 pub fn lmnn(
     rows: MatrixView,
     classes: &[u32],
-    margin: Margin,
+    margin: LmnnOptions,
     start: Start,
     training: Training,
     exec: &Exec,
 ) -> Result<Learned<LinearMap>> {
-    checked_units(rows, Labels::Classes(classes), &training, exec)?;
+    checked_groups(rows, Labels::Classes(classes), &training, exec)?;
     let mut loss = LargeMargin::new(rows, classes, margin, &exec.silent())?;
     learn_map(rows, Labels::Classes(classes), &mut loss, start, training, exec)
 }
 
-fn checked_units(rows: MatrixView, labels: Labels, training: &Training, exec: &Exec) -> Result<Vec<u32>> {
+fn checked_groups(rows: MatrixView, labels: Labels, training: &Training, exec: &Exec) -> Result<Vec<u32>> {
     let count = rows.rows();
     ensure!(count > 0, "there are no rows to learn from");
     labels.check(count)?;
     rows.check_finite(false, exec)?;
-    let units = training.units.map_or_else(|| (0..count as u32).collect(), <[u32]>::to_vec);
-    ensure!(units.len() == count, "there are {} units for {count} rows", units.len());
-    Ok(units)
+    let groups = training.groups.map_or_else(|| (0..count as u32).collect(), <[u32]>::to_vec);
+    ensure!(groups.len() == count, "there are {} groups for {count} rows", groups.len());
+    Ok(groups)
 }
 
 fn learn_map(

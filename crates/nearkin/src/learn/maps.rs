@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::encode::Kind;
+use crate::encode::CellKind;
 use crate::{Result, ensure};
 
 /// One learned coordinate of one column.
@@ -74,12 +74,12 @@ impl Curves {
     }
 
     /// Checks curves that were read from a file.
-    pub fn validate(&self, kinds: &[Kind]) -> Result<()> {
+    pub fn validate(&self, kinds: &[CellKind]) -> Result<()> {
         let fits = |curve: &Curve| match kinds.get(curve.column) {
-            Some(Kind::Number) => {
+            Some(CellKind::Number) => {
                 !curve.knots.is_empty() && curve.knots.is_sorted() && curve.levels.len() == curve.knots.len() + 1
             }
-            Some(Kind::Category { levels }) => curve.knots.is_empty() && curve.levels.len() == levels + 2,
+            Some(CellKind::Category { levels }) => curve.knots.is_empty() && curve.levels.len() == levels + 2,
             None => false,
         };
         ensure!(

@@ -9,9 +9,9 @@ use super::curves::CurveLayer;
 use super::layers::{Dense, weights};
 use super::linear::AXES_SAMPLE;
 use super::maps::{Curves, Network};
-use super::soft::SoftNeighbors;
+use super::nca::SoftNeighbors;
 use super::train::{Layer, Parameters, Prior, Schedule, Trainer};
-use crate::encode::{Cells, Kind};
+use crate::encode::{CellKind, Cells};
 use crate::random::{self, Random};
 use crate::{Exec, Result};
 
@@ -20,8 +20,8 @@ use crate::{Exec, Result};
 /// The total variance of the coordinates at the start.
 const STARTING_VARIANCE: f32 = 16.0;
 /// The steps of each run, for each root of a row: two runs of weighing and one of mixing.
-const WEIGHING_EFFORTS: [f32; 2] = [1.0, 3.0];
-const MIXING_EFFORT: f32 = 8.0;
+const WEIGHING_STEPS: [f32; 2] = [1.0, 3.0];
+const MIXING_STEPS: f32 = 8.0;
 /// The rows of a batch, for each anchor.
 const REFERENCES: usize = 8;
 /// The step sizes of the weights' logarithms, of the curves' shapes, and of the mixing.
@@ -48,28 +48,28 @@ pub(crate) struct TableLearner<'a> {
 }
 
 impl<'a> TableLearner<'a> {
-    /// `labels` and `units` are those of `rows`. `None` if no column varies.
+    /// `labels` and `groups` are those of `rows`. `None` if no column varies.
     pub fn new(
         cells: &Cells,
-        kinds: &[Kind],
+        kinds: &[CellKind],
         rows: &[u32],
         labels: Labels<'a>,
-        units: &'a [u32],
+        groups: &'a [u32],
         seed: u64,
         exec: &Exec,
     ) -> Result<Option<Self>> {
-        let mut layer = CurveLayer::new(cells, kinds, rows, labels, units, seed, exec)?;
+        let mut layer = CurveLayer::new(cells, kinds, rows, labels, groups, seed, exec)?;
         let width = layer.outputs();
         layer.logarithms.values.fill((STARTING_VARIANCE / width as f32).ln() / 2.0);
-        let loss = SoftNeighbors::new(labels, units, Falloff::Distance);
+        let loss = SoftNeighbors::new(labels, groups, Falloff::Distance);
         Ok((width > 0).then_some(Self { loss, layer, rows: rows.len(), seed }))
     }
 
     /// Both the steps and the anchors of one grow with the root of the rows. A few columns are learned sooner.
-    fn schedule(&self, effort: f32) -> Schedule {
+    fn schedule(&self, steps_per_root: f32) -> Schedule {
         let root = (self.rows.min(50_000) as f32 * (self.layer.outputs() as f32 / 10.0).min(1.0)).sqrt();
         let anchors = (root.clamp(32.0, 160.0) as usize).next_multiple_of(LANES);
-        Schedule { steps: ((effort * root) as usize).max(20), anchors, batch: anchors * REFERENCES }
+        Schedule { steps: ((steps_per_root * root) as usize).max(20), anchors, batch: anchors * REFERENCES }
     }
 
     fn prior(&self, strength: f32) -> Prior {
@@ -78,8 +78,8 @@ impl<'a> TableLearner<'a> {
 
     /// The first stage. Coordinates whose weights vanish are dropped on the way.
     pub fn weigh(&mut self, exec: &Exec) -> Result<Curves> {
-        for effort in WEIGHING_EFFORTS {
-            let schedule = self.schedule(effort);
+        for steps_per_root in WEIGHING_STEPS {
+            let schedule = self.schedule(steps_per_root);
             self.layer.loosen(self.prior(SHAPE_PRIOR));
             self.layer.logarithms.rate = WEIGHT_RATE;
             self.layer.logarithms.prior = Prior::Sparse(SPARSITY / (self.rows as f32).sqrt());
@@ -116,7 +116,7 @@ impl<'a> TableLearner<'a> {
         let starts = [direct, scattered((inputs + 1) * units, 0.4), scattered(units * outputs, 0.01)];
         let [direct, into_units, from_units] =
             starts.map(|start| Parameters::new(start, MIXING_RATE, self.prior(MIXING_PRIOR)));
-        let (mut layer, schedule) = (Dense::new(curves, direct, into_units, from_units), self.schedule(MIXING_EFFORT));
+        let (mut layer, schedule) = (Dense::new(curves, direct, into_units, from_units), self.schedule(MIXING_STEPS));
         Trainer::new(self.rows, schedule, self.seed).run(schedule.steps, &mut layer, &mut self.loss, exec)?;
         let [direct, into_units, from_units] =
             [layer.direct, layer.into_units, layer.from_units].map(|parameters| parameters.values);

@@ -5,11 +5,11 @@ use rand::{RngExt, SeedableRng};
 
 use super::curves::CurveLayer;
 use super::layers::{Dense, Standardized, Weighted};
-use super::margin::LargeMargin;
-use super::soft::SoftNeighbors;
+use super::lmnn::LargeMargin;
+use super::nca::SoftNeighbors;
 use super::train::{Layer, Loss, Pairs, Parameters, Prior};
 use super::*;
-use crate::encode::{Cells, Kind};
+use crate::encode::{CellKind, Cells};
 use crate::random::Random;
 use crate::{Exec, Matrix};
 
@@ -21,7 +21,7 @@ struct Sample {
     rows: Matrix,
     classes: Vec<u32>,
     values: Vec<f64>,
-    units: Vec<u32>,
+    groups: Vec<u32>,
 }
 
 fn sample() -> Sample {
@@ -34,7 +34,7 @@ fn sample() -> Sample {
         rows: Matrix::new(rows, 3).unwrap(),
         classes,
         values,
-        units: (0..ROWS as u32).map(|row| row / 2).collect(),
+        groups: (0..ROWS as u32).map(|row| row / 2).collect(),
     }
 }
 
@@ -76,10 +76,10 @@ fn assert_gradient(layer: &mut dyn Layer, loss: &mut dyn Loss) {
 
 #[test]
 fn soft_neighbour_gradients_match_finite_differences() {
-    let Sample { rows, classes, values, units } = sample();
+    let Sample { rows, classes, values, groups } = sample();
     for labels in [Labels::Classes(&classes), Labels::Values(&values)] {
         for falloff in [Falloff::Square, Falloff::Distance] {
-            let loss = &mut SoftNeighbors::new(labels, &units, falloff);
+            let loss = &mut SoftNeighbors::new(labels, &groups, falloff);
             assert_gradient(&mut Weighted::new(standardized(&rows), parameters(3)), loss);
             assert_gradient(&mut Dense::linear(standardized(&rows), parameters(9)), loss);
             assert_gradient(&mut Dense::linear(standardized(&rows), parameters(6)), loss);
@@ -90,23 +90,23 @@ fn soft_neighbour_gradients_match_finite_differences() {
 #[test]
 fn large_margin_gradients_match_finite_differences() {
     let Sample { rows, classes, .. } = sample();
-    let mut loss = LargeMargin::new(rows.view(), &classes, Margin::default(), &Exec::default()).unwrap();
+    let mut loss = LargeMargin::new(rows.view(), &classes, LmnnOptions::default(), &Exec::default()).unwrap();
     assert_gradient(&mut Dense::linear(standardized(&rows), parameters(9)), &mut loss);
 }
 
 #[test]
 fn curve_and_network_gradients_match_finite_differences() {
-    let (Sample { rows, values, units, .. }, exec) = (sample(), Exec::default());
+    let (Sample { rows, values, groups, .. }, exec) = (sample(), Exec::default());
     let mut cells = rows.view().to_f64();
     cells.iter_mut().step_by(15).for_each(|cell| *cell = f64::NAN);
     let cells = Cells::new(Arc::new(Matrix::new(cells, 3).unwrap()), &exec).unwrap();
     let (kinds, all) =
-        ([Kind::Number, Kind::Number, Kind::Category { levels: 3 }], (0..ROWS as u32).collect::<Vec<_>>());
-    let mut curves = CurveLayer::new(&cells, &kinds, &all, Labels::Values(&values), &units, 0, &exec).unwrap();
+        ([CellKind::Number, CellKind::Number, CellKind::Category { levels: 3 }], (0..ROWS as u32).collect::<Vec<_>>());
+    let mut curves = CurveLayer::new(&cells, &kinds, &all, Labels::Values(&values), &groups, 0, &exec).unwrap();
     let inputs = curves.outputs();
     curves.logarithms = parameters(inputs);
     let mut network = Dense::new(curves, parameters(inputs * 2), parameters((inputs + 1) * 4), parameters(4 * 2));
-    assert_gradient(&mut network, &mut SoftNeighbors::new(Labels::Values(&values), &units, Falloff::Distance));
+    assert_gradient(&mut network, &mut SoftNeighbors::new(Labels::Values(&values), &groups, Falloff::Distance));
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn lmnn_is_finite_on_classes_that_are_apart_or_smaller_than_k() {
         Matrix::new(vec![0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0, 1.0, 90.0, 90.0, 90.0, 91.0, 200.0, 0.0], 2).unwrap();
     for classes in [[0, 0, 0, 0, 1, 1, 1], [0, 0, 0, 0, 1, 1, 2]] {
         let learned =
-            lmnn(rows.view(), &classes, Margin::default(), Start::Identity, Training::default(), &Exec::default())
+            lmnn(rows.view(), &classes, LmnnOptions::default(), Start::Identity, Training::default(), &Exec::default())
                 .unwrap();
         assert!(learned.map.weights().iter().all(|weight| weight.is_finite()));
         assert!(learned.map.weights().iter().any(|weight| weight.abs() > 1e-3));

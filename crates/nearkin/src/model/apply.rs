@@ -68,14 +68,17 @@ impl Model {
             Decision { k, ..self.decision },
             answers.iter_mut().zip(shares),
             exec,
-            |(answer, shares), row, verdict| {
-                (answer.prediction, answer.nearest) = (verdict.prediction, verdict.nearest);
+            |(answer, shares), row, prediction| {
+                (answer.prediction, answer.nearest) = (prediction.value, prediction.nearest);
                 if let Some(shares) = shares {
-                    verdict.tally.probabilities().for_each(|(class, probability)| shares[class as usize] = probability);
+                    prediction
+                        .tally
+                        .probabilities()
+                        .for_each(|(class, probability)| shares[class as usize] = probability);
                 }
                 match limit {
-                    Some(limit) if classes == 0 => answer.interval = self.calibration.interval(verdict, limit),
-                    Some(limit) => answer.set = self.calibration.set(verdict, limit, fingerprint(&cells, row)),
+                    Some(limit) if classes == 0 => answer.interval = self.calibration.interval(prediction, limit),
+                    Some(limit) => answer.set = self.calibration.set(prediction, limit, fingerprint(&cells, row)),
                     None => {}
                 }
             },
@@ -111,8 +114,8 @@ impl Model {
         let only_nearest = self.decision.method == Method::Centroid && classes.len() > 2;
         let decision = Decision { k: if only_nearest { 1 } else { self.decision.k }, ..self.decision };
         let mut outcomes = vec![Outcome::default(); cells.rows()];
-        self.decide(&labelled.table, &cells, decision, &mut outcomes, exec, |outcome, row, verdict| {
-            **outcome = Outcome::new(row as u32, targets, verdict);
+        self.decide(&labelled.table, &cells, decision, &mut outcomes, exec, |outcome, row, prediction| {
+            **outcome = Outcome::new(row as u32, targets, prediction);
         })?;
         let constant = best_constant(&self.targets, classes.len());
         let mut evaluation = Evaluation {
@@ -131,7 +134,7 @@ impl Model {
         Ok(evaluation)
     }
 
-    /// Gives `each` the slot, the position and the verdict of every row of `cells`, which were read from `table`.
+    /// Gives `each` the slot, the position and the prediction of every row of `cells`, which were read from `table`.
     pub(super) fn decide<T: Send>(
         &self,
         table: &Table,
@@ -152,8 +155,8 @@ impl Model {
                 &[decision],
                 slots.by_ref(),
                 &silent,
-                |slot, query, _, verdict| {
-                    each(slot, batch.start + query, verdict);
+                |slot, query, _, prediction| {
+                    each(slot, batch.start + query, prediction);
                     if query % REPORTED_ROWS == 0 {
                         exec.advance(REPORTED_ROWS.min(batch.len() - query));
                     }

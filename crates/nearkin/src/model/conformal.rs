@@ -8,7 +8,7 @@ use crate::{Error, Result, ensure};
 
 /// How badly the predictions of held-out rows missed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Calibration {
+pub(super) struct ConformalScores {
     /// Ascending.
     misses: Vec<f64>,
     /// For a regression, what is added to the neighbours' spread, which may be 0 by luck. For classes, a typical distance
@@ -16,7 +16,7 @@ pub(super) struct Calibration {
     unit: f64,
 }
 
-impl Calibration {
+impl ConformalScores {
     pub fn new(outcomes: &[Outcome], targets: &Targets) -> Self {
         let error = |outcome: &Outcome| (outcome.prediction - targets.get(outcome.row)).abs();
         let classify = matches!(targets, Targets::Classes(_));
@@ -57,19 +57,19 @@ impl Calibration {
     }
 
     /// The classes within `limit`, likeliest first. `None` if that is all of them.
-    pub fn set(&self, verdict: &Prediction, limit: f64, salt: u64) -> Option<Vec<u32>> {
-        let is_within = |probability| self.class_miss(probability, verdict.nearest, salt) <= limit;
+    pub fn set(&self, prediction: &Prediction, limit: f64, salt: u64) -> Option<Vec<u32>> {
+        let is_within = |probability| self.class_miss(probability, prediction.nearest, salt) <= limit;
         if is_within(0.0) {
             return None;
         }
         let mut classes: Vec<_> =
-            verdict.tally.probabilities().filter(|&(_, probability)| is_within(probability)).collect();
+            prediction.tally.probabilities().filter(|&(_, probability)| is_within(probability)).collect();
         classes.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
         Some(classes.into_iter().map(|(class, _)| class).collect())
     }
 
-    pub fn interval(&self, verdict: &Prediction, limit: f64) -> [f64; 2] {
-        let half = limit * (verdict.spread() + self.unit);
-        [verdict.prediction - half, verdict.prediction + half]
+    pub fn interval(&self, prediction: &Prediction, limit: f64) -> [f64; 2] {
+        let half = limit * (prediction.spread() + self.unit);
+        [prediction.value - half, prediction.value + half]
     }
 }

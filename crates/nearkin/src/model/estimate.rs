@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Estimate, Score, Scores};
-use crate::select::{Design, Fold, Outcome, Problem, Selection, ValidationGroups};
+use crate::select::{Design, Fold, Grouping, Outcome, Problem, Selection};
 use crate::statistics::{Sum, wilson};
 use crate::table::{Label, Targets};
 
@@ -18,7 +18,7 @@ pub(super) fn pairs<'a>(
 pub(super) fn scores(outcomes: &[Outcome], targets: &Targets, labels: &[Label]) -> Scores {
     let pairs: Vec<_> = pairs(outcomes, targets).collect();
     match targets {
-        Targets::Classes(_) => Scores::of_classes(&pairs, outcomes.iter().map(|outcome| outcome.positive), labels),
+        Targets::Classes(codes) => Scores::of_classes(&pairs, labels).with_probabilities(outcomes, codes, labels),
         Targets::Values(_) => Scores::of_values(&pairs),
     }
 }
@@ -48,28 +48,28 @@ pub(super) fn estimate(problem: &Problem, selection: &Selection, labels: &[Label
     let outcomes = &Some(selection.held_out()).filter(|outcomes| !outcomes.is_empty())?;
     let splits = selection.folds.len();
     let loss = |(truth, predicted)| problem.task().loss(truth, predicted);
-    let units = outcomes.iter().map(|outcome| problem.splitter.units[outcome.row as usize]);
+    let groups = outcomes.iter().map(|outcome| problem.splitter.groups[outcome.row as usize]);
     let spread = Spread::of(
-        units.zip(pairs(outcomes, problem.targets).map(loss)).collect(),
+        groups.zip(pairs(outcomes, problem.targets).map(loss)).collect(),
         outcomes.len() as f64 / problem.cells.rows() as f64,
     );
     let folds = if splits == 1 { "one fold".to_owned() } else { format!("{splits} folds") };
     let held_out = match problem.splitter.design {
         Design::Given(_) => "the validation rows, each half with the settings that the other chose".to_owned(),
         Design::Time(_) => "the latest rows, each predicted from earlier ones".to_owned(),
-        Design::Folds if problem.splitter.kinship == ValidationGroups::Group => format!("{folds} of whole groups"),
+        Design::Folds if problem.splitter.grouping == Grouping::Group => format!("{folds} of whole groups"),
         Design::Folds => format!("{folds} of random rows, with duplicates kept together"),
     };
-    let interval = if problem.menu.classify { spread.of_accuracy() } else { spread.of_root() };
+    let interval = if problem.search_space.classify { spread.of_accuracy() } else { spread.of_root() };
     Some(Estimate { scores: scores(outcomes, problem.targets, labels), interval, held_out })
 }
 
 /// The mean of one number for each row, and how uncertain it is.
 struct Spread {
     mean: f64,
-    /// Of the mean. Rows of one unit count as one observation.
+    /// Of the mean. Rows of one group count as one observation.
     variance: f64,
-    units: f64,
+    groups: f64,
     rows: f64,
     /// How many standard errors the interval reaches to each side.
     reach: f64,
@@ -80,20 +80,20 @@ impl Spread {
     fn of(values: Vec<(u32, f64)>, scored: f64) -> Self {
         let rows = values.len() as f64;
         let (mean, mut totals) = (Sum::of(values.iter().map(|(_, value)| value / rows)), BTreeMap::new());
-        values.into_iter().for_each(|(unit, value)| *totals.entry(unit).or_insert(0.0) += (value - mean) / rows);
-        let (units, freedom) = (totals.len() as f64, (totals.len() as f64 - 1.0).max(1.0));
-        let variance = totals.values().map(|total| total * total).sum::<f64>() * units / freedom;
+        values.into_iter().for_each(|(group, value)| *totals.entry(group).or_insert(0.0) += (value - mean) / rows);
+        let (groups, freedom) = (totals.len() as f64, (totals.len() as f64 - 1.0).max(1.0));
+        let variance = totals.values().map(|total| total * total).sum::<f64>() * groups / freedom;
         // Student's 97.5% quantile, by its series in 1 / freedom.
         let student = 1.96 + 2.373 / freedom + 2.823 / freedom.powi(2) + 2.556 / freedom.powi(3);
         // The score is that of other models than the final one, and the folds share training rows. Both add a variance
         // that the rows alone do not show, and that matters in so far as the held-out rows are many.
-        Self { mean, variance, units, rows, reach: student * (1.0 + scored).sqrt() }
+        Self { mean, variance, groups, rows, reach: student * (1.0 + scored).sqrt() }
     }
 
     /// An interval for the share of rows without a loss.
     fn of_accuracy(&self) -> [f64; 2] {
         let single = (self.mean * (1.0 - self.mean)).max(0.0);
-        let effective = if self.variance > 1e-20 { (single / self.variance).min(self.rows) } else { self.units };
+        let effective = if self.variance > 1e-20 { (single / self.variance).min(self.rows) } else { self.groups };
         wilson(1.0 - self.mean, effective, self.reach)
     }
 

@@ -71,7 +71,7 @@ pub struct ExplainedCell {
 
 /// What the search found for one row.
 #[derive(Clone, Default)]
-struct Finding {
+struct CountedVotes {
     prediction: f64,
     probability: f64,
     nearest: f64,
@@ -94,21 +94,21 @@ impl Model {
             table.rows()
         );
         let decision = Decision { k: if is_centroid { usize::MAX } else { self.decision.k }, ..self.decision };
-        let mut findings = vec![Finding::default(); table.rows()];
-        self.decide(table, &cells, decision, &mut findings, exec, |finding, _, verdict| {
-            let votes = &verdict.ballot.votes;
-            **finding = Finding {
-                prediction: verdict.prediction,
-                probability: verdict.tally.probability(verdict.prediction as u32),
-                nearest: verdict.nearest,
+        let mut all_counted = vec![CountedVotes::default(); table.rows()];
+        self.decide(table, &cells, decision, &mut all_counted, exec, |counted, _, prediction| {
+            let votes = &prediction.neighbors.votes;
+            **counted = CountedVotes {
+                prediction: prediction.value,
+                probability: prediction.tally.probability(prediction.value as u32),
+                nearest: prediction.nearest,
                 votes: votes.iter().take(listed).copied().collect(),
                 weight: votes.iter().map(|vote| vote.weight * f64::from(vote.rows)).sum(),
                 rows: votes.iter().map(|vote| vote.rows as usize).sum(),
             };
         })?;
         let (ids, narrator) = (self.schema.ids(table)?, Narrator::new(self, listed));
-        exec.map(findings.iter().enumerate(), |(row, finding)| {
-            let explanation = narrator.explain(&cells.view().slice(row..row + 1).to_f64(), finding)?;
+        exec.map(all_counted.iter().enumerate(), |(row, counted)| {
+            let explanation = narrator.explain(&cells.view().slice(row..row + 1).to_f64(), counted)?;
             Ok(Explanation { id: ids.as_ref().map(|ids| ids[row].clone()), ..explanation })
         })
     }
@@ -132,24 +132,24 @@ impl<'a> Narrator<'a> {
         Self { model, names, roles, apportioner: Apportioner::new(&model.mapping), listed, classes }
     }
 
-    fn explain(&self, cells: &[f64], finding: &Finding) -> Result<Explanation> {
-        let (votes, groups) = (&finding.votes, self.model.predictor.index().groups());
+    fn explain(&self, cells: &[f64], counted: &CountedVotes) -> Result<Explanation> {
+        let (votes, groups) = (&counted.votes, self.model.predictor.index().groups());
         let rows = votes.iter().flat_map(|vote| groups.members(&vote.point).iter().map(move |&row| (vote, row)));
         let encoded = self.apportioner.encode(cells);
         let neighbors = rows
             .take(self.listed)
-            .map(|(vote, row)| self.neighbor(&encoded, vote, row, finding.weight))
+            .map(|(vote, row)| self.neighbor(&encoded, vote, row, counted.weight))
             .collect::<Result<Vec<_>>>()?;
         let mean_share =
             |column: usize| neighbors.iter().map(|neighbor| neighbor.share.abs() * neighbor.cells[column].share).sum();
         let is_knn = self.model.decision.method == Method::Knn;
         Ok(Explanation {
             id: None,
-            prediction: self.model.label(finding.prediction),
-            probability: (!self.model.classes().is_empty()).then_some(finding.probability),
-            far: self.model.novelty.is_far(finding.nearest, cells),
+            prediction: self.model.label(counted.prediction),
+            probability: (!self.model.classes().is_empty()).then_some(counted.probability),
+            far: self.model.novelty.is_far(counted.nearest, cells),
             cells: self.describe(cells, super::shares::normalized((0..cells.len()).map(mean_share).collect())),
-            unlisted: if is_knn { finding.rows - neighbors.len() } else { 0 },
+            unlisted: if is_knn { counted.rows - neighbors.len() } else { 0 },
             neighbors,
         })
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Model, RowNames, Summary};
-use crate::encode::{Cells, Kind, UNSEEN};
+use crate::encode::{CellKind, Cells, UNSEEN};
 use crate::metric::Residence;
 use crate::select::{Decision, Mapping, Method, Predictor};
 use crate::store::{self, Reader, Writer};
@@ -82,7 +82,10 @@ impl Model {
                     is_whole && mapping.outputs() == index.columns() && *index.metric() == mapping.metric,
                     "the index is not that of the model"
                 );
-                ensure!(cells.is_some() || kinds.iter().all(|&kind| kind == Kind::Number), "the categories are absent");
+                ensure!(
+                    cells.is_some() || kinds.iter().all(|&kind| kind == CellKind::Number),
+                    "the categories are absent"
+                );
                 cells.iter().try_for_each(|cells| check_cells(cells, &kinds, rows))?;
                 Predictor::on(index, &targets, classes)?
             }
@@ -123,22 +126,22 @@ fn read_targets(reader: &Reader, schema: &Schema) -> Result<(Targets, usize)> {
 }
 
 /// The kinds of the columns, once it is known that there are as many as the stored rows have.
-fn checked_kinds(schema: &Schema, mapping: &Mapping, columns: usize) -> Result<Vec<Kind>> {
+fn checked_kinds(schema: &Schema, mapping: &Mapping, columns: usize) -> Result<Vec<CellKind>> {
     let described = schema.features().try_fold(0usize, |sum, field| sum.checked_add(field.role.width()));
     ensure!(described == Some(columns) && columns <= 1 << 24, "the rows do not have the described columns");
-    let kinds = Kind::of(schema);
+    let kinds = CellKind::of(schema);
     mapping.validate(&kinds)?;
     Ok(kinds)
 }
 
-fn check_cells(cells: &Cells, kinds: &[Kind], rows: usize) -> Result<()> {
+fn check_cells(cells: &Cells, kinds: &[CellKind], rows: usize) -> Result<()> {
     ensure!(cells.rows() == rows, "there are {} rows for {rows} targets", cells.rows());
-    let is_sound = |(&cell, kind): (&f64, &Kind)| match *kind {
-        Kind::Number => true,
-        Kind::Category { levels } => cell.is_nan() || cell == UNSEEN || (0.0..levels as f64).contains(&cell),
+    let is_sound = |(&cell, kind): (&f64, &CellKind)| match *kind {
+        CellKind::Number => true,
+        CellKind::Category { levels } => cell.is_nan() || cell == UNSEEN || (0.0..levels as f64).contains(&cell),
     };
     let mut row = vec![0.0; kinds.len()];
-    for position in (0..cells.rows()).filter(|_| kinds.iter().any(|&kind| kind != Kind::Number)) {
+    for position in (0..cells.rows()).filter(|_| kinds.iter().any(|&kind| kind != CellKind::Number)) {
         cells.view().read_row(position, &mut row);
         ensure!(row.iter().zip(kinds).all(is_sound), "row {position} has an unknown category");
     }

@@ -1,11 +1,11 @@
 //! From a labelled table to a model.
 
-use super::conformal::Calibration;
+use super::conformal::ConformalScores;
 use super::novelty::Novelty;
-use super::summarize::Fitted;
+use super::summarize::FitParts;
 use super::{FitOptions, Model, RowNames, Study};
-use crate::encode::{Cells, Kind};
-use crate::select::{Design, Problem, SearchSpace, Splitter, ValidationGroups, copies};
+use crate::encode::{CellKind, Cells};
+use crate::select::{Design, Grouping, Problem, SearchSpace, Splitter, copies};
 use crate::table::{Role, Schema, Table, Targets, Unseen};
 use crate::{Exec, MatrixView, Metric, MetricKind, Result};
 
@@ -25,8 +25,8 @@ impl Model {
         let schema = Schema::infer(table, &options.roles())?;
         let labelled = schema.labelled(table)?;
         let training = Cells::read(&schema, &labelled.table, exec)?.0.narrowed(exec)?;
-        let menu = options.menu(labelled.targets.task(), &training)?;
-        check_metric(&menu, &schema, &labelled.table, &training, exec)?;
+        let search_space = options.search_space(labelled.targets.task(), &training)?;
+        check_metric(&search_space, &schema, &labelled.table, &training, exec)?;
 
         let (mut cells, mut targets) = (training.clone(), labelled.targets.clone());
         let (mut labels, mut unseen) = (schema.classes().to_vec(), Unseen::default());
@@ -41,10 +41,10 @@ impl Model {
         let problem = Problem {
             splitter: splitter(options, &labelled.table, &cells, &targets, exec)?,
             cells: &cells,
-            kinds: &Kind::of(&schema),
+            kinds: &CellKind::of(&schema),
             targets: &targets,
             classes: schema.classes().len(),
-            menu,
+            search_space,
         };
         let selection = problem.select(exec)?;
 
@@ -53,8 +53,13 @@ impl Model {
         let train: Vec<u32> = (0..training.rows() as u32).collect();
         let predictor = problem.predictor(&selection.mapping, selection.choice.decision.method, &train, &silent)?;
         let predictor = predictor.approximate(options.recall, options.seed, exec)?;
-        let fitted =
-            Fitted { problem: &problem, selection: &selection, predictor: &predictor, schema: &schema, train: &train };
+        let fitted = FitParts {
+            problem: &problem,
+            selection: &selection,
+            predictor: &predictor,
+            schema: &schema,
+            train: &train,
+        };
         let mut summary = fitted.summary(options, labelled.skipped.len(), &labels, &silent)?;
         summary.warnings.extend((!unseen.is_empty()).then(|| format!("in the validation rows, {unseen}").into()));
         let held_out = selection.held_out();
@@ -62,7 +67,7 @@ impl Model {
             cells: Self::cells_to_keep(training, &selection.mapping, &predictor),
             names: RowNames::new(&schema, &labelled)?,
             novelty: Novelty::new(&problem, &train, &selection.mapping, &predictor, &silent)?,
-            calibration: Calibration::new(&selection.validated, &targets),
+            calibration: ConformalScores::new(&selection.validated, &targets),
             targets: labelled.targets,
             mapping: selection.mapping,
             decision: selection.choice.decision,
@@ -81,10 +86,10 @@ impl Model {
 }
 
 /// Fails before any work is done if the metric that the user gave cannot measure these cells.
-fn check_metric(menu: &SearchSpace, schema: &Schema, table: &Table, cells: &Cells, exec: &Exec) -> Result<()> {
+fn check_metric(search_space: &SearchSpace, schema: &Schema, table: &Table, cells: &Cells, exec: &Exec) -> Result<()> {
     // Estimating a covariance is work.
-    let Some(kind) = menu.metric.filter(|&kind| kind != MetricKind::Mahalanobis) else { return Ok(()) };
-    if kind.with(menu.p, menu.matrix, cells.view(), exec)? != Metric::Haversine {
+    let Some(kind) = search_space.metric.filter(|&kind| kind != MetricKind::Mahalanobis) else { return Ok(()) };
+    if kind.with(search_space.p, search_space.matrix, cells.view(), exec)? != Metric::Haversine {
         return Ok(());
     }
     let is_number = |role: &&Role| matches!(role, Role::Number { .. } | Role::Vector { .. });
@@ -94,7 +99,7 @@ fn check_metric(menu: &SearchSpace, schema: &Schema, table: &Table, cells: &Cell
     }
     let degrees: Vec<f64> =
         cells.view().to_f64().into_iter().map(|cell| if cell.is_nan() { 0.0 } else { cell }).collect();
-    let checked = Metric::Haversine.check(MatrixView::new(&degrees[..], menu.columns)?, exec);
+    let checked = Metric::Haversine.check(MatrixView::new(&degrees[..], search_space.columns)?, exec);
     checked.map_err(|error| schema.locate_error(table.origin(), error))
 }
 
@@ -104,9 +109,9 @@ fn splitter(options: &FitOptions, table: &Table, cells: &Cells, targets: &Target
         None if options.validation.is_some() => Design::Given(table.rows()),
         None => Design::Folds,
     };
-    let (units, kinship) = match &options.group {
-        Some(group) => (table.codes(group)?, ValidationGroups::Group),
+    let (groups, grouping) = match &options.group {
+        Some(group) => (table.codes(group)?, Grouping::Group),
         None => copies(cells, targets, exec)?,
     };
-    Ok(Splitter { design, units, kinship, seed: options.seed })
+    Ok(Splitter { design, groups, grouping, seed: options.seed })
 }

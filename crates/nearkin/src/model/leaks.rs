@@ -1,8 +1,8 @@
-//! Finding a column that gives the target away.
+//! CountedVotes a column that gives the target away.
 
 use super::estimate::best_constant;
-use crate::encode::Kind;
-use crate::select::{Problem, ValidationGroups};
+use crate::encode::CellKind;
+use crate::select::{Grouping, Problem};
 use crate::{Exec, Result};
 
 const SAMPLE: usize = 2000;
@@ -14,8 +14,8 @@ const SUSPECT: f64 = 0.04;
 pub(super) fn suspects(problem: &Problem, train: &[u32], exec: &Exec) -> Result<Vec<usize>> {
     let mut rows = problem.splitter.sample(train, SAMPLE.min((1 << 19) / problem.kinds.len()).max(200));
     // Copies would predict each other, and so would the rows of a file that is sorted by its target.
-    let unit = |row: u32| problem.splitter.units[row as usize];
-    rows.retain(|&row| problem.splitter.kinship == ValidationGroups::Group || unit(row) == row);
+    let group = |row: u32| problem.splitter.groups[row as usize];
+    rows.retain(|&row| problem.splitter.grouping == Grouping::Group || group(row) == row);
     rows.sort_by_key(|row| row.wrapping_mul(0x9e37_79b1));
     if rows.len() < FEWEST_ROWS || problem.kinds.len() < 2 {
         return Ok(Vec::new());
@@ -24,7 +24,7 @@ pub(super) fn suspects(problem: &Problem, train: &[u32], exec: &Exec) -> Result<
     let loss = |a: f64, b: f64| problem.task().loss(a, b);
     let constant = best_constant(&problem.targets.select(&rows), problem.classes);
     let baseline: f64 = targets.iter().map(|&target| loss(target, constant)).sum();
-    let limit = baseline * if problem.menu.classify { SUSPECT } else { 2.0 * SUSPECT * SUSPECT };
+    let limit = baseline * if problem.search_space.classify { SUSPECT } else { 2.0 * SUSPECT * SUSPECT };
     let is_suspect = problem.cells.view().map_columns(&rows, exec, |column, values| {
         let mut order: Vec<usize> = (0..values.len()).collect();
         order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
@@ -33,7 +33,7 @@ pub(super) fn suspects(problem: &Problem, train: &[u32], exec: &Exec) -> Result<
             .map(|&other| (values[other], values[order[at]]))
         {
             Some((other, own)) if other.total_cmp(&own).is_eq() => 0.0,
-            Some((other, own)) if problem.kinds[column] == Kind::Number => (other - own).abs().min(f64::MAX),
+            Some((other, own)) if problem.kinds[column] == CellKind::Number => (other - own).abs().min(f64::MAX),
             Some(_) => f64::MAX,
             None => f64::INFINITY,
         };

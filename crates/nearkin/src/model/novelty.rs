@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::collect::KOrRadius;
-use crate::encode::{Cells, Kind};
+use crate::encode::{CellKind, Cells};
 use crate::predict::for_each_query;
 use crate::select::{Mapping, Predictor, Problem};
 use crate::statistics::quantile;
@@ -72,9 +72,9 @@ fn bounds(problem: &Problem, train: &[u32]) -> Vec<Option<[f64; 2]>> {
         problem.cells.view().read_row(row as usize, &mut cells);
         ranges.iter_mut().zip(&cells).for_each(|([low, high], &cell)| (*low, *high) = (low.min(cell), high.max(cell)));
     }
-    let stretched = |([low, high], kind): ([f64; 2], &Kind)| {
+    let stretched = |([low, high], kind): ([f64; 2], &CellKind)| {
         Some([2.0 * low - high, 2.0 * high - low])
-            .filter(|bounds| *kind == Kind::Number && low < high && bounds.iter().all(|bound| bound.is_finite()))
+            .filter(|bounds| *kind == CellKind::Number && low < high && bounds.iter().all(|bound| bound.is_finite()))
     };
     ranges.into_iter().zip(problem.kinds).map(stretched).collect()
 }

@@ -2,6 +2,8 @@
 
 use serde::Deserialize;
 
+#[cfg(feature = "clap")]
+use super::arguments::{HOLDING_OUT, SETTINGS, count, distance, one_of, share};
 use crate::encode::{Cells, Scale};
 use crate::learn::Learn;
 use crate::predict::Weights;
@@ -9,54 +11,76 @@ use crate::select::{Method, SearchSpace};
 use crate::table::{Roles, Table, Task};
 use crate::{Matrix, MetricKind, Result, ensure};
 
-/// The options of [`Model::fit`](super::Model::fit), named as on the command line. Validation chooses every setting that is
-/// left out, unless `plain` gives it its textbook value.
+/// The options of [`Model::fit`](super::Model::fit), which are also those of the command and of Python. Validation
+/// chooses every setting that is left out, unless `plain` gives it its textbook value.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args), command(about = None, long_about = None))]
 #[serde(default, deny_unknown_fields)]
 pub struct FitOptions {
     /// The column to predict.
+    #[cfg_attr(feature = "clap", arg(skip))]
     pub target: String,
-    /// Classes or quantities; inferred if absent.
+    /// Whether the target holds classes or quantities. It is inferred otherwise.
+    #[cfg_attr(feature = "clap", arg(long, value_parser = one_of::<Task>(&Task::NAMES)))]
     pub task: Option<Task>,
     /// The column that names the rows.
+    #[cfg_attr(feature = "clap", arg(skip))]
     pub id: Option<String>,
     /// Use these columns and no others.
+    #[cfg_attr(feature = "clap", arg(skip))]
     pub columns: Vec<String>,
     /// Leave these columns out.
+    #[cfg_attr(feature = "clap", arg(skip))]
     pub drop: Vec<String>,
     /// Use these columns even if they look like ids, free text or constants.
+    #[cfg_attr(feature = "clap", arg(skip))]
     pub keep: Vec<String>,
     /// Use these columns as categories even if they hold numbers.
+    #[cfg_attr(feature = "clap", arg(skip))]
     pub categorical: Vec<String>,
     /// The textbook method: z-score, Euclidean, a uniform vote or mean, nothing learned. Only k is chosen.
+    #[cfg_attr(feature = "clap", arg(long, help_heading = SETTINGS))]
     pub plain: bool,
-    /// Nearest neighbours or nearest centroid.
-    pub method: Option<Method>,
     /// The number of neighbours.
+    #[cfg_attr(feature = "clap", arg(short, long, value_name = "N", value_parser = count, help_heading = SETTINGS))]
     pub k: Option<usize>,
-    /// How a neighbour's vote falls with its distance. Giving this also rules out a local linear fit.
-    pub weights: Option<Weights>,
+    /// Nearest neighbours or nearest class mean.
+    #[cfg_attr(feature = "clap", arg(long, value_parser = one_of::<Method>(&Method::NAMES), help_heading = SETTINGS))]
+    pub method: Option<Method>,
     /// How the columns are scaled.
+    #[cfg_attr(feature = "clap", arg(long, value_parser = one_of::<Scale>(&Scale::NAMES), help_heading = SETTINGS))]
     pub scale: Option<Scale>,
-    /// The distance: any but the dot product.
+    /// The distance. Haversine takes latitude and longitude in degrees.
+    #[cfg_attr(feature = "clap", arg(long, value_parser = distance(), help_heading = SETTINGS))]
     pub metric: Option<MetricKind>,
-    /// The power of the Minkowski metric, which it implies.
+    /// The exponent of the minkowski metric, which it implies.
+    #[cfg_attr(feature = "clap", arg(long, help_heading = SETTINGS))]
     pub p: Option<f64>,
     /// The matrix of the Mahalanobis metric, which it implies.
     #[serde(skip)]
+    #[cfg_attr(feature = "clap", arg(skip))]
     pub matrix: Option<Matrix>,
-    /// What is learned about the distance.
+    /// How a neighbour's vote falls with its distance. Giving this also rules out a local linear fit.
+    #[cfg_attr(feature = "clap", arg(long, value_parser = one_of::<Weights>(&Weights::NAMES), help_heading = SETTINGS))]
+    pub weights: Option<Weights>,
+    /// What to learn about the distance.
+    #[cfg_attr(feature = "clap", arg(long, value_parser = one_of::<Learn>(&Learn::NAMES), help_heading = SETTINGS))]
     pub learn: Option<Learn>,
+    /// Search approximately, finding this share of the true neighbours.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "R", value_parser = share, help_heading = SETTINGS))]
+    pub recall: Option<f64>,
     /// Labelled rows to validate on. They never train the model.
     #[serde(skip)]
+    #[cfg_attr(feature = "clap", arg(skip))]
     pub validation: Option<Table>,
-    /// Rows with one value in this column are held out together. It is not part of the distance.
+    /// Hold out together the rows that have one value in this column, which is not part of the distance.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", conflicts_with = "time", help_heading = HOLDING_OUT))]
     pub group: Option<String>,
-    /// The latest rows by this column are held out. It is not part of the distance.
+    /// Hold out the latest rows by this column.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = HOLDING_OUT))]
     pub time: Option<String>,
-    /// Search approximately, finding this share of the true neighbours.
-    pub recall: Option<f64>,
     /// Fixes the splits and the learning. The number of threads changes nothing.
+    #[cfg_attr(feature = "clap", arg(skip))]
     pub seed: u64,
 }
 
@@ -88,9 +112,9 @@ impl FitOptions {
     }
 
     /// What validation may choose among. Fails if the options contradict each other or the rows.
-    pub(super) fn menu(&self, task: Task, cells: &Cells) -> Result<SearchSpace<'_>> {
+    pub(super) fn search_space(&self, task: Task, cells: &Cells) -> Result<SearchSpace<'_>> {
         let implied = self.p.map(|_| MetricKind::Minkowski).or(self.matrix.as_ref().map(|_| MetricKind::Mahalanobis));
-        let menu = SearchSpace {
+        let search_space = SearchSpace {
             plain: self.plain,
             approximate: self.recall.is_some(),
             method: self.method,
@@ -105,14 +129,14 @@ impl FitOptions {
             columns: cells.matrix.columns(),
             rows: cells.rows(),
         };
-        menu.check()?;
+        search_space.check()?;
         let designs = usize::from(self.validation.is_some()) + self.group.iter().chain(&self.time).count();
         ensure!(designs <= 1, "validation, group and time each say how rows are held out; give only one");
         ensure!(
             self.recall.is_none_or(|recall| recall > 0.0 && recall <= 1.0),
             "the recall must be above 0 and at most 1"
         );
-        Ok(menu)
+        Ok(search_space)
     }
 }
 

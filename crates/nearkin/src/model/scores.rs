@@ -27,6 +27,15 @@ pub struct Scores {
     /// With two classes, the area under the ROC curve.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auc: Option<f64>,
+    /// With two classes, the mean precision at the rank of each row of the rarer one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub average_precision: Option<f64>,
+    /// The mean of −ln of the true class's probability. A probability below 10⁻¹⁵ counts as that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_loss: Option<f64>,
+    /// How often the probabilities came true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reliability: Option<Reliability>,
     /// Each class that has rows.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub classes: Vec<ClassScore>,
@@ -45,6 +54,26 @@ pub struct Scores {
     /// The share of the variance that is explained. Absent if the truth is constant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub r2: Option<f64>,
+}
+
+/// Stated probabilities beside how often they came true.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reliability {
+    /// Of two classes, the rarer, whose probability this is about. With more, it is about the predicted class.
+    pub class: Option<Label>,
+    /// Each tenth of the probabilities that has rows, ascending.
+    pub bins: Vec<ReliabilityBin>,
+}
+
+/// The rows that were given about the same probability.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ReliabilityBin {
+    /// Their mean probability.
+    pub predicted: f64,
+    /// The share of them for which it came true.
+    pub observed: f64,
+    /// How many they are.
+    pub rows: usize,
 }
 
 /// How one class fared.
@@ -134,8 +163,8 @@ impl Scores {
         Self { rows: pairs.len(), rmse: Some(squared.sqrt()), mae, r2, ..Self::default() }
     }
 
-    /// From pairs of true and predicted positions in `labels`, and each row's probability of the second class.
-    pub(super) fn of_classes(pairs: &[(f64, f64)], positives: impl Iterator<Item = f64>, labels: &[Label]) -> Self {
+    /// From pairs of true and predicted positions in `labels`.
+    pub(super) fn of_classes(pairs: &[(f64, f64)], labels: &[Label]) -> Self {
         let (mut rows, mut predictions, mut counts) = (vec![0; labels.len()], vec![0; labels.len()], BTreeMap::new());
         for (truth, predicted) in pairs.iter().map(|&(truth, predicted)| (truth as usize, predicted as usize)) {
             rows[truth] += 1;
@@ -158,8 +187,6 @@ impl Scores {
             rows: pairs.len(),
             accuracy: Some(Score::of(pairs.iter().copied(), Task::Classify).value()),
             balanced_accuracy: Some(Sum::of(classes.iter().map(|class| class.recall)) / classes.len() as f64),
-            auc: (labels.len() == 2 && classes.len() == 2)
-                .then(|| auc(positives.zip(pairs.iter().map(|pair| pair.0 == 1.0)).collect())),
             classes,
             ..Self::default()
         };
@@ -182,19 +209,6 @@ impl Scores {
     }
 }
 
-/// The chance that a positive row scores above a negative one, with a tie counting half.
-fn auc(mut scored: Vec<(f64, bool)>) -> f64 {
-    scored.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    let (mut negatives, mut wins) = (0.0, 0.0);
-    for tied in scored.chunk_by(|a, b| a.0 == b.0) {
-        let positives = tied.iter().filter(|(_, is_positive)| *is_positive).count() as f64;
-        let others = tied.len() as f64 - positives;
-        wins += positives * (negatives + others / 2.0);
-        negatives += others;
-    }
-    wins / (negatives * (scored.len() as f64 - negatives))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -202,8 +216,8 @@ mod tests {
     #[test]
     fn class_scores_follow_their_definitions() {
         let pairs = [(0.0, 0.0), (0.0, 0.0), (0.0, 1.0), (1.0, 1.0)];
-        let scores = Scores::of_classes(&pairs, [0.1, 0.2, 0.8, 0.8].into_iter(), &["no".into(), "yes".into()]);
-        assert_eq!((scores.accuracy, scores.auc), (Some(0.75), Some(2.5 / 3.0)));
+        let scores = Scores::of_classes(&pairs, &["no".into(), "yes".into()]);
+        assert_eq!(scores.accuracy, Some(0.75));
         assert_eq!(scores.balanced_accuracy, Some((2.0 / 3.0 + 1.0) / 2.0));
         assert_eq!(scores.classes[1].precision, Some(0.5));
         assert_eq!(scores.confusion.unwrap().counts, [[2, 1], [0, 1]]);

@@ -6,10 +6,10 @@ use rand::seq::SliceRandom;
 use super::estimate::{baseline, estimate, pairs};
 use super::shares::{Apportioner, normalized};
 use super::{Candidate, ColumnShare, ColumnSummary, CurvePoint, FitOptions, Score, Summary, leaks};
-use crate::encode::{FeatureEncoder, Kind, Scale};
+use crate::encode::{CellKind, FeatureEncoder, Scale};
 use crate::learn::Learn;
 use crate::random::Random;
-use crate::select::{Decision, Losses, Mapping, Method, Outcome, Predictor, Problem, Selection, Trial};
+use crate::select::{Decision, DistanceTrial, Losses, Mapping, Method, Outcome, Predictor, Problem, Selection};
 use crate::table::{Field, Label, Role, Schema, Task};
 use crate::text::quoted;
 use crate::{Exec, Message, Metric, MetricKind, Result, Setting, message};
@@ -17,7 +17,7 @@ use crate::{Exec, Message, Metric, MetricKind, Result, Setting, message};
 const CURVE_SAMPLE: usize = 300;
 
 /// Everything that the summary is written from.
-pub(super) struct Fitted<'a> {
+pub(super) struct FitParts<'a> {
     pub problem: &'a Problem<'a>,
     pub selection: &'a Selection,
     pub predictor: &'a Predictor,
@@ -25,7 +25,7 @@ pub(super) struct Fitted<'a> {
     pub train: &'a [u32],
 }
 
-impl Fitted<'_> {
+impl FitParts<'_> {
     /// `labels` are the classes of the training rows, and then any others of the validation rows.
     pub fn summary(&self, options: &FitOptions, skipped: usize, labels: &[Label], exec: &Exec) -> Result<Summary> {
         let Self { problem, selection: selection @ Selection { choice, mapping, folds, .. }, .. } = *self;
@@ -37,7 +37,7 @@ impl Fitted<'_> {
         let mut importance: Vec<_> =
             names.iter().zip(&shares).map(|(name, &share)| ColumnShare { column: name.clone(), share }).collect();
         importance.sort_by(|a, b| b.share.total_cmp(&a.share));
-        let candidate = |trial: &Trial| {
+        let candidate = |trial: &DistanceTrial| {
             let (distance, validation_error) = (trial.distance, trial.losses[trial.best()].error(task));
             Candidate {
                 scale: distance.scale,
@@ -64,6 +64,8 @@ impl Fitted<'_> {
             learn: distance.learn,
             recall: options.recall.filter(|_| is_knn),
             seed: options.seed,
+            distances: 1,
+            second_estimate: None,
             estimate: estimate(problem, selection, labels),
             plain: (!textbook.is_empty()).then(|| Score::of(pairs(&textbook, problem.targets), task)),
             baseline: baseline(problem, selection),
@@ -141,7 +143,7 @@ impl Fitted<'_> {
             .zip(self.problem.kinds)
             .filter(|_| distance.scale != Scale::Curves && distance.metric != MetricKind::Hamming)
         {
-            if let Kind::Category { levels } = *kind
+            if let CellKind::Category { levels } = *kind
                 && levels > limit
             {
                 warnings.push(

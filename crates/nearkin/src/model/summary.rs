@@ -44,12 +44,18 @@ pub struct Summary {
     pub p: Option<f64>,
     /// What was learned.
     pub learn: Learn,
+    /// How many distances the predictions are averaged over. The settings above are those of the one that counts most.
+    #[serde(default = "one")]
+    pub distances: usize,
     /// The recall of approximate search; none for exact search.
     pub recall: Option<f64>,
     /// The seed.
     pub seed: u64,
     /// The score to expect on fresh rows; none if there are too few rows to validate.
     pub estimate: Option<Estimate>,
+    /// The score on new people or on later rows, where that is much worse than the estimate.
+    #[serde(default)]
+    pub second_estimate: Option<SecondEstimate>,
     /// The score of the textbook method on the estimate's rows, unless this model is that method.
     pub plain: Option<Score>,
     /// The score of the commonest class, or of the mean, on those rows.
@@ -62,6 +68,10 @@ pub struct Summary {
     pub candidates: Vec<Candidate>,
     /// What the user should look into.
     pub warnings: Vec<Message>,
+}
+
+fn one() -> usize {
+    1
 }
 
 /// One column of the training table.
@@ -100,6 +110,19 @@ pub struct Estimate {
     pub interval: [f64; 2],
     /// How the rows were held out, in words.
     pub held_out: String,
+}
+
+/// An estimate for rows that are less like the training rows than those are like each other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SecondEstimate {
+    /// Which rows, in words.
+    pub applies_to: String,
+    /// The column that tells them apart, unless their order does.
+    pub column: Option<String>,
+    /// Their scores.
+    #[serde(flatten)]
+    pub estimate: Estimate,
 }
 
 /// The error rate or the RMSE at one k.

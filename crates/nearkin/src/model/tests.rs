@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::random::Random;
 use crate::store::Reader;
-use crate::table::{Column, Origin, Table, Task, Values};
+use crate::table::{Column, Label, Origin, Table, Targets, Task, Values};
 use crate::{Exec, Matrix};
 
 fn numbers(name: &str, values: impl IntoIterator<Item = f64>) -> Column {

@@ -44,10 +44,10 @@ fn fill<T: Clone + Default + Send>(
         k_or_radius,
         exec,
         slots,
-        |(ballot, tally): &mut (NeighborWeights, Tally), _, neighborhood, slot| {
+        |(neighbors, tally): &mut (NeighborWeights, Tally), _, neighborhood, slot| {
             for (&rule, results) in rules.iter().zip(slot.chunks_mut(width)) {
-                ballot.cast(neighborhood, rule);
-                count(ballot, tally, results);
+                neighbors.cast(neighborhood, rule);
+                count(neighbors, tally, results);
             }
         },
     )?;
@@ -82,9 +82,9 @@ pub fn classify(
     exec: &Exec,
 ) -> Result<Vec<u32>> {
     outputs.iter().try_for_each(|voters| check_voters(search, voters.rows()))?;
-    fill(search, rules, outputs.len(), exec, |ballot, tally, winners| {
+    fill(search, rules, outputs.len(), exec, |neighbors, tally, winners| {
         for (voters, winner) in outputs.iter().zip(winners) {
-            voters.count(ballot, tally);
+            voters.count(neighbors, tally);
             *winner = tally.winner(split).unwrap_or(NO_CLASS);
         }
     })
@@ -94,10 +94,10 @@ pub fn classify(
 pub fn probabilities(search: &dyn Search, outputs: &[&ClassVoters], rules: &[Rule], exec: &Exec) -> Result<Vec<f64>> {
     outputs.iter().try_for_each(|voters| check_voters(search, voters.rows()))?;
     let width = outputs.iter().map(|voters| voters.classes()).sum();
-    fill(search, rules, width, exec, |ballot, tally, results| {
+    fill(search, rules, width, exec, |neighbors, tally, results| {
         let mut first = 0;
         for voters in outputs {
-            voters.count(ballot, tally);
+            voters.count(neighbors, tally);
             tally.probabilities().for_each(|(class, probability)| results[first + class as usize] = probability);
             first += voters.classes();
         }
@@ -107,8 +107,8 @@ pub fn probabilities(search: &dyn Search, outputs: &[&ClassVoters], rules: &[Rul
 /// The weighted mean for each query, rule and output, in that order. NaN where no row voted.
 pub fn average(search: &dyn Search, voters: &ValueVoters, rules: &[Rule], exec: &Exec) -> Result<Vec<f64>> {
     check_voters(search, voters.rows())?;
-    fill(search, rules, voters.outputs(), exec, |ballot, _, means| {
-        means.iter_mut().enumerate().for_each(|(output, mean)| *mean = voters.mean(ballot, output));
+    fill(search, rules, voters.outputs(), exec, |neighbors, _, means| {
+        means.iter_mut().enumerate().for_each(|(output, mean)| *mean = voters.mean(neighbors, output));
     })
 }
 
@@ -120,10 +120,10 @@ pub fn average_with_spread(
     exec: &Exec,
 ) -> Result<Vec<[f64; 2]>> {
     check_voters(search, voters.rows())?;
-    fill(search, rules, voters.outputs(), exec, |ballot, _, results| {
+    fill(search, rules, voters.outputs(), exec, |neighbors, _, results| {
         for (output, result) in results.iter_mut().enumerate() {
-            let mean = voters.mean(ballot, output);
-            *result = [mean, voters.spread(ballot, output, mean)];
+            let mean = voters.mean(neighbors, output);
+            *result = [mean, voters.spread(neighbors, output, mean)];
         }
     })
 }

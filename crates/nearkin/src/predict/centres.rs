@@ -3,7 +3,7 @@
 use nearkin_kernels::memory::{prefetch, zeroed};
 use nearkin_kernels::vectorized;
 
-use super::check_rows;
+use super::targets::check_rows;
 use crate::collect::Groups;
 use crate::matrix::PASS_VALUES;
 use crate::statistics::quantile;

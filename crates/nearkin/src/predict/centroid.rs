@@ -48,9 +48,9 @@ impl Centroids {
     }
 
     /// Scores the centroids that a search of the index found, by softmax(−D²/2s²).
-    pub fn count(&self, neighborhood: &Neighborhood, ballot: &mut NeighborWeights, tally: &mut Tally) {
-        ballot.cast_softmax(neighborhood, self.variance);
-        self.voters.count(ballot, tally);
+    pub fn count(&self, neighborhood: &Neighborhood, neighbors: &mut NeighborWeights, tally: &mut Tally) {
+        neighbors.cast_softmax(neighborhood, self.variance);
+        self.voters.count(neighbors, tally);
     }
 }
 

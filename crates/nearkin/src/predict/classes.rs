@@ -1,6 +1,7 @@
-//! Counting a ballot by class.
+//! Counting votes by class.
 
-use super::{NeighborWeights, check_rows};
+use super::NeighborWeights;
+use super::targets::check_rows;
 use crate::collect::{Groups, TIE_TOLERANCE, tied_up_to};
 use crate::statistics::Sum;
 use crate::{Result, ensure};
@@ -20,9 +21,9 @@ pub struct ClassVoters {
     classes: usize,
     codes: Vec<u32>,
     weights: Option<Vec<f64>>,
-    /// The blocs of point `p` lie at `starts[p]..starts[p + 1]`. Both are empty while every row is its own point.
+    /// The counts of point `p` lie at `starts[p]..starts[p + 1]`. Both are empty while every row is its own point.
     starts: Vec<u32>,
-    blocs: Vec<ClassCount>,
+    counts: Vec<ClassCount>,
 }
 
 /// The rows of one point that have one class.
@@ -39,7 +40,7 @@ impl ClassVoters {
         check_rows(groups, codes.len(), weights)?;
         ensure!(codes.iter().all(|&code| (code as usize) < classes), "a row's class is not one of the {classes}");
         let weights = weights.map(<[f64]>::to_vec);
-        let mut voters = Self { classes, codes: codes.to_vec(), weights, starts: Vec::new(), blocs: Vec::new() };
+        let mut voters = Self { classes, codes: codes.to_vec(), weights, starts: Vec::new(), counts: Vec::new() };
         if !groups.are_distinct() {
             voters.total_by_point(groups);
         }
@@ -55,12 +56,12 @@ impl ClassVoters {
                 groups.members(&point).iter().map(|&row| (self.codes[row as usize], self.weight(row as usize))),
             );
             members.sort_unstable_by_key(|&(class, _)| class);
-            self.blocs.extend(members.chunk_by(|a, b| a.0 == b.0).map(|same| ClassCount {
+            self.counts.extend(members.chunk_by(|a, b| a.0 == b.0).map(|same| ClassCount {
                 class: same[0].0,
                 rows: same.len() as u32,
                 weight: Sum::of(same.iter().map(|&(_, weight)| weight)),
             }));
-            self.starts.push(self.blocs.len() as u32);
+            self.starts.push(self.counts.len() as u32);
         }
     }
 
@@ -79,18 +80,18 @@ impl ClassVoters {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
-    /// Counts a ballot into `tally`, replacing what was there.
-    pub fn count(&self, ballot: &NeighborWeights, tally: &mut Tally) {
+    /// Counts votes into `tally`, replacing what was there.
+    pub fn count(&self, neighbors: &NeighborWeights, tally: &mut Tally) {
         tally.clear(self.classes);
-        for vote in &ballot.votes {
+        for vote in &neighbors.votes {
             let point = vote.point as usize;
             if self.starts.is_empty() {
                 tally.add(self.codes[point], vote.weight * self.weight(point), vote.share, vote.distance);
                 continue;
             }
-            let own = ballot.own_row_at(vote.point);
+            let own = neighbors.own_row_at(vote.point);
             for &ClassCount { class, mut rows, mut weight } in
-                &self.blocs[self.starts[point] as usize..self.starts[point + 1] as usize]
+                &self.counts[self.starts[point] as usize..self.starts[point + 1] as usize]
             {
                 if let Some(own) = own.filter(|&own| self.codes[own] == class) {
                     (rows, weight) = (rows - 1, weight - self.weight(own));
@@ -104,7 +105,7 @@ impl ClassVoters {
     }
 }
 
-/// The scores of the classes on one ballot. Reuse one for many queries.
+/// The scores of the classes among one query's neighbours. Reuse one for many queries.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     scores: Vec<ClassTotal>,
@@ -160,7 +161,7 @@ impl Tally {
         self.total = Sum::of(self.scores.iter().map(|score| score.weight));
     }
 
-    /// The classes on the ballot with their probabilities, in no particular order. Empty if nothing had any weight.
+    /// The classes that got a vote with their probabilities, in no particular order. Empty if nothing had any weight.
     pub fn probabilities(&self) -> impl Iterator<Item = (u32, f64)> {
         self.scores.iter().filter(|_| self.total > 0.0).map(|score| (score.class, score.weight / self.total))
     }

@@ -1,4 +1,4 @@
-//! A local linear fit, as a change to a ballot's weights.
+//! A local linear fit, as a change to the neighbours' weights.
 //!
 //! A vote predicts the target at the neighbours' mean position, which is rarely where the query is. A ridge regression on
 //! the neighbours corrects for that. Its prediction is still a weighted mean of their targets, with weights that do not
@@ -40,7 +40,7 @@ pub(crate) struct LocalFit {
 }
 
 impl LocalFit {
-    /// Takes the coordinates of a query and of its nearest points, in the order of any later ballot.
+    /// Takes the coordinates of a query and of its nearest points, in the order of any later weights.
     pub fn load(&mut self, isa: Isa, query: &[f64], points: MatrixView) {
         (self.columns, self.stride) = (query.len(), query.len().next_multiple_of(LANES));
         self.offsets.clear();
@@ -60,14 +60,15 @@ impl LocalFit {
         });
     }
 
-    /// Sets up the regression on the points of `ballot`, under their weights.
-    pub fn prepare(&mut self, isa: Isa, ballot: &NeighborWeights) {
-        let (count, stride) = (ballot.votes.len(), self.stride);
-        let total: f64 = ballot.votes.iter().map(|vote| vote.weight * f64::from(vote.rows)).sum();
+    /// Sets up the regression on the points of `neighbors`, under their weights.
+    pub fn prepare(&mut self, isa: Isa, neighbors: &NeighborWeights) {
+        let (count, stride) = (neighbors.votes.len(), self.stride);
+        let total: f64 = neighbors.votes.iter().map(|vote| vote.weight * f64::from(vote.rows)).sum();
         self.weights.clear();
-        self.weights.extend(ballot.votes.iter().map(|vote| vote.weight));
+        self.weights.extend(neighbors.votes.iter().map(|vote| vote.weight));
         self.roots.clear();
-        self.roots.extend(ballot.votes.iter().map(|vote| ((vote.weight * f64::from(vote.rows) / total) as f32).sqrt()));
+        self.roots
+            .extend(neighbors.votes.iter().map(|vote| ((vote.weight * f64::from(vote.rows) / total) as f32).sqrt()));
         self.unit_ridge = 0.0;
         if count.min(self.columns) > MOST_UNKNOWNS || count < 2 || self.offsets.len() < count * stride.max(1) {
             return;
@@ -85,7 +86,7 @@ impl LocalFit {
             gram(isa, &self.work, unknowns, &mut self.gram);
             self.right = vectorized!(isa, self.design.chunks_exact(stride).map(|row| dot(row, &self.right)).collect());
         }
-        let rows: f64 = ballot.votes.iter().map(|vote| vote.share * f64::from(vote.rows)).sum();
+        let rows: f64 = neighbors.votes.iter().map(|vote| vote.share * f64::from(vote.rows)).sum();
         self.unit_ridge = self.gram.iter().step_by(unknowns + 1).sum::<f32>() / rows as f32;
     }
 
@@ -115,9 +116,9 @@ impl LocalFit {
         self.columns <= self.roots.len()
     }
 
-    /// Gives the prepared ballot the weights of the fit under this ridge penalty. Some may be negative.
-    pub fn adjust(&mut self, isa: Isa, ridge: f64, ballot: &mut NeighborWeights) {
-        ballot.votes.iter_mut().zip(&self.weights).for_each(|(vote, &weight)| vote.weight = weight);
+    /// Gives the prepared neighbours the weights of the fit under this ridge penalty. Some may be negative.
+    pub fn adjust(&mut self, isa: Isa, ridge: f64, neighbors: &mut NeighborWeights) {
+        neighbors.votes.iter_mut().zip(&self.weights).for_each(|(vote, &weight)| vote.weight = weight);
         if !self.unit_ridge.is_normal() {
             return;
         }
@@ -140,7 +141,7 @@ impl LocalFit {
             return;
         }
         let restraint = (MOST_MOVED_WEIGHT / moved).min(1.0);
-        for ((vote, step), &root) in ballot.votes.iter_mut().zip(&self.moves).zip(&self.roots) {
+        for ((vote, step), &root) in neighbors.votes.iter_mut().zip(&self.moves).zip(&self.roots) {
             if root > 0.0 {
                 vote.weight *= f64::from(1.0 + restraint * step / root);
             }

@@ -1,6 +1,7 @@
-//! Averaging a ballot's targets.
+//! Averaging the neighbours' targets.
 
-use super::{NeighborWeights, Vote, check_rows};
+use super::targets::check_rows;
+use super::{NeighborWeights, Vote};
 use crate::collect::Groups;
 use crate::statistics::Sum;
 use crate::{MatrixView, Result};
@@ -74,33 +75,33 @@ impl ValueVoters {
     }
 
     #[inline(always)]
-    fn total(&self, ballot: &NeighborWeights, vote: &Vote, output: usize) -> Total {
+    fn total(&self, neighbors: &NeighborWeights, vote: &Vote, output: usize) -> Total {
         if self.totals.is_empty() {
             let (weight, value) = self.row(vote.point as usize, output);
             return Total { weight, sum: weight * value, scatter: 0.0 };
         }
         let total = self.totals[vote.point as usize * self.outputs + output];
-        ballot.own_row_at(vote.point).map_or(total, |own| {
+        neighbors.own_row_at(vote.point).map_or(total, |own| {
             let (weight, value) = self.row(own, output);
             total.without(weight, value)
         })
     }
 
     /// Σ w·y / Σ w for one output. NaN if nothing had any weight.
-    pub fn mean(&self, ballot: &NeighborWeights, output: usize) -> f64 {
-        self.average(ballot, output, |total| total.sum)
+    pub fn mean(&self, neighbors: &NeighborWeights, output: usize) -> f64 {
+        self.average(neighbors, output, |total| total.sum)
     }
 
     /// The weighted standard deviation of one output about its [`mean`](Self::mean).
-    pub fn spread(&self, ballot: &NeighborWeights, output: usize, mean: f64) -> f64 {
-        self.average(ballot, output, |total| total.scatter + total.weight * (total.mean() - mean).powi(2)).sqrt()
+    pub fn spread(&self, neighbors: &NeighborWeights, output: usize, mean: f64) -> f64 {
+        self.average(neighbors, output, |total| total.scatter + total.weight * (total.mean() - mean).powi(2)).sqrt()
     }
 
     #[inline(always)]
-    fn average(&self, ballot: &NeighborWeights, output: usize, term: impl Fn(Total) -> f64) -> f64 {
+    fn average(&self, neighbors: &NeighborWeights, output: usize, term: impl Fn(Total) -> f64) -> f64 {
         let (mut sum, mut weight) = (Sum::default(), Sum::default());
-        for vote in &ballot.votes {
-            let total = self.total(ballot, vote, output);
+        for vote in &neighbors.votes {
+            let total = self.total(neighbors, vote, output);
             sum += vote.weight * term(total);
             weight += vote.weight * total.weight;
         }

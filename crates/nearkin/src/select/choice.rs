@@ -1,8 +1,8 @@
 //! Choosing a distance and a decision: the best unlearned distance by a quick screening, and then among that one and the
 //! learned ones under every decision.
 
-use super::trials::{self, Entry, ValidationRound, winner};
-use super::{Decision, Distance, Method, Problem, SearchSpace, Split, Trial};
+use super::rounds::{self, Entry, ValidationRound, winner};
+use super::{Decision, Distance, DistanceTrial, Method, Problem, SearchSpace, Split};
 use crate::{Exec, Result};
 
 /// The most rows that settings are judged on.
@@ -18,11 +18,11 @@ const SCREENING: Budget = Budget { training_rows: 10_000, training_cells: 1 << 2
 /// What one run of the procedure chose.
 pub(crate) struct Choice {
     pub decision: Decision,
-    pub winner: Trial,
+    pub winner: DistanceTrial,
     /// The distances that the screening ruled out.
-    pub eliminated: Vec<Trial>,
+    pub eliminated: Vec<DistanceTrial>,
     /// Those that went on. Each has a mapping for each of `splits`.
-    pub finalists: Vec<Trial>,
+    pub finalists: Vec<DistanceTrial>,
     pub(super) splits: Vec<Split>,
     /// What the textbook method would have chosen, unless it is the one in use.
     pub(super) textbook: Option<(Distance, Decision)>,
@@ -37,15 +37,17 @@ impl Problem<'_> {
     pub(super) fn choose(&self, runs: &[&[u32]], exec: &Exec) -> Result<Vec<Choice>> {
         let splits: Vec<Vec<Split>> = runs.iter().map(|rows| self.splits_for_choosing(rows)).collect();
         let screenings: Vec<_> = splits.iter().map(|splits| self.screening(splits)).collect();
-        let screened = trials::run(self, &screenings, "comparing scalings", exec)?;
+        let screened = rounds::run(self, &screenings, "comparing scalings", exec)?;
         let finals: Vec<_> = splits.into_iter().zip(&screened).map(|(splits, own)| self.finals(splits, own)).collect();
-        let results = trials::run(self, &finals, "choosing settings", exec)?;
+        let results = rounds::run(self, &finals, "choosing settings", exec)?;
         let runs = finals.into_iter().zip(screened).zip(results);
         Ok(runs.map(|((finals, screened), results)| self.conclude(finals.splits, screened, results)).collect())
     }
 
     fn splits_for_choosing(&self, rows: &[u32]) -> Vec<Split> {
-        if self.menu.plain && (self.menu.k.is_some() || self.menu.method == Some(Method::Centroid)) {
+        if self.search_space.plain
+            && (self.search_space.k.is_some() || self.search_space.method == Some(Method::Centroid))
+        {
             return Vec::new();
         }
         self.thinned(&self.usable(self.splitter.for_choosing(rows, self.targets, self.amount(rows.len()))), CHOOSING)
@@ -54,7 +56,7 @@ impl Problem<'_> {
     fn thinned(&self, splits: &[Split], budget: Budget) -> Vec<Split> {
         let rows = (budget.training_cells / self.kinds.len()).clamp(1000, budget.training_rows);
         let thinned = |split: &Split| Split {
-            train: self.splitter.sample(&split.train, rows.max(self.menu.k.unwrap_or(1))),
+            train: self.splitter.sample(&split.train, rows.max(self.search_space.k.unwrap_or(1))),
             test: self.splitter.sample(&split.test, budget.held_out),
         };
         splits.iter().map(thinned).collect()
@@ -63,33 +65,41 @@ impl Problem<'_> {
     /// With one unlearned distance there is nothing to screen.
     fn screening(&self, splits: &[Split]) -> ValidationRound {
         let splits = self.thinned(splits, SCREENING);
-        let distances = Some(self.menu.unlearned()).filter(|distances| distances.len() > 1).unwrap_or_default();
-        let entry = |distance| vec![(distance, self.menu.screening(fewest_rows(&splits)))];
+        let distances = Some(self.search_space.unlearned()).filter(|distances| distances.len() > 1).unwrap_or_default();
+        let entry = |distance| vec![(distance, self.search_space.screening(fewest_rows(&splits)))];
         ValidationRound { entries: distances.into_iter().map(entry).collect(), splits }
     }
 
     fn compares_with_textbook(&self) -> bool {
-        !self.menu.plain || !self.menu.learned().is_empty()
+        !self.search_space.plain || !self.search_space.learned().is_empty()
     }
 
     /// The textbook method, where it is compared with, is the first entry.
-    fn finals(&self, splits: Vec<Split>, screened: &[Trial]) -> ValidationRound {
-        let entry = |menu: SearchSpace, group: Vec<Distance>| -> Entry {
-            group.into_iter().map(|distance| (distance, menu.decisions(distance, fewest_rows(&splits)))).collect()
+    fn finals(&self, splits: Vec<Split>, screened: &[DistanceTrial]) -> ValidationRound {
+        let entry = |search_space: SearchSpace, group: Vec<Distance>| -> Entry {
+            group
+                .into_iter()
+                .map(|distance| (distance, search_space.decisions(distance, fewest_rows(&splits))))
+                .collect()
         };
-        let (menu, textbook) = (self.menu, self.menu.textbook());
+        let (search_space, textbook) = (self.search_space, self.search_space.textbook());
         let unlearned = match screened {
-            [] => menu.unlearned().first().copied(),
+            [] => search_space.unlearned().first().copied(),
             _ => Some(winner(screened).distance),
         };
         let mut entries = Vec::new();
         entries.extend(self.compares_with_textbook().then(|| entry(textbook, textbook.unlearned())));
-        entries.extend(unlearned.map(|distance| entry(menu, vec![distance])));
-        entries.extend(menu.learned().into_iter().map(|group| entry(menu, group)));
+        entries.extend(unlearned.map(|distance| entry(search_space, vec![distance])));
+        entries.extend(search_space.learned().into_iter().map(|group| entry(search_space, group)));
         ValidationRound { splits, entries }
     }
 
-    fn conclude(&self, splits: Vec<Split>, mut eliminated: Vec<Trial>, mut finalists: Vec<Trial>) -> Choice {
+    fn conclude(
+        &self,
+        splits: Vec<Split>,
+        mut eliminated: Vec<DistanceTrial>,
+        mut finalists: Vec<DistanceTrial>,
+    ) -> Choice {
         let textbook = self.compares_with_textbook().then(|| finalists.remove(0));
         let winner = winner(&finalists).clone();
         eliminated.retain(|trial| finalists.iter().all(|finalist| finalist.distance != trial.distance));

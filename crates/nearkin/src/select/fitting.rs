@@ -2,7 +2,7 @@
 
 use super::{Choice, Columns, Design, Distance, Head, Mapping, Method, Predictor, Problem};
 use crate::encode::{FeatureEncoder, Scale};
-use crate::learn::{self, Labels, Learn, Margin, Start, TableLearner, Training};
+use crate::learn::{self, Labels, Learn, LmnnOptions, Start, TableLearner, Training};
 use crate::matrix::Values;
 use crate::{Exec, Metric, MetricKind, Result};
 
@@ -53,9 +53,9 @@ impl Problem<'_> {
             return distances.iter().map(|&distance| self.scaled(distance, rows, exec)).collect();
         }
         let sample = self.learning_sample(rows, self.kinds.len());
-        let (targets, units) = (self.targets.select(&sample), self.units_of(&sample));
+        let (targets, groups) = (self.targets.select(&sample), self.groups_of(&sample));
         let learner =
-            TableLearner::new(self.cells, self.kinds, &sample, (&targets).into(), &units, self.splitter.seed, exec)?;
+            TableLearner::new(self.cells, self.kinds, &sample, (&targets).into(), &groups, self.splitter.seed, exec)?;
         let Some(mut learner) = learner else {
             return Ok(vec![
                 self.scaled(Distance { learn: Learn::None, ..distances[0] }, rows, exec)?;
@@ -70,7 +70,7 @@ impl Problem<'_> {
                     .mix(learn == Learn::Network, exec)
                     .map(|(curves, network)| (curves, Some(Head::Network(network))))?,
             };
-            let metric = distance.metric.with(self.menu.p, None, self.cells.view(), exec)?;
+            let metric = distance.metric.with(self.search_space.p, None, self.cells.view(), exec)?;
             Ok(Mapping { columns: Columns::Curves(curves), head, metric, single: true })
         };
         distances.iter().map(mapping).collect()
@@ -84,8 +84,8 @@ impl Problem<'_> {
         (MOST_LEARNING_CELLS / columns).clamp(1000, MOST_LEARNING_ROWS)
     }
 
-    fn units_of(&self, rows: &[u32]) -> Vec<u32> {
-        rows.iter().map(|&row| self.splitter.units[row as usize]).collect()
+    fn groups_of(&self, rows: &[u32]) -> Vec<u32> {
+        rows.iter().map(|&row| self.splitter.groups[row as usize]).collect()
     }
 
     fn scaled(&self, distance: Distance, rows: &[u32], exec: &Exec) -> Result<Mapping> {
@@ -103,24 +103,24 @@ impl Problem<'_> {
         if distance.learn != Learn::None {
             mapping.head = Some(self.head(&mapping, distance.learn, rows, exec)?);
         }
-        let estimates_covariance = distance.metric == MetricKind::Mahalanobis && self.menu.matrix.is_none();
+        let estimates_covariance = distance.metric == MetricKind::Mahalanobis && self.search_space.matrix.is_none();
         let points = mapping.apply(self.cells, if estimates_covariance { rows } else { &[] }, exec)?;
-        mapping.metric = distance.metric.with(self.menu.p, self.menu.matrix, points.view(), exec)?;
+        mapping.metric = distance.metric.with(self.search_space.p, self.search_space.matrix, points.view(), exec)?;
         Ok(mapping)
     }
 
     fn head(&self, mapping: &Mapping, learn: Learn, rows: &[u32], exec: &Exec) -> Result<Head> {
         let sample = self.learning_sample(rows, mapping.outputs());
-        let (points, targets, units) =
-            (mapping.apply(self.cells, &sample, exec)?, self.targets.select(&sample), self.units_of(&sample));
-        let training = Training { seed: self.splitter.seed, units: Some(&units), ..Training::default() };
+        let (points, targets, groups) =
+            (mapping.apply(self.cells, &sample, exec)?, self.targets.select(&sample), self.groups_of(&sample));
+        let training = Training { seed: self.splitter.seed, groups: Some(&groups), ..Training::default() };
         let start = Start::Principal(points.columns().min(HIGHEST_RANK));
         Ok(match (learn, Labels::from(&targets)) {
             (Learn::Weights, labels) => {
                 Head::Factors(learn::feature_weights(points.view(), labels, 1.0, training, exec)?.map)
             }
             (Learn::Lmnn, Labels::Classes(codes)) => {
-                Head::Linear(learn::lmnn(points.view(), codes, Margin::default(), start, training, exec)?.map)
+                Head::Linear(learn::lmnn(points.view(), codes, LmnnOptions::default(), start, training, exec)?.map)
             }
             (_, labels) => Head::Linear(learn::nca(points.view(), labels, start, training, exec)?.map),
         })

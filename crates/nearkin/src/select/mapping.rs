@@ -4,7 +4,7 @@ use nearkin_kernels::memory::zeroed;
 use nearkin_kernels::{Element, vectorized};
 use serde::{Deserialize, Serialize};
 
-use crate::encode::{Cells, FeatureEncoder, Kind};
+use crate::encode::{CellKind, Cells, FeatureEncoder};
 use crate::exec::ranges;
 use crate::learn::{Curves, Network};
 use crate::metric::LinearMap;
@@ -134,7 +134,7 @@ impl Mapping {
     }
 
     /// Checks a mapping that was read from a file.
-    pub fn validate(&self, kinds: &[Kind]) -> Result<()> {
+    pub fn validate(&self, kinds: &[CellKind]) -> Result<()> {
         match &self.columns {
             Columns::Encoded(encoder) => encoder.validate(kinds)?,
             Columns::Curves(curves) => curves.validate(kinds)?,

@@ -1,36 +1,14 @@
 //! Indexed training rows, ready to predict by any decision.
 
-use serde::{Deserialize, Serialize};
-
-use super::Method;
+use super::{Decision, Method};
 use crate::collect::{KOrRadius, Neighborhood};
 use crate::index::Approximation;
 use crate::predict::{
-    Centroids, ClassVoters, LocalFit, NeighborWeights, Rule, SplitVote, Tally, ValueVoters, Weights, for_each_query,
+    Centroids, ClassVoters, LocalFit, NeighborWeights, Rule, SplitVote, Tally, ValueVoters, for_each_query,
 };
 use crate::statistics::range;
 use crate::table::Targets;
 use crate::{Error, Exec, Index, Matrix, MatrixView, Metric, Result};
-
-/// How neighbours become a prediction.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Decision {
-    pub method: Method,
-    /// The number of neighbours, or of the nearest centroids that get a probability.
-    pub k: usize,
-    pub weights: Weights,
-    /// The penalty of a local linear fit, if there is one.
-    pub ridge: Option<f64>,
-    /// Training rows at distance 0 decide alone.
-    pub exact_matches: bool,
-}
-
-impl Decision {
-    /// The k nearest rows vote.
-    pub fn vote(k: usize, weights: Weights) -> Self {
-        Self { method: Method::Knn, k, weights, ridge: None, exact_matches: false }
-    }
-}
 
 pub(crate) enum Predictor {
     Classes(Index, ClassVoters),
@@ -43,10 +21,10 @@ pub(crate) enum Predictor {
 pub(crate) struct Prediction<'a> {
     predictor: &'a Predictor,
     /// A value, or the code of a class.
-    pub prediction: f64,
+    pub value: f64,
     /// The distance of the nearest row or centroid.
     pub nearest: f64,
-    pub ballot: &'a NeighborWeights,
+    pub neighbors: &'a NeighborWeights,
     /// Empty for a regression.
     pub tally: &'a Tally,
 }
@@ -60,16 +38,16 @@ impl Prediction<'_> {
     /// As [`spread`](Self::spread), over this share of the neighbours.
     pub fn spread_of_nearest(&self, share: f64) -> f64 {
         let Predictor::Values(_, voters, _) = self.predictor else { return 0.0 };
-        let mut unweighted = self.ballot.clone();
+        let mut unweighted = self.neighbors.clone();
         unweighted.votes.truncate(((share * unweighted.votes.len() as f64).round() as usize).max(1));
         unweighted.votes.iter_mut().for_each(|vote| vote.weight = vote.share);
-        voters.spread(&unweighted, 0, self.prediction)
+        voters.spread(&unweighted, 0, self.value)
     }
 
     /// The squared error, or half the Brier score, which is 1 for a confident mistake.
     pub fn loss(&self, truth: f64) -> f64 {
         if let Predictor::Values(..) = self.predictor {
-            return (self.prediction - truth).powi(2);
+            return (self.value - truth).powi(2);
         }
         let squares: f64 = self.tally.probabilities().map(|(_, probability)| probability * probability).sum();
         0.5 * (1.0 + squares) - self.tally.probability(truth as u32)
@@ -78,10 +56,10 @@ impl Prediction<'_> {
 
 #[derive(Default)]
 struct Scratch {
-    ballot: NeighborWeights,
+    neighbors: NeighborWeights,
     tally: Tally,
     local: LocalFit,
-    /// The query whose neighbours `local` holds, and the rule that it and the ballot were last prepared for.
+    /// The query whose neighbours `local` holds, and the rule that it and the weights were last prepared for.
     loaded: Option<usize>,
     prepared: Option<(usize, Rule)>,
 }
@@ -153,7 +131,7 @@ impl Predictor {
         }
     }
 
-    /// Searches once, and gives `each` a query's slot, its position, a decision's position and that decision's verdict.
+    /// Searches once, and gives `each` a query's slot, its position, a decision's position and that decision's prediction.
     /// Decisions that differ only in their ridge share their work if they are adjacent.
     pub fn decide<T: Send>(
         &self,
@@ -172,13 +150,18 @@ impl Predictor {
             slots,
             |scratch: &mut Scratch, query, neighborhood, slot| {
                 for (position, decision) in decisions.iter().enumerate() {
-                    each(slot, query, position, &self.verdict(decision, (queries, query), neighborhood, scratch, exec));
+                    each(
+                        slot,
+                        query,
+                        position,
+                        &self.prediction(decision, (queries, query), neighborhood, scratch, exec),
+                    );
                 }
             },
         )
     }
 
-    fn verdict<'a>(
+    fn prediction<'a>(
         &'a self,
         decision: &Decision,
         query: (MatrixView, usize),
@@ -187,23 +170,23 @@ impl Predictor {
         exec: &Exec,
     ) -> Prediction<'a> {
         let winner = |tally: &Tally| tally.winner(SplitVote::Nearer).map_or(0.0, f64::from);
-        let prediction = match self {
+        let value = match self {
             Self::Centroids(centroids) => {
-                centroids.count(neighborhood, &mut scratch.ballot, &mut scratch.tally);
+                centroids.count(neighborhood, &mut scratch.neighbors, &mut scratch.tally);
                 winner(&scratch.tally)
             }
             Self::Classes(_, voters) => {
                 self.cast(decision, query, neighborhood, scratch, exec);
-                voters.count(&scratch.ballot, &mut scratch.tally);
+                voters.count(&scratch.neighbors, &mut scratch.tally);
                 winner(&scratch.tally)
             }
             Self::Values(_, voters, [low, high]) => {
                 self.cast(decision, query, neighborhood, scratch, exec);
-                voters.mean(&scratch.ballot, 0).max(*low).min(*high)
+                voters.mean(&scratch.neighbors, 0).max(*low).min(*high)
             }
         };
         let nearest = neighborhood.hits.first().map_or(f64::INFINITY, |hit| hit.distance);
-        Prediction { predictor: self, prediction, nearest, ballot: &scratch.ballot, tally: &scratch.tally }
+        Prediction { predictor: self, value, nearest, neighbors: &scratch.neighbors, tally: &scratch.tally }
     }
 
     fn cast(
@@ -214,14 +197,14 @@ impl Predictor {
         scratch: &mut Scratch,
         exec: &Exec,
     ) {
-        let Scratch { ballot, local, loaded, prepared, .. } = scratch;
+        let Scratch { neighbors, local, loaded, prepared, .. } = scratch;
         let rule = Rule::nearest(decision.k, decision.weights);
         let matched = decision.exact_matches && neighborhood.hits.first().is_some_and(|hit| hit.distance == 0.0);
         let Some(ridge) = decision.ridge.filter(|_| !matched) else {
             *prepared = None;
-            ballot.cast(neighborhood, rule);
+            neighbors.cast(neighborhood, rule);
             if matched {
-                ballot.prefer_exact_matches();
+                neighbors.prefer_exact_matches();
             }
             return;
         };
@@ -233,9 +216,9 @@ impl Predictor {
             }
         }
         if prepared.replace((query, rule)) != Some((query, rule)) {
-            ballot.cast(neighborhood, rule);
-            local.prepare(exec.isa(), ballot);
+            neighbors.cast(neighborhood, rule);
+            local.prepare(exec.isa(), neighbors);
         }
-        local.adjust(exec.isa(), ridge, ballot);
+        local.adjust(exec.isa(), ridge, neighbors);
     }
 }

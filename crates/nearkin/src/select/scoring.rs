@@ -14,17 +14,20 @@ pub(crate) struct Outcome {
     pub support: f64,
     /// The probability of the second class.
     pub positive: f64,
+    /// The probability of the predicted class.
+    pub confidence: f64,
     pub nearest: f64,
 }
 
 impl Outcome {
-    pub fn new(row: u32, targets: &Targets, verdict: &Prediction) -> Self {
+    pub fn new(row: u32, targets: &Targets, prediction: &Prediction) -> Self {
         let support = match targets {
-            Targets::Classes(codes) => verdict.tally.probability(codes[row as usize]),
-            Targets::Values(_) => verdict.spread(),
+            Targets::Classes(codes) => prediction.tally.probability(codes[row as usize]),
+            Targets::Values(_) => prediction.spread(),
         };
-        let Prediction { prediction, nearest, tally, .. } = *verdict;
-        Self { row, prediction, loss: verdict.loss(targets.get(row)), support, positive: tally.probability(1), nearest }
+        let Prediction { value, nearest, tally, .. } = *prediction;
+        let (positive, confidence) = (tally.probability(1), tally.probability(value as u32));
+        Self { row, prediction: value, loss: prediction.loss(targets.get(row)), support, positive, confidence, nearest }
     }
 }
 
@@ -86,9 +89,9 @@ impl Problem<'_> {
             decisions,
             of_rows.chunks_mut(decisions.len()),
             exec,
-            |slot, query, decision, verdict| {
+            |slot, query, decision, prediction| {
                 let truth = self.targets.get(rows[query]);
-                slot[decision] = [verdict.loss(truth), self.task().loss(truth, verdict.prediction)];
+                slot[decision] = [prediction.loss(truth), self.task().loss(truth, prediction.value)];
             },
         )?;
         let mut losses = vec![Losses::default(); decisions.len()];
@@ -103,11 +106,12 @@ impl Problem<'_> {
         let predictor = self.predictor(mapping, decision.method, &split.train, exec)?;
         let (queries, mut outcomes) =
             (mapping.apply(self.cells, &split.test, exec)?, vec![Outcome::default(); split.test.len()]);
-        predictor.decide(queries.view(), &[decision], &mut outcomes, exec, |outcome, query, _, verdict| {
-            **outcome = Outcome::new(split.test[query], self.targets, verdict);
+        predictor.decide(queries.view(), &[decision], &mut outcomes, exec, |outcome, query, _, prediction| {
+            **outcome = Outcome::new(split.test[query], self.targets, prediction);
             if self.task() == Task::Regress {
                 // The model has more rows than a split, so its k neighbours lie within the reach of fewer here.
-                outcome.support = verdict.spread_of_nearest(split.train.len() as f64 / self.menu.rows as f64);
+                outcome.support =
+                    prediction.spread_of_nearest(split.train.len() as f64 / self.search_space.rows as f64);
             }
         })?;
         Ok(outcomes)

@@ -3,19 +3,29 @@
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
-use super::ValidationGroups;
 use crate::random::{self, Random};
 use crate::table::Targets;
 
 /// With fewer rows, nothing is validated.
 const FEWEST_ROWS: usize = 10;
 const FOLDS: usize = 5;
-/// More folds are used until this many units are held out, since the rows of one unit say little more than one row.
-const FEWEST_HELD_OUT_UNITS: usize = 100;
+/// More folds are used until this many groups are held out, since the rows of one group say little more than one row.
+const FEWEST_HELD_OUT_GROUPS: usize = 100;
+
+/// What the rows of one group have in common.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Grouping {
+    /// The user's group.
+    Group,
+    /// They are copies of the group's first row, and most identical rows are.
+    Copies,
+    /// They are copies of the group's first row, but most identical rows are alike by chance.
+    FewCopies,
+}
 
 /// How held-out rows are chosen.
 pub(crate) enum Design {
-    /// At random, by unit.
+    /// At random, by group.
     Folds,
     /// They are later than the training rows.
     Time(Vec<f64>),
@@ -39,9 +49,9 @@ pub(crate) struct Amount {
 
 pub(crate) struct Splitter {
     pub design: Design,
-    /// Rows of one unit stay on one side. Units are numbered below the number of rows.
-    pub units: Vec<u32>,
-    pub kinship: ValidationGroups,
+    /// Rows of one group stay on one side. Groups are numbered below the number of rows.
+    pub groups: Vec<u32>,
+    pub grouping: Grouping,
     pub seed: u64,
 }
 
@@ -88,23 +98,24 @@ impl Splitter {
     }
 
     fn folds(&self, rows: &[u32], targets: &Targets, amount: Amount) -> Vec<Split> {
-        let mut fold_of_unit = vec![usize::MAX; self.units.len()];
+        let mut fold_of_group = vec![usize::MAX; self.groups.len()];
         let is_first =
-            |row: &u32| std::mem::replace(&mut fold_of_unit[self.units[*row as usize] as usize], 0) == usize::MAX;
+            |row: &u32| std::mem::replace(&mut fold_of_group[self.groups[*row as usize] as usize], 0) == usize::MAX;
         let mut firsts: Vec<u32> = rows.iter().copied().filter(is_first).collect();
         firsts.shuffle(&mut Random::seed_from_u64(self.seed ^ rows.len() as u64));
         if let Targets::Classes(codes) = targets {
-            // Dealing the units out class by class gives every fold its share of each.
+            // Dealing the groups out class by class gives every fold its share of each.
             firsts.sort_by_key(|&row| codes[row as usize]);
         }
         let folds = FOLDS.max(rows.len() / amount.most).min(firsts.len());
         for (position, &row) in firsts.iter().enumerate() {
-            fold_of_unit[self.units[row as usize] as usize] = position % folds;
+            fold_of_group[self.groups[row as usize] as usize] = position % folds;
         }
         let wanted =
-            (amount.enough * folds).div_ceil(rows.len()).max((FEWEST_HELD_OUT_UNITS * folds).div_ceil(firsts.len()));
+            (amount.enough * folds).div_ceil(rows.len()).max((FEWEST_HELD_OUT_GROUPS * folds).div_ceil(firsts.len()));
         let split = |fold: usize| {
-            let (test, train) = rows.iter().partition(|&&row| fold_of_unit[self.units[row as usize] as usize] == fold);
+            let (test, train) =
+                rows.iter().partition(|&&row| fold_of_group[self.groups[row as usize] as usize] == fold);
             Split { train, test }
         };
         if folds < 2 { Vec::new() } else { (0..wanted.min(folds).min(FOLDS)).map(split).collect() }

@@ -40,7 +40,7 @@ impl Rule {
     }
 }
 
-/// One point on a ballot.
+/// One point among a query's neighbours.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Vote {
     /// The point.
@@ -65,7 +65,7 @@ pub struct NeighborWeights {
 }
 
 impl NeighborWeights {
-    /// Fills the ballot by `rule`. It is empty if the neighbourhood has fewer than k rows, or none within the radius.
+    /// Weighs the neighbours by `rule`. It is empty if the neighbourhood has fewer than k rows, or none within the radius.
     pub fn cast(&mut self, neighborhood: &Neighborhood, rule: Rule) {
         self.clear(neighborhood);
         let edge = match rule.k_or_radius {

@@ -11,14 +11,14 @@ use crate::{Exec, Index, MatrixView, Metric, Result, Search, ensure};
 
 /// What large-margin nearest neighbours aims for.
 #[derive(Clone, Copy, Debug)]
-pub struct Margin {
+pub struct LmnnOptions {
     /// How many of its nearest classmates each row keeps near.
     pub neighbors: usize,
     /// From 0 to 1, the weight of pushing other classes away against that of pulling the classmates in.
     pub push: f64,
 }
 
-impl Default for Margin {
+impl Default for LmnnOptions {
     fn default() -> Self {
         Self { neighbors: 3, push: 0.5 }
     }
@@ -40,8 +40,8 @@ pub(super) struct LargeMargin<'a> {
 }
 
 impl<'a> LargeMargin<'a> {
-    pub fn new(rows: MatrixView, codes: &'a [u32], margin: Margin, exec: &Exec) -> Result<Self> {
-        let Margin { neighbors, push } = margin;
+    pub fn new(rows: MatrixView, codes: &'a [u32], margin: LmnnOptions, exec: &Exec) -> Result<Self> {
+        let LmnnOptions { neighbors, push } = margin;
         ensure!(neighbors >= 1, "LMNN needs at least 1 neighbour for each row");
         ensure!(push > 0.0 && push <= 1.0, "the weight of the push is {push}, but it must be above 0 and at most 1");
         let mut targets = vec![Vec::new(); codes.len()];

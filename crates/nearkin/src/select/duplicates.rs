@@ -1,6 +1,6 @@
 //! Duplicate rows: keeping them on one side of a split, and whether they should decide alone.
 
-use super::{Choice, Mapping, Method, Outcome, Problem};
+use super::{Choice, Grouping, Mapping, Method, Outcome, Problem};
 use crate::collect::Groups;
 use crate::encode::Cells;
 use crate::table::Targets;
@@ -9,28 +9,17 @@ use crate::{Exec, Result, random};
 /// Exact matches decide alone if a row's copy loses less than this share of what its other neighbours do.
 const MATCH_ADVANTAGE: f64 = 0.7;
 
-/// What the rows of one unit have in common.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum ValidationGroups {
-    /// The user's group.
-    Group,
-    /// They are copies of the unit's first row, and most identical rows are.
-    Copies,
-    /// They are copies of the unit's first row, but most identical rows are alike by chance.
-    FewCopies,
-}
-
-/// Gives the copies of one record one unit, and every other row its own.
+/// Gives the copies of one record one group, and every other row its own.
 ///
 /// Rows that are alike only because their columns have few values are not copies: fresh rows will match them just as
 /// often, and holding them out together would validate on combinations that are never seen.
-pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<(Vec<u32>, ValidationGroups)> {
+pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<(Vec<u32>, Grouping)> {
     const MOST_SAMPLED_CELLS: usize = 1 << 20;
     const MANY_ROWS: usize = 10;
-    let (count, columns, groups) = (cells.rows(), cells.matrix.columns(), Groups::of_rows(cells.view(), exec)?);
-    let mut units: Vec<u32> = (0..count as u32).collect();
-    if groups.are_distinct() {
-        return Ok((units, ValidationGroups::Copies));
+    let (count, columns, identical) = (cells.rows(), cells.matrix.columns(), Groups::of_rows(cells.view(), exec)?);
+    let mut groups: Vec<u32> = (0..count as u32).collect();
+    if identical.are_distinct() {
+        return Ok((groups, Grouping::Copies));
     }
     let sample = random::positions(count, MOST_SAMPLED_CELLS.div_ceil(columns), 0);
     let sorted = cells.view().map_columns(&sample, exec, |_, values| {
@@ -43,22 +32,19 @@ pub(crate) fn copies(cells: &Cells, targets: &Targets, exec: &Exec) -> Result<(V
         equal as f64 / sample.len() as f64
     };
     let (mut row, mut copied) = (vec![0.0; columns], 0);
-    for point in 0..groups.points() as u32 {
-        let members @ [first, _, ..] = groups.members(&point) else { continue };
+    for point in 0..identical.points() as u32 {
+        let members @ [first, _, ..] = identical.members(&point) else { continue };
         cells.view().read_row(*first as usize, &mut row);
         let by_chance = row.iter().zip(&sorted).map(frequency).try_fold(count as f64, |expected, frequency| {
             Some(expected * frequency).filter(|&expected| expected >= 0.2 * (members.len() - 1) as f64)
         });
         let differ = members.iter().any(|&row| targets.get(row) != targets.get(*first));
         if by_chance.is_none() && !(differ && members.len() > MANY_ROWS) {
-            members.iter().for_each(|&row| units[row as usize] = *first);
+            members.iter().for_each(|&row| groups[row as usize] = *first);
             copied += members.len() - 1;
         }
     }
-    Ok((
-        units,
-        if 2 * copied > count - groups.points() { ValidationGroups::Copies } else { ValidationGroups::FewCopies },
-    ))
+    Ok((groups, if 2 * copied > count - identical.points() { Grouping::Copies } else { Grouping::FewCopies }))
 }
 
 impl Problem<'_> {
@@ -72,11 +58,12 @@ impl Problem<'_> {
         validated: impl FnOnce() -> Result<Vec<Outcome>>,
         exec: &Exec,
     ) -> Result<bool> {
-        let is_open = !self.menu.plain && self.menu.weights.is_none() && choice.decision.method == Method::Knn;
-        if !is_open || self.splitter.kinship != ValidationGroups::Copies {
+        let is_open =
+            !self.search_space.plain && self.search_space.weights.is_none() && choice.decision.method == Method::Knn;
+        if !is_open || self.splitter.grouping != Grouping::Copies {
             return Ok(false);
         }
-        let original = |row: u32| self.splitter.units[row as usize];
+        let original = |row: u32| self.splitter.groups[row as usize];
         let is_copy = |&row: &u32| original(row) != row && train.binary_search(&original(row)).is_ok();
         let copies: Vec<u32> = train.iter().copied().filter(is_copy).collect();
         if copies.is_empty() {

@@ -15,8 +15,8 @@ const FLOOR: f32 = 0.03;
 
 pub(super) struct SoftNeighbors<'a> {
     falloff: Falloff,
-    /// Rows of one unit never predict each other.
-    units: &'a [u32],
+    /// Rows of one group never predict each other.
+    groups: &'a [u32],
     labels: Labels<'a>,
     /// Classes, or standardised values.
     targets: Vec<f32>,
@@ -24,28 +24,28 @@ pub(super) struct SoftNeighbors<'a> {
     /// The recent mean squared error. Dividing by it makes the loss a log-likelihood, to which the priors are tuned.
     variance: f32,
     errors: (f32, usize),
-    batch_units: Vec<u32>,
+    batch_groups: Vec<u32>,
     batch_targets: Vec<f32>,
     scratch: Vec<f32>,
 }
 
 impl<'a> SoftNeighbors<'a> {
-    pub fn new(labels: Labels<'a>, units: &'a [u32], falloff: Falloff) -> Self {
+    pub fn new(labels: Labels<'a>, groups: &'a [u32], falloff: Falloff) -> Self {
         let targets = match labels {
             Labels::Classes(codes) => codes.iter().map(|&code| code as f32).collect(),
             Labels::Values(_) => labels.standardized(),
         };
         let classmates = Some(labels.members()).filter(|members| members.len() > MANY_CLASSES).unwrap_or_default();
-        let (batch_units, batch_targets, scratch) = Default::default();
+        let (batch_groups, batch_targets, scratch) = Default::default();
         Self {
             falloff,
-            units,
+            groups,
             labels,
             targets,
             classmates,
             variance: 1.0,
             errors: (0.0, 0),
-            batch_units,
+            batch_groups,
             batch_targets,
             scratch,
         }
@@ -55,7 +55,7 @@ impl<'a> SoftNeighbors<'a> {
 impl Loss for SoftNeighbors<'_> {
     fn prepare(&mut self, batch: &mut Vec<u32>, anchors: usize, random: &mut Random) {
         if let (Labels::Classes(codes), true) =
-            (self.labels, !self.classmates.is_empty() && batch.len() < self.units.len())
+            (self.labels, !self.classmates.is_empty() && batch.len() < self.groups.len())
         {
             for anchor in 0..anchors {
                 batch.extend(self.classmates[codes[batch[anchor] as usize] as usize].choose(random));
@@ -65,9 +65,9 @@ impl Loss for SoftNeighbors<'_> {
             self.variance = (0.9 * self.variance + 0.1 * sum / count as f32).max(1e-4);
         }
         let padded = batch.len().next_multiple_of(LANES);
-        self.batch_units.clear();
-        self.batch_units.extend(batch.iter().map(|&row| self.units[row as usize]));
-        self.batch_units.resize(padded, PADDING);
+        self.batch_groups.clear();
+        self.batch_groups.extend(batch.iter().map(|&row| self.groups[row as usize]));
+        self.batch_groups.resize(padded, PADDING);
         zero(&mut self.batch_targets, padded);
         self.batch_targets.iter_mut().zip(&*batch).for_each(|(target, &row)| *target = self.targets[row as usize]);
         self.scratch.resize(2 * padded, 0.0);
@@ -80,7 +80,7 @@ impl Loss for SoftNeighbors<'_> {
             true => (-(prediction + FLOOR).ln(), -1.0 / (prediction + FLOOR)),
             false => (0.5 * (prediction - own).powi(2) / variance, (prediction - own) / variance),
         };
-        let references = References { units: &self.batch_units, targets: &self.batch_targets, classes, falloff };
+        let references = References { groups: &self.batch_groups, targets: &self.batch_targets, classes, falloff };
         let loss = soft_neighbors(isa, anchor, references, squares, &mut self.scratch, &loss);
         if !classes {
             self.errors = (self.errors.0 + 2.0 * loss * variance, self.errors.1 + 1);

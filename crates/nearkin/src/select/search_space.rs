@@ -1,22 +1,10 @@
 //! The settings that validation may choose among.
 
-use super::Decision;
+use super::{Decision, Method};
 use crate::encode::Scale;
 use crate::learn::Learn;
 use crate::predict::Weights;
 use crate::{MatrixView, MetricKind, Result, ensure};
-use nearkin_search::named_choices;
-
-/// What a row is compared with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
-    /// The k nearest training rows.
-    Knn,
-    /// The mean row of each class.
-    Centroid,
-}
-
-named_choices!(Method, "method", Knn "knn", Centroid "centroid");
 
 const PLAIN_KS: [usize; 17] = [1, 2, 3, 4, 5, 7, 9, 11, 15, 19, 25, 33, 45, 61, 81, 111, 151];
 const KS: [usize; 8] = [1, 3, 6, 12, 24, 48, 96, 192];
