@@ -50,10 +50,11 @@ def merge_cost(shards: int = 16) -> None:
     random = np.random.default_rng(0)
     offsets, rows = np.arange(BLOCK + 1, dtype=np.uint64) * K, np.ones(BLOCK * K, np.uint32)
     parts = [
-        (offsets, np.sort(random.random((BLOCK, K))).ravel(), rows, np.zeros((BLOCK * K, 1))) for _ in range(shards)
+        {"offsets": offsets, "distances": distances.ravel(), "rows": rows, "targets": np.zeros((BLOCK * K, 1))}
+        for distances in np.sort(random.random((shards, BLOCK, K)))
     ]
-    seconds = timing.race({"merge": lambda: _core.merge_findings(parts, K)})["merge"].seconds
-    megabytes = sum(array.nbytes for array in parts[0]) / 1e6
+    seconds = timing.race({"merge": lambda: _core.merge_shards(parts, K)})["merge"].seconds
+    megabytes = sum(array.nbytes for array in parts[0].values()) / 1e6
     print(
         f"\nOne shard's answer to {BLOCK:,} queries: {megabytes:.2f} MB, merged in {timing.duration(seconds / shards)}"
     )

@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Positions: TypeAlias = NDArray[np.int64]
 Matrix: TypeAlias = NDArray[np.uint8 | np.float32 | np.float64]
-# What a shard finds: offsets, distances, numbers of rows and targets.
-Findings: TypeAlias = tuple[NDArray[np.uint64], Floats, NDArray[np.uint32], Floats]
 
 _NATIVE = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
 

@@ -1,6 +1,9 @@
 """What the estimators add to scikit-learn's, and where they differ on purpose."""
 
 import copy
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -205,3 +208,21 @@ def test_outlier_factors_equal_scikit_learns():
 def test_bad_parameters_name_their_cause(options, message):
     with pytest.raises(ValueError, match=message):
         KNeighborsClassifier(**options).fit(X, Y).predict(X)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance", "gaussian", np.ones_like])
+def test_a_row_with_no_column_in_common_has_no_vote(weights):
+    X, query = [[1, 1], [np.nan, 2]], [[0, np.nan]]
+    regressor = neighbors.KNeighborsRegressor(2, weights=weights, metric="nan_euclidean").fit(X, [10, 1000])
+    assert regressor.predict(query) == [10]
+    classifier = neighbors.KNeighborsClassifier(2, weights=weights, metric="nan_euclidean").fit(X, ["b", "a"])
+    assert classifier.predict_proba(query).tolist() == [[0, 1]]
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="only Linux limits a process to some cores")
+def test_n_jobs_counts_only_the_cores_that_the_process_may_use():
+    code = (
+        "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); os.cpu_count = lambda: 64;"
+        "from nearkin.neighbors import NearestNeighbors as N; assert N(n_jobs=-2)._threads == N(n_jobs=8)._threads == 1"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,6 +1,5 @@
 //! NumPy arrays to the library's matrices, and its results back, without copying where the types agree.
 
-use nearkin::collect::{Nearest, Within};
 use nearkin::matrix::Storage;
 use nearkin::{Matrix, MatrixView};
 use numpy::ndarray::Array2;
@@ -101,26 +100,5 @@ impl From<Matrix> for AnyGrid {
             Storage::F32(values) => Self::F32(Grid::new(values, columns)),
             Storage::F64(values) => Self::F64(Grid::new(values, columns)),
         }
-    }
-}
-
-/// Distances and positions, a row for each query.
-#[derive(IntoPyObject)]
-pub struct NearestArrays(Grid<f64>, Grid<i64>);
-
-impl From<Nearest<i64>> for NearestArrays {
-    fn from(Nearest { k, distances, rows }: Nearest<i64>) -> Self {
-        Self(Grid::new(distances, k), Grid::new(rows, k))
-    }
-}
-
-/// Distances, positions and offsets: the three arrays of a CSR matrix.
-#[derive(IntoPyObject)]
-pub struct WithinArrays(Line<f64>, Line<i64>, Line<i64>);
-
-impl From<Within<i64>> for WithinArrays {
-    fn from(Within { offsets, distances, rows }: Within<i64>) -> Self {
-        let offsets = offsets.into_iter().map(|offset| offset as i64).collect();
-        Self(Line(distances), Line(rows), Line(offsets))
     }
 }

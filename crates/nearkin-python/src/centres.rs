@@ -7,7 +7,14 @@ use pyo3::prelude::*;
 use crate::arrays::{AnyGrid, Line, Rows};
 use crate::call::run;
 
-/// The centres, and for each column the sum of the rows and that of their squared gaps from their centres.
+/// `nearkin.neighbors._boundary.Centres`, which describes the fields.
+#[derive(IntoPyObject)]
+pub struct CentreArrays {
+    centres: AnyGrid,
+    sums: Line<f64>,
+    scatter: Line<f64>,
+}
+
 #[pyfunction]
 pub fn class_centres(
     py: Python<'_>,
@@ -16,9 +23,9 @@ pub fn class_centres(
     classes: usize,
     weights: PyReadonlyArray1<f64>,
     medians: bool,
-) -> PyResult<(AnyGrid, Line<f64>, Line<f64>)> {
+) -> PyResult<CentreArrays> {
     let (rows, codes, weights) = (rows.view()?, codes.as_slice()?, weights.as_slice()?);
     let centre = if medians { Centre::Median } else { Centre::Mean };
     let found = run(py, None, |exec| Centres::new(rows, codes, classes, Some(weights), centre, exec))?;
-    Ok((found.centres.into(), Line(found.sums), Line(found.scatter)))
+    Ok(CentreArrays { centres: found.centres.into(), sums: Line(found.sums), scatter: Line(found.scatter) })
 }

@@ -10,17 +10,22 @@ use crate::arrays::Rows;
 use crate::call::{Threads, run};
 use crate::index::Index;
 
-/// Values, indices, offsets and the number of columns, as `nearkin.neighbors._engines.as_csr` returns them.
+/// `nearkin.neighbors._boundary.Csr`.
 #[derive(FromPyObject)]
-pub struct CsrArrays<'py>(PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, i64>, usize);
+pub struct CsrArrays<'py> {
+    values: PyReadonlyArray1<'py, f64>,
+    indices: PyReadonlyArray1<'py, i64>,
+    offsets: PyReadonlyArray1<'py, i64>,
+    columns: usize,
+}
 
 impl CsrArrays<'_> {
     pub fn view(&self) -> PyResult<Csr<'_>> {
         Ok(Csr {
-            values: self.0.as_slice()?,
-            indices: self.1.as_slice()?,
-            offsets: self.2.as_slice()?,
-            columns: self.3,
+            values: self.values.as_slice()?,
+            indices: self.indices.as_slice()?,
+            offsets: self.offsets.as_slice()?,
+            columns: self.columns,
         })
     }
 }
@@ -76,6 +81,12 @@ pub fn dense_index(
             None => index.into(),
         })
     })
+}
+
+/// The memory of an index.
+#[pyfunction]
+pub fn index_bytes(py: Python<'_>, index: &Index) -> PyResult<usize> {
+    index.read(py, None, |index, _| Ok(index.info().bytes))
 }
 
 /// Unlike the rest of nearkin, scikit-learn takes exponents below 1, and has haversine in radians.

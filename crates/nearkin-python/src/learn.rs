@@ -15,14 +15,15 @@ pub enum Targets<'py> {
     Values(PyReadonlyArray1<'py, f64>),
 }
 
-/// A number of principal axes, or a map and whether to resume from it exactly.
+/// `nearkin.neighbors._boundary.Start`.
 #[derive(FromPyObject)]
-pub enum Origin<'py> {
-    Principal(usize),
-    Map(PyReadonlyArray2<'py, f64>, bool),
+pub struct GivenStart<'py> {
+    components: usize,
+    map: Option<PyReadonlyArray2<'py, f64>>,
+    resume: bool,
 }
 
-/// The fields of `nearkin.neighbors._learn.Run`.
+/// `nearkin.neighbors._boundary.Run`.
 #[derive(FromPyObject)]
 pub struct Run {
     iterations: usize,
@@ -32,18 +33,19 @@ pub struct Run {
     threads: Threads,
 }
 
-/// The weights, the number of iterations, and whether they converged.
-type Outcome = (Line<f64>, usize, bool);
+/// `nearkin.neighbors._boundary.Learned`.
+#[derive(IntoPyObject)]
+pub struct Outcome {
+    weights: Line<f64>,
+    iterations: usize,
+    converged: bool,
+}
 
-impl Origin<'_> {
+impl GivenStart<'_> {
     fn start(&self) -> PyResult<Start> {
-        Ok(match self {
-            Self::Principal(outputs) => Start::Principal(*outputs),
-            Self::Map(map, resume) => {
-                let map = LinearMap::new(row_major(map)?.to_vec(), map.shape()[1]).map_err(exception)?;
-                if *resume { Start::Resume(map) } else { Start::Shape(map) }
-            }
-        })
+        let Some(map) = &self.map else { return Ok(Start::Principal(self.components)) };
+        let map = LinearMap::new(row_major(map)?.to_vec(), map.shape()[1]).map_err(exception)?;
+        Ok(if self.resume { Start::Resume(map) } else { Start::Shape(map) })
     }
 }
 
@@ -67,7 +69,8 @@ fn train(
         let observer = observer.as_mut().map(|observer| observer as learn::Observer);
         work(rows, labels, Training { iterations, tolerance, seed, groups: None, observer }, exec)
     });
-    raised.or(py, learned).map(|learned| (Line(learned.map), learned.iterations, learned.converged))
+    let Learned { map, iterations, converged } = raised.or(py, learned)?;
+    Ok(Outcome { weights: Line(map), iterations, converged })
 }
 
 fn flattened(Learned { map, iterations, converged }: Learned<LinearMap>) -> Learned<Vec<f64>> {
@@ -88,8 +91,8 @@ pub fn feature_weights(
 }
 
 #[pyfunction]
-pub fn nca(py: Python<'_>, rows: Rows<'_>, targets: Targets<'_>, run: Run, origin: Origin<'_>) -> PyResult<Outcome> {
-    let start = origin.start()?;
+pub fn nca(py: Python<'_>, rows: Rows<'_>, targets: Targets<'_>, run: Run, start: GivenStart<'_>) -> PyResult<Outcome> {
+    let start = start.start()?;
     train(py, (rows, targets, run), |rows, labels, training, exec| {
         learn::nca(rows, labels, start, training, exec).map(flattened)
     })
@@ -101,11 +104,11 @@ pub fn lmnn(
     rows: Rows<'_>,
     targets: Targets<'_>,
     run: Run,
-    origin: Origin<'_>,
-    margin: (usize, f64),
+    start: GivenStart<'_>,
+    neighbors: usize,
+    push: f64,
 ) -> PyResult<Outcome> {
-    let (neighbors, push) = margin;
-    let start = origin.start()?;
+    let start = start.start()?;
     train(py, (rows, targets, run), |rows, labels, training, exec| match labels {
         Labels::Classes(codes) => {
             learn::lmnn(rows, codes, LmnnOptions { neighbors, push }, start, training, exec).map(flattened)

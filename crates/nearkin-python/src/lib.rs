@@ -3,7 +3,6 @@
 //! It converts arguments and results, and holds no algorithm. `python/nearkin/_core.pyi` gives its types.
 
 mod arrays;
-mod ballots;
 mod call;
 mod centres;
 mod command;
@@ -16,11 +15,14 @@ mod images;
 mod index;
 mod learn;
 mod model;
+mod moments;
+mod partial;
 mod query;
 mod request;
 mod shards;
 mod squared;
-mod voters;
+mod targets;
+mod weighting;
 
 use pyo3::prelude::*;
 
@@ -38,17 +40,18 @@ mod _core {
     use crate::learn::{feature_weights, lmnn, nca};
     #[pymodule_export]
     use crate::{
-        ballots::Ballots,
         centres::class_centres,
         command::command,
         coordinates::{coordinates_for, index_table, left_out_columns},
         diagnose::{diagnose, few_shot_accuracy, geometry},
-        engines::{SparseIndex, dense_index, sparse_index},
+        engines::{SparseIndex, dense_index, index_bytes, sparse_index},
         images::{are_pictures, embed_images, index_images, search_images},
         model::{Model, fit},
+        moments::{Moments, scaled},
         query::{count_within, nearest, within},
-        shards::{find_in_shard, merge_findings, shard_means, shard_probabilities, shard_winners},
-        voters::{ClassVoters, ValueVoters},
+        shards::{merge_shards, shard_positions, shard_targets},
+        targets::{ClassTargets, ValueTargets},
+        weighting::Neighborhoods,
     };
 
     #[pymodule_export]

@@ -2,29 +2,62 @@
 
 use nearkin::collect::{Nearest, Within};
 use nearkin::index::Precomputed;
-use nearkin::{Exec, Search, ensure};
+use nearkin::{Exec, Search, ensure, predict};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::PyDict;
 
-use crate::arrays::{Grid, NearestArrays, Rows, WithinArrays};
-use crate::call::{Raised, Threads, run};
+use crate::arrays::{Grid, Line, Rows};
+use crate::call::{Raised, Threads, exception, run};
 use crate::engines::{CsrArrays, SparseIndex};
 use crate::index::{Index, batch};
+use crate::partial::Received;
 use crate::squared::Squared;
 
-/// `nearkin.neighbors._engines.Query`, which describes the fields.
+/// `nearkin.neighbors._boundary.Query`, which describes the fields.
 #[derive(FromPyObject)]
-pub struct Query<'py>(Bound<'py, PyAny>, Option<Bound<'py, PyAny>>, bool, bool, Threads);
+pub struct Query<'py> {
+    source: Bound<'py, PyAny>,
+    queries: Option<Bound<'py, PyAny>>,
+    of_own_rows: bool,
+    squared: bool,
+    threads: Threads,
+}
+
+/// `nearkin.neighbors._boundary.Rule`.
+pub struct Rule(pub predict::Rule);
+
+impl<'py> FromPyObject<'_, 'py> for Rule {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        #[derive(FromPyObject)]
+        struct Fields {
+            k: Option<usize>,
+            radius: Option<f64>,
+            weights: PyBackedStr,
+        }
+        let Fields { k, radius, weights } = object.extract()?;
+        let weights = weights.parse().map_err(exception)?;
+        match (k, radius) {
+            (Some(k), None) => Ok(Self(predict::Rule::nearest(k, weights))),
+            (None, Some(radius)) => Ok(Self(predict::Rule::within(radius, weights))),
+            _ => Err(PyValueError::new_err("a rule has either k or a radius")),
+        }
+    }
+}
 
 impl Query<'_> {
     /// Does `work` on the search, without the GIL.
     pub fn run<T: Send>(&self, work: impl FnOnce(&dyn Search, &Exec) -> nearkin::Result<T> + Send) -> PyResult<T> {
-        let &Self(ref engine, ref queries, of_own_rows, squared, threads) = self;
-        let py = engine.py();
+        let &Self { ref source, ref queries, of_own_rows, squared, threads } = self;
+        let py = source.py();
         let work =
             |search: &dyn Search, exec: &Exec| if squared { work(&Squared(search), exec) } else { work(search, exec) };
 
-        if let Ok(index) = engine.cast::<Index>() {
+        if let Ok(index) = source.cast::<Index>() {
             if let Some(positions) = queries.as_ref().and_then(|queries| queries.cast::<PyArray1<u32>>().ok()) {
                 let positions = positions.to_vec()?;
                 return index.get().read(py, threads, |index, exec| work(&index.query_rows(&positions)?, exec));
@@ -33,7 +66,7 @@ impl Query<'_> {
             let queries = queries.as_ref().map(Rows::view).transpose()?;
             return index.get().read(py, threads, |index, exec| work(&batch(index, queries)?, exec));
         }
-        if let Ok(index) = engine.cast::<SparseIndex>() {
+        if let Ok(index) = source.cast::<SparseIndex>() {
             let queries: Option<CsrArrays> = queries.as_ref().map(|queries| queries.extract()).transpose()?;
             let (index, queries) = (&index.get().0, queries.as_ref().map(CsrArrays::view).transpose()?);
             return run(py, threads, |exec| match queries {
@@ -41,10 +74,14 @@ impl Query<'_> {
                 None => work(&index.query_self(), exec),
             });
         }
+        if source.is_instance_of::<PyDict>() {
+            let found = source.extract::<Received>()?.to_owned()?;
+            return run(py, threads, |exec| work(&found.as_search()?, exec));
+        }
 
         let work =
             |search: Precomputed, exec: &Exec| work(&if of_own_rows { search.of_own_rows()? } else { search }, exec);
-        match engine.extract()? {
+        match source.extract()? {
             Distances::Dense(distances) => {
                 let distances = distances.view()?;
                 run(py, threads, |exec| work(Precomputed::dense(distances)?, exec))
@@ -54,7 +91,7 @@ impl Query<'_> {
                 let search = || Precomputed::graph(graph.offsets, graph.indices, graph.values, graph.columns);
                 run(py, threads, |exec| work(search()?, exec))
             }
-            Distances::Function(function, queries, rows) => {
+            Distances::Measured { distances_from: function, queries, rows } => {
                 let raised = Raised::default();
                 let measure = |query: usize, into: &mut [f64]| {
                     let found = raised.attach(|py| {
@@ -76,18 +113,35 @@ impl Query<'_> {
 enum Distances<'py> {
     Dense(Rows<'py>),
     Graph(CsrArrays<'py>),
-    /// From a query's position to its distances, and the numbers of queries and of rows.
-    Function(Py<PyAny>, usize, usize),
+    Measured { distances_from: Py<PyAny>, queries: usize, rows: usize },
+}
+
+/// `nearkin.neighbors._boundary.Nearest`.
+#[derive(IntoPyObject)]
+pub struct NearestArrays {
+    distances: Grid<f64>,
+    positions: Grid<i64>,
 }
 
 #[pyfunction]
 pub fn nearest(query: Query, k: usize) -> PyResult<NearestArrays> {
-    query.run(|search, exec| Ok(Nearest::find(search, k, exec)?.into()))
+    let found = query.run(|search, exec| Nearest::find(search, k, exec))?;
+    Ok(NearestArrays { distances: Grid::new(found.distances, k), positions: Grid::new(found.rows, k) })
+}
+
+/// `nearkin.neighbors._boundary.Within`.
+#[derive(IntoPyObject)]
+pub struct WithinArrays {
+    distances: Line<f64>,
+    positions: Line<i64>,
+    offsets: Line<i64>,
 }
 
 #[pyfunction]
 pub fn within(query: Query, radius: f64) -> PyResult<WithinArrays> {
-    query.run(|search, exec| Ok(Within::find(search, radius, exec)?.into()))
+    let found = query.run(|search, exec| Within::find(search, radius, exec))?;
+    let offsets = Line(found.offsets.into_iter().map(|offset| offset as i64).collect());
+    Ok(WithinArrays { distances: Line(found.distances), positions: Line(found.rows), offsets })
 }
 
 #[pyfunction]

@@ -35,6 +35,9 @@ pub mod exec;
 
 pub mod matrix;
 
+#[doc(hidden)]
+pub mod moments;
+
 pub mod store;
 
 pub mod collect;

@@ -18,6 +18,9 @@
 #[doc(hidden)]
 pub mod predict;
 
+#[doc(hidden)]
+pub mod scoring;
+
 pub mod learn;
 
 mod select;

@@ -1,14 +1,15 @@
 //! Searching rows that are spread over several indexes, with the results that one index would give.
 //!
-//! Each shard turns a block of queries into [`PartialTopK`]. PartialTopK [merge](PartialTopK::merge) in any grouping, and the
-//! last of them gives the neighbours or the vote. Moving them about is the caller's business.
+//! Each shard turns a block of queries into a [`PartialTopK`]. These [merge](PartialTopK::merge) in any grouping, and the
+//! last is a [`Search`] like any other, so predictions follow the one tie rule. Moving them is the caller's business.
 
-use crate::collect::{Collector, Groups, Hit, KOrRadius, Neighborhood};
+use crate::collect::{Collector, Groups, Hit, KOrRadius, Neighborhood, Visitors};
 use crate::exec::ranges;
-use crate::predict::{
-    ClassVoters, NO_CLASS, NeighborWeights, Rule, SplitVote, Tally, ValueVoters, Vote, Weights, for_each_query,
-};
-use crate::{Exec, MatrixView, Result, Search, ensure};
+use crate::predict::{ClassVoters, NeighborWeights, Rule, Tally, ValueVoters, Vote, Weights, for_each_query};
+use crate::{Exec, Result, Search, ensure};
+
+/// Queries between looks for an interrupt.
+const BLOCK: usize = 256;
 
 /// The nearest rows of each query, and every row tied with the last of them.
 ///
@@ -58,7 +59,7 @@ impl PartialTopK {
         let entries = self.distances.len();
         let fits = self.offsets.is_sorted() && self.offsets.last() == Some(&(entries as u64));
         let is_whole = self.rows.len() == entries && Some(self.targets.len()) == entries.checked_mul(self.width);
-        ensure!(fits && is_whole && entries <= Groups::MOST_ROWS, "the arrays of the findings do not match");
+        ensure!(fits && is_whole && entries <= Groups::MOST_ROWS, "the arrays of a shard's result do not match");
         Ok(())
     }
 
@@ -78,24 +79,24 @@ impl PartialTopK {
         })
     }
 
-    /// The classes of the rows that may be among the `k` nearest. The voters have no weights.
-    pub fn of_classes(search: &dyn Search, voters: &ClassVoters, k: usize, exec: &Exec) -> Result<Self> {
+    /// The classes of the rows that may be among the `k` nearest. The rows have no weights.
+    pub fn of_classes(search: &dyn Search, targets: &ClassVoters, k: usize, exec: &Exec) -> Result<Self> {
         Self::of_targets(search, k, 1, exec, |equal, distance, rows, tally, found| {
-            voters.count(equal, tally);
+            targets.count(equal, tally);
             for (class, share) in tally.probabilities() {
                 found.push(distance, (share * f64::from(rows)).round() as u32, [f64::from(class)]);
             }
         })
     }
 
-    /// The values of the rows that may be among the `k` nearest. The voters have no weights.
-    pub fn of_values(search: &dyn Search, voters: &ValueVoters, k: usize, exec: &Exec) -> Result<Self> {
-        Self::of_targets(search, k, voters.outputs(), exec, |equal, distance, rows, _, found| {
-            found.push(distance, rows, (0..voters.outputs()).map(|output| voters.mean(equal, output)));
+    /// The values of the rows that may be among the `k` nearest. The rows have no weights.
+    pub fn of_values(search: &dyn Search, targets: &ValueVoters, k: usize, exec: &Exec) -> Result<Self> {
+        Self::of_targets(search, k, targets.outputs(), exec, |equal, distance, rows, _, found| {
+            found.push(distance, rows, (0..targets.outputs()).map(|output| targets.mean(equal, output)));
         })
     }
 
-    /// `summarise` gets a ballot of equally distant rows, their distance and their number.
+    /// `summarise` gets the weights of equally distant rows, their distance and their number.
     fn of_targets(
         search: &dyn Search,
         k: usize,
@@ -112,13 +113,13 @@ impl PartialTopK {
                 rule.k_or_radius,
                 exec,
                 &mut each,
-                |(ballot, votes, tally): &mut Scratch, _, near, found| {
-                    ballot.cast(near, rule);
-                    std::mem::swap(votes, &mut ballot.votes);
+                |(weights, votes, tally): &mut Scratch, _, near, found| {
+                    weights.cast(near, rule);
+                    std::mem::swap(votes, &mut weights.votes);
                     for equal in votes.chunk_by(|a, b| a.distance == b.distance) {
-                        ballot.votes.clear();
-                        ballot.votes.extend(equal.iter().map(|&vote| Vote { share: 1.0, weight: 1.0, ..vote }));
-                        summarise(ballot, equal[0].distance, equal.iter().map(|vote| vote.rows).sum(), tally, found);
+                        weights.votes.clear();
+                        weights.votes.extend(equal.iter().map(|&vote| Vote { share: 1.0, weight: 1.0, ..vote }));
+                        summarise(weights, equal[0].distance, equal.iter().map(|vote| vote.rows).sum(), tally, found);
                     }
                 },
             )?;
@@ -136,10 +137,13 @@ impl PartialTopK {
         parts.iter().try_for_each(Self::check)?;
         let shape = |part: &Self| (part.queries(), part.width);
         let (queries, width) = parts.first().map_or((0, 1), shape);
-        ensure!(parts.iter().all(|part| shape(part) == (queries, width)), "the findings are of different queries");
+        ensure!(
+            parts.iter().all(|part| shape(part) == (queries, width)),
+            "the shards' results are of different queries"
+        );
         let (mut merged, mut collector, mut offered) =
             (Self::new(width), Collector::new(KOrRadius::Nearest(k)), Vec::new());
-        for block in ranges(queries, 256) {
+        for block in ranges(queries, BLOCK) {
             exec.check()?;
             for query in block {
                 offered.clear();
@@ -156,83 +160,49 @@ impl PartialTopK {
         Ok(merged)
     }
 
-    /// The winning class for each query and rule, as in scikit-learn. A rule is a k and a weighting.
-    pub fn classify(&self, classes: usize, rules: &[(usize, Weights)], exec: &Exec) -> Result<Vec<u32>> {
-        let (voters, mut tally, mut winners) = (self.class_voters(classes)?, Tally::default(), Vec::new());
-        self.for_each_ballot(rules, exec, |ballot| {
-            voters.count(ballot, &mut tally);
-            winners.push(tally.winner(SplitVote::First).unwrap_or(NO_CLASS));
-        })?;
-        Ok(winners)
-    }
-
-    /// The probability for each query, rule and class.
-    pub fn probabilities(&self, classes: usize, rules: &[(usize, Weights)], exec: &Exec) -> Result<Vec<f64>> {
-        let (voters, mut tally, mut probabilities) = (self.class_voters(classes)?, Tally::default(), Vec::new());
-        self.for_each_ballot(rules, exec, |ballot| {
-            voters.count(ballot, &mut tally);
-            probabilities.extend((0..classes as u32).map(|class| tally.probability(class)));
-        })?;
-        Ok(probabilities)
-    }
-
-    /// The weighted mean for each query, rule and output.
-    pub fn average(&self, rules: &[(usize, Weights)], exec: &Exec) -> Result<Vec<f64>> {
-        let values = MatrixView::new(&self.targets[..], self.width)?;
-        let (voters, mut means) = (ValueVoters::new(&self.groups(), values, Some(&self.weights()))?, Vec::new());
-        self.for_each_ballot(rules, exec, |ballot| means.extend((0..self.width).map(|at| voters.mean(ballot, at))))?;
-        Ok(means)
-    }
-
-    /// To the voters, an entry is one row whose weight is its number of rows.
-    fn groups(&self) -> Groups {
-        Groups::distinct(self.rows.len())
-    }
-
-    fn weights(&self) -> Vec<f64> {
-        self.rows.iter().map(|&rows| f64::from(rows)).collect()
-    }
-
-    fn class_voters(&self, classes: usize) -> Result<ClassVoters> {
-        let codes: Vec<u32> = self.targets.iter().map(|&class| class as u32).collect();
-        ClassVoters::new(&self.groups(), &codes, classes, Some(&self.weights()))
-    }
-
-    fn for_each_ballot(
-        &self,
-        rules: &[(usize, Weights)],
-        exec: &Exec,
-        mut each: impl FnMut(&NeighborWeights),
-    ) -> Result<()> {
+    /// The result as a search in which each entry is a stored row. Give its targets the weights `rows`.
+    pub fn as_search(&self) -> Result<impl Search> {
         self.check()?;
-        let (groups, mut hits, mut ballot) = (self.groups(), Vec::new(), NeighborWeights::default());
-        for query in 0..self.queries() {
-            exec.check()?;
-            hits.clear();
-            hits.extend(self.entries(query).map(|entry| Hit { distance: self.distances[entry], point: entry as u32 }));
-            for &(k, weights) in rules {
-                self.cast(&Neighborhood { hits: &hits, groups: &groups, own_row: None }, k, weights, &mut ballot)?;
-                each(&ballot);
-            }
-        }
-        Ok(())
+        let rows_of = |query| self.rows[self.entries(query)].iter().map(|&rows| rows as usize).sum();
+        let fewest_rows = (0..self.queries()).map(rows_of).min().unwrap_or(usize::MAX);
+        Ok(Entries { found: self, groups: Groups::distinct(self.rows.len()), fewest_rows })
+    }
+}
+
+struct Entries<'a> {
+    found: &'a PartialTopK,
+    groups: Groups,
+    fewest_rows: usize,
+}
+
+impl Search for Entries<'_> {
+    fn queries(&self) -> usize {
+        self.found.queries()
     }
 
-    /// Casts the ballot up to the entry that holds the k-th row, then shares out the tie by rows instead of by entries.
-    fn cast(&self, entries: &Neighborhood, k: usize, weights: Weights, ballot: &mut NeighborWeights) -> Result<()> {
-        let rows_in = |hits: &[Hit]| hits.iter().map(|hit| self.rows[hit.point as usize] as usize).sum::<usize>();
-        let mut through = 0;
-        let kth = entries.hits.chunks(1).position(|hit| {
-            through += rows_in(hit);
-            through >= k
-        });
-        let count = kth.map_or(0, |kth| kth + 1);
-        let split = entries.split(count).filter(|_| k > 0 && count > 0);
-        let split = split.ok_or_else(|| crate::Error::Invalid(format!("k is {k}, but {through} rows were found")))?;
-        let share = (k - rows_in(split.inside)) as f64 / rows_in(split.tied) as f64;
-        ballot.cast(entries, Rule::nearest(count, weights));
-        for vote in ballot.votes.iter_mut().skip(split.inside.len()) {
-            (vote.share, vote.weight) = (share, vote.weight / vote.share * share);
+    fn groups(&self) -> &Groups {
+        &self.groups
+    }
+
+    fn own_row(&self, _: usize) -> Option<u32> {
+        None
+    }
+
+    fn reachable(&self) -> usize {
+        self.fewest_rows
+    }
+
+    fn neighborhood<'a>(&'a self, _: usize, hits: &'a [Hit]) -> Neighborhood<'a> {
+        Neighborhood { hits, groups: &self.groups, own_row: None, counts: Some(&self.found.rows) }
+    }
+
+    fn visit_unchecked<'v>(&self, k_or_radius: KOrRadius, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
+        ensure!(matches!(k_or_radius, KOrRadius::Nearest(_)), "shards find the k nearest rows, not those in a radius");
+        let hit = |entry: usize| Hit { distance: self.found.distances[entry], point: entry as u32 };
+        for block in ranges(self.queries(), BLOCK) {
+            exec.check()?;
+            let mut visitor = visitors(block.clone());
+            block.for_each(|query| visitor(query, &self.found.entries(query).map(hit).collect::<Vec<_>>()));
         }
         Ok(())
     }
@@ -255,14 +225,19 @@ mod tests {
             let index = Index::new(matrix, Metric::Manhattan, &exec).unwrap();
             (ClassVoters::new(index.groups(), &codes[rows], 3, None).unwrap(), index)
         };
-        let (voters, whole) = shard(0..200);
+        let (targets, whole) = shard(0..200);
         for (k, weights) in [1, 7, 40].into_iter().flat_map(|k| Weights::ALL.map(|weights| (k, weights))) {
-            let parts = [0..2, 2..150, 150..200].map(shard).map(|(voters, index)| {
-                PartialTopK::of_classes(&index.query(queries.view()).unwrap(), &voters, k, &exec).unwrap()
+            let parts = [0..2, 2..150, 150..200].map(shard).map(|(targets, index)| {
+                PartialTopK::of_classes(&index.query(queries.view()).unwrap(), &targets, k, &exec).unwrap()
             });
-            let found = PartialTopK::merge(&parts, k, &exec).unwrap().probabilities(3, &[(k, weights)], &exec).unwrap();
+            let merged = PartialTopK::merge(&parts, k, &exec).unwrap();
+            let (entries, rules) = (merged.as_search().unwrap(), [Rule::nearest(k, weights)]);
+            let codes: Vec<u32> = merged.targets.iter().map(|&class| class as u32).collect();
+            let rows: Vec<f64> = merged.rows.iter().map(|&rows| rows.into()).collect();
+            let of_entries = ClassVoters::new(entries.groups(), &codes, 3, Some(&rows)).unwrap();
+            let found = probabilities(&entries, &[&of_entries], &rules, &exec).unwrap();
             let search = whole.query(queries.view()).unwrap();
-            let expected = probabilities(&search, &[&voters], &[Rule::nearest(k, weights)], &exec).unwrap();
+            let expected = probabilities(&search, &[&targets], &rules, &exec).unwrap();
             assert!(found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-14), "{found:?} {expected:?}");
         }
     }
@@ -271,8 +246,8 @@ mod tests {
     fn identical_rows_are_one_entry_for_each_class() {
         let exec = Exec::default();
         let index = Index::new(Matrix::new(vec![7u8; 3000], 1).unwrap(), Metric::Euclidean, &exec).unwrap();
-        let voters = ClassVoters::new(index.groups(), &[0, 1, 1].repeat(1000), 2, None).unwrap();
-        let found = PartialTopK::of_classes(&index.query_rows(&[0]).unwrap(), &voters, 5, &exec).unwrap();
+        let targets = ClassVoters::new(index.groups(), &[0, 1, 1].repeat(1000), 2, None).unwrap();
+        let found = PartialTopK::of_classes(&index.query_rows(&[0]).unwrap(), &targets, 5, &exec).unwrap();
         assert_eq!((found.rows, found.targets), (vec![999, 2000], vec![0.0, 1.0]));
     }
 }

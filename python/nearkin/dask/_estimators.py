@@ -24,13 +24,15 @@ from nearkin.dask._blocks import (
     labelled_blocks,
 )
 from nearkin.dask._placement import plan_shards
-from nearkin.dask._statistics import Moments, Scaling, estimated_parameters
+from nearkin.dask._statistics import estimated_parameters, merged
+from nearkin.neighbors._boundary import Rule, Scaling
 from nearkin.neighbors._metrics import Metric, resolve_metric
 from nearkin.neighbors._parameters import COUNT, WEIGHTING, check_parameters, list_of, listed, one_of
-from nearkin.neighbors._supervised import weighting_name
+from nearkin.neighbors._scores import accuracy, r2
+from nearkin.neighbors._supervised import weighted
 from nearkin.neighbors._training import Settings
 
-# One task merges the findings of this many others, which bounds what a worker has to hold.
+# One task merges the results of this many others, which bounds what a worker has to hold.
 _FAN_IN = 16
 # Enough to tell accuracies about a percentage point apart.
 _VALIDATION_ROWS = 10_000
@@ -101,11 +103,11 @@ class _Distributed(BaseEstimator):
         if self.scale == "none" and not metric.needs_estimate:
             return metric, None
         pairwise = metric.needs_estimate and metric.name == "mahalanobis"
-        parts = [_task(_tasks.moments_of, pair, number, pairwise) for number, pair in enumerate(pairs)]
-        moments = _reduce(Moments.combined, parts).compute()
+        parts = [_task(_tasks.partition_moments, pair, number, pairwise) for number, pair in enumerate(pairs)]
+        moments = _reduce(merged, parts).compute()
         if moments is None:
             raise ValueError("X has no rows")
-        scaling = None if self.scale == "none" else Scaling.named(self.scale, moments)
+        scaling = None if self.scale == "none" else moments.scaling(self.scale)
         if metric.needs_estimate:
             metric = Metric(metric.name, estimated_parameters(metric.name, moments, scaling))
         return metric, scaling
@@ -133,7 +135,7 @@ class _Distributed(BaseEstimator):
         return X
 
     def _search(self, block: Any, k: int, *, positions: bool) -> Any:
-        """The delayed findings of all shards for one block."""
+        """The delayed result of all shards for one block."""
         parts = []
         for number, shard in enumerate(self._shards):
             codes = None if positions or shard.classes is None else np.searchsorted(self.classes_, shard.classes)
@@ -153,9 +155,9 @@ class _Distributed(BaseEstimator):
         k = check_count(self._default_count() if n_neighbors is None else n_neighbors, "n_neighbors")
         blocks, sizes = self._queries(X, k)
         pairs = [_task(_tasks.neighbours, self._search(block, k, positions=True), k) for block in blocks]
-        positions = as_array([pair[1] for pair in pairs], sizes, (k,), np.int64)
+        positions = as_array([pair["positions"] for pair in pairs], sizes, (k,), np.int64)
         return (
-            (as_array([pair[0] for pair in pairs], sizes, (k,), np.float64), positions)
+            (as_array([pair["distances"] for pair in pairs], sizes, (k,), np.float64), positions)
             if return_distance
             else positions
         )
@@ -242,10 +244,11 @@ class _Supervised(_Distributed):
             largest = max(k for k, _ in candidates)
             if largest >= self.n_samples_fit_:
                 raise ValueError(f"n_neighbors is up to {largest}, but there are only {self.n_samples_fit_} rows")
-            block, rules = self._sample(), [(k, weighting_name(weights)) for k, weights in candidates]
+            block, rules = self._sample(), [weighted(Rule(k), weights) for k, weights in candidates]
             found = self._search(block, largest, positions=False)
-            totals = _task(_tasks.scores, found, block, rules, self._classes).compute()
-            scores = totals.mean(axis=1) / min(self.n_samples_fit_, _VALIDATION_ROWS)
+            losses = _task(_tasks.losses, found, block, rules, self._classes).compute()
+            rows = min(self.n_samples_fit_, _VALIDATION_ROWS)
+            scores = accuracy(losses, rows) if is_classifier(self) else -losses.mean(axis=1) / rows
             params = [{"n_neighbors": k, "weights": weights} for k, weights in candidates]
             self.cv_results_, best = {"params": params, "mean_test_score": scores}, scores.argmax()
         self.n_neighbors_, self.weights_ = candidates[best]
@@ -269,17 +272,17 @@ class _Supervised(_Distributed):
     def _default_count(self) -> int:
         return self.n_neighbors_
 
-    def _findings(self, X: Any) -> tuple[list[Any], Sequence[float], tuple[int, str]]:
+    def _searches(self, X: Any) -> tuple[list[Any], Sequence[float], Rule]:
         check_is_fitted(self)
         blocks, sizes = self._queries(X, self.n_neighbors_)
-        rule = self.n_neighbors_, weighting_name(self.weights_)
+        rule = weighted(Rule(self.n_neighbors_), self.weights_)
         return [self._search(block, self.n_neighbors_, positions=False) for block in blocks], sizes, rule
 
     def predict(self, X: Any) -> Any:
         """A lazy array with a block for each partition of X. With `X=None`, each training row without itself."""
-        findings, sizes, rule = self._findings(X)
+        searches, sizes, rule = self._searches(X)
         classes, shape = delayed(self._classes, traverse=False), self._target_shape
-        parts = [_task(_tasks.prediction, found, rule, classes, shape) for found in findings]
+        parts = [_task(_tasks.prediction, found, rule, classes, shape) for found in searches]
         return as_array(parts, sizes, shape, np.float64 if self._classes is None else self._classes.dtype)
 
     def score(self, X: Any, y: Any) -> float:
@@ -287,17 +290,14 @@ class _Supervised(_Distributed):
         check_is_fitted(self)
         k, pairs = self.n_neighbors_, labelled_blocks(self._fitted_columns(X), y)[0]
         blocks = [_task(_tasks.labelled_block, pair, self._scaling) for pair in pairs]
-        rules, classes = [(k, weighting_name(self.weights_))], delayed(self._classes, traverse=False)
-        totals = [_task(_tasks.scores, self._search(b, k, positions=False), b, rules, classes) for b in blocks]
+        rules, classes = [weighted(Rule(k), self.weights_)], delayed(self._classes, traverse=False)
+        totals = [_task(_tasks.losses, self._search(b, k, positions=False), b, rules, classes) for b in blocks]
         each = [_task(_tasks.target_moments, block, is_classifier(self)) for block in blocks]
-        total, moments = compute(_reduce(sum, totals), _reduce(Moments.combined, each))
+        total, moments = compute(_reduce(sum, totals), _reduce(merged, each))
         if moments is None:
             raise ValueError("X has no rows")
-        if is_classifier(self):
-            return float(total.item() / moments.rows)
-        # As in scikit-learn, a constant target scores 1 if it is met and 0 if not.
-        ratios = np.divide(total[0], moments.squares, out=-1.0 * (total[0] < 0), where=moments.varies)
-        return float(1 + ratios.mean())
+        scatter = moments.deviations**2 * moments.rows
+        return float((accuracy(total, moments.rows) if is_classifier(self) else r2(total, scatter)).item())
 
 
 class KNeighborsClassifier(ClassifierMixin, _Supervised):
@@ -307,8 +307,8 @@ class KNeighborsClassifier(ClassifierMixin, _Supervised):
 
     def predict_proba(self, X: Any) -> Any:
         """A lazy array of each class's share of the vote, in the order of `classes_`."""
-        findings, sizes, rule = self._findings(X)
-        parts = [_task(_tasks.probabilities, found, rule, len(self.classes_)) for found in findings]
+        searches, sizes, rule = self._searches(X)
+        parts = [_task(_tasks.probabilities, found, rule, len(self.classes_)) for found in searches]
         return as_array(parts, sizes, (len(self.classes_),), np.float64)
 
 

@@ -1,7 +1,7 @@
 """A small model over many queries: the model goes to the workers, and the rows stay where they are."""
 
 from copy import copy
-from typing import Any
+from typing import Any, Protocol
 
 import dask.array as da
 import dask.dataframe as dd
@@ -9,9 +9,17 @@ import numpy as np
 import pandas as pd
 from dask.delayed import delayed
 
-from nearkin._model import Model
 from nearkin._tables import Reading
 from nearkin.dask._blocks import as_collection
+
+
+class Model(Protocol):
+    """What is used here of `nearkin.Model`, besides the method that is named."""
+
+    threads: int | None
+
+    @property
+    def classes(self) -> Any: ...
 
 
 def map_rows(model: Model, method: str, rows: Any, reading: Reading) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from sklearn.utils import assert_all_finite
 
 from nearkin import _core
-from nearkin._arrays import Findings, Floats, Matrix, Positions, aligned, as_matrix
-from nearkin.dask._statistics import Moments, Scaling
-from nearkin.neighbors._engines import DenseRows, Query
+from nearkin._arrays import Matrix, Positions, aligned, as_matrix
+from nearkin.dask._statistics import moments_of, scaled_rows
+from nearkin.neighbors._boundary import Nearest, Output, PartialTopK, Query, Rule, Scaling
+from nearkin.neighbors._engines import DenseRows
 from nearkin.neighbors._labels import classes_of
 from nearkin.neighbors._space import Space, stack
 from nearkin.neighbors._training import Batch, Fitted, Settings
@@ -29,7 +30,7 @@ class Shard(Fitted):
 
     def __sizeof__(self) -> int:
         """Dask places and spills data by this size."""
-        # The voters keep a second copy of the targets.
+        # The extension keeps a second copy of the targets.
         targets = 0 if self.targets is None else 2 * self.targets.nbytes
         return self.engine.nbytes + targets
 
@@ -42,11 +43,9 @@ def _naming(place: str) -> Iterator[None]:
         raise ValueError(f"{place}: {error}") from None
 
 
-def moments_of(pair: tuple[Any, Any], number: int, pairwise: bool) -> Moments | None:
+def partition_moments(pair: tuple[Any, Any], number: int, pairwise: bool) -> _core.Moments | None:
     with _naming(f"partition {number}"):
-        rows = as_matrix(pair[0])
-        assert_all_finite(rows, input_name="X")
-        return Moments.of(rows, pairwise)
+        return moments_of(pair[0], pairwise)
 
 
 def count_rows(pair: tuple[Any, Any]) -> int:
@@ -62,7 +61,7 @@ def build_shard(
         with _naming(f"partition {number}"):
             targets = None if y is None else _targets(X, y)
             if len(X):
-                rows.append(_scaled(X, scaling))
+                rows.append(scaled_rows(X, scaling))
                 outputs += [] if targets is None else [_checked(targets, classifies)]
     if not rows:
         return None
@@ -76,7 +75,7 @@ def build_shard(
         for number, (X, _) in enumerate(pairs, first):
             with _naming(f"partition {number}"):
                 if len(X):
-                    Space(_scaled(X, scaling), settings.metric)
+                    Space(scaled_rows(X, scaling), settings.metric)
         raise
 
 
@@ -87,10 +86,6 @@ def _checked(targets: NDArray[Any], classifies: bool) -> NDArray[Any]:
     elif targets.dtype.kind == "f" and (targets % 1).any():
         raise ValueError("y has fractions, so it holds no classes. Use KNeighborsRegressor.")
     return targets
-
-
-def _scaled(X: Any, scaling: Scaling | None) -> Matrix:
-    return as_matrix(X if scaling is None else scaling.apply(as_matrix(X)))
 
 
 def describe(shard: Shard | None) -> tuple[int, Any]:
@@ -108,11 +103,11 @@ class Block(NamedTuple):
 
 
 def query_block(X: Any, scaling: Scaling | None) -> Block:
-    return Block(_scaled(X, scaling), {})
+    return Block(scaled_rows(X, scaling), {})
 
 
 def labelled_block(pair: tuple[Any, Any], scaling: Scaling | None) -> Block:
-    return Block(_scaled(pair[0], scaling), {}, _targets(*pair))
+    return Block(scaled_rows(pair[0], scaling), {}, _targets(*pair))
 
 
 def _targets(X: Any, y: Any) -> NDArray[Any]:
@@ -144,7 +139,7 @@ def joined(blocks: Sequence[Block]) -> Block:
     return Block(np.concatenate([block.rows for block in blocks]), own, np.concatenate([b.targets for b in blocks]))
 
 
-def find(shard: Shard, number: int, block: Block, k: int, first: int | None, codes: Positions | None) -> Findings:
+def find(shard: Shard, number: int, block: Block, k: int, first: int | None, codes: Positions | None) -> PartialTopK:
     """Finds positions, counted from `first`; or else targets, with each of the shard's classes as one of `codes`."""
     engine, threads = shard.engine, shard.settings.threads
     queries: list[Query] = [engine.query(block.rows, threads)]
@@ -154,51 +149,64 @@ def find(shard: Shard, number: int, block: Block, k: int, first: int | None, cod
             engine.query(rows, threads) for rows in (block.rows[:start], block.rows[start + len(positions) :])
         )
         queries = [before, before._replace(queries=aligned(positions)), after]
-    found = [_core.find_in_shard(query, shard.voters if first is None else first, k) for query in queries]
-    offsets, *entries = zip(*found, strict=True)
-    distances, rows, targets = map(np.concatenate, entries)
-    counts = np.concatenate([np.zeros(1, np.uint64), *map(np.diff, offsets)])
-    if codes is not None:
-        targets = codes[targets.astype(np.intp)].astype(np.float64)
-    return counts.cumsum(), distances, rows, targets
+    parts = [
+        _core.shard_targets(query, k, shard.indexed_targets)
+        if first is None
+        else _core.shard_positions(query, k, first)
+        for query in queries
+    ]
+    targets = np.concatenate([part["targets"] for part in parts])
+    return PartialTopK(
+        offsets=np.concatenate([np.zeros(1, np.uint64), *(np.diff(part["offsets"]) for part in parts)]).cumsum(),
+        distances=np.concatenate([part["distances"] for part in parts]),
+        rows=np.concatenate([part["rows"] for part in parts]),
+        targets=targets if codes is None else codes[targets.astype(np.intp)].astype(np.float64),
+    )
 
 
-def _received(found: Findings) -> Findings:
-    offsets, distances, rows, targets = found
-    return aligned(offsets), aligned(distances), aligned(rows), aligned(targets)
+def _received(found: PartialTopK) -> PartialTopK:
+    return cast(PartialTopK, {name: aligned(np.asarray(array)) for name, array in found.items()})
 
 
-def merge(parts: list[Findings], k: int) -> Findings:
-    return _core.merge_findings([_received(part) for part in parts], k)
+def merge(parts: list[PartialTopK], k: int) -> PartialTopK:
+    return _core.merge_shards([_received(part) for part in parts], k)
 
 
-def probabilities(found: Findings, rule: tuple[int, str], classes: int) -> Floats:
-    return _core.shard_probabilities(_received(found), [rule], classes)
+def neighbours(found: PartialTopK, k: int) -> Nearest:
+    nearest = found["offsets"][:-1, None].astype(np.intp) + np.arange(k)
+    return Nearest(distances=found["distances"][nearest], positions=found["targets"][nearest, 0].astype(np.int64))
 
 
-def neighbours(found: Findings, k: int) -> tuple[Floats, Positions]:
-    offsets, distances, _, positions = found
-    nearest = offsets[:-1, None].astype(np.intp) + np.arange(k)
-    return distances[nearest], positions[nearest, 0].astype(np.int64)
-
-
-def predictions(found: Findings, rules: list[tuple[int, str]], classes: NDArray[Any] | None) -> NDArray[Any]:
-    """For each query, rule and output."""
+def _as_search(found: PartialTopK, classes: int | None) -> tuple[Any, Query]:
+    """The targets and the search, in which an entry is one row whose weight is its number of rows."""
+    found = _received(found)
+    query, weights = Query(found, threads=1), found["rows"].astype(np.float64)
     if classes is None:
-        return _core.shard_means(_received(found), rules).reshape(-1, len(rules), found[3].shape[1])
-    return classes[_core.shard_winners(_received(found), rules, len(classes))][..., None]
+        return _core.ValueTargets(query, found["targets"], weights), query
+    return _core.ClassTargets(query, [Output(found["targets"][:, 0].astype(np.uint32), classes)], weights), query
 
 
-def prediction(found: Findings, rule: tuple[int, str], classes: NDArray[Any] | None, shape: tuple[int, ...]) -> Any:
-    return predictions(found, [rule], classes).reshape(-1, *shape)
+def probabilities(found: PartialTopK, rule: Rule, classes: int) -> Any:
+    targets, query = _as_search(found, classes)
+    return targets.scores(query, [rule])
 
 
-def scores(found: Findings, block: Block, rules: list[tuple[int, str]], classes: NDArray[Any] | None) -> Floats:
-    """For each rule and output, the number of right classes or minus the sum of squared errors."""
-    predicted, true = predictions(found, rules, classes), block.targets[:, None, :]
-    return np.asarray((-((predicted - true) ** 2) if classes is None else predicted == true).sum(axis=0))
+def prediction(found: PartialTopK, rule: Rule, classes: NDArray[Any] | None, shape: tuple[int, ...]) -> Any:
+    targets, query = _as_search(found, None if classes is None else len(classes))
+    predicted = targets.predictions(query, [rule]).reshape(-1, *shape)
+    return predicted if classes is None else classes[predicted]
 
 
-def target_moments(block: Block, classifies: bool) -> Moments | None:
+def losses(found: PartialTopK, block: Block, rules: list[Rule], classes: NDArray[Any] | None) -> Any:
+    """For each rule, the number of wrong classes or each output's sum of squared errors."""
+    targets, query = _as_search(found, None if classes is None else len(classes))
+    if classes is None:
+        return targets.losses(query, rules, aligned(block.targets, np.float64), None)
+    # A label that the training rows lack gets the code -1, which no prediction has.
+    codes = pd.Index(classes).get_indexer(pd.Index(block.targets[:, 0]))
+    return targets.losses(query, rules, codes.astype(np.uint32)[:, None], None)
+
+
+def target_moments(block: Block, classifies: bool) -> _core.Moments | None:
     """Labels need only be counted."""
-    return Moments.of(np.zeros(block.targets.shape) if classifies else as_matrix(block.targets), pairwise=False)
+    return moments_of(np.zeros(block.targets.shape) if classifies else block.targets)

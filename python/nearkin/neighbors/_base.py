@@ -1,8 +1,9 @@
 """What every estimator that searches has in common: its metric and its training rows."""
 
-import os
+from functools import cache
 from typing import Any
 
+from joblib import cpu_count
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -13,6 +14,12 @@ from nearkin.neighbors._parameters import check_parameters
 from nearkin.neighbors._space import Space
 from nearkin.neighbors._training import Batch, Settings, Training
 from nearkin.neighbors._trees import Tree
+
+
+@cache
+def _usable_cores() -> int:
+    """Those that the process's affinity and its container's quota allow."""
+    return int(cpu_count())
 
 
 def can_add_rows(estimator: "NeighborsBase") -> bool:
@@ -80,7 +87,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
     def _threads(self) -> int | None:
         if self.n_jobs is None or self.n_jobs == -1:
             return None
-        cores = os.cpu_count() or 1
+        cores = _usable_cores()
         return min(self.n_jobs, cores) if self.n_jobs > 0 else max(1, cores + 1 + self.n_jobs)
 
     @property

@@ -1,27 +1,20 @@
 """The centre of each class, and the spread around it."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from nearkin import _core
 from nearkin._arrays import Floats, Positions, as_matrix
-
-
-class Centres(NamedTuple):
-    # A row for each class.
-    centres: Floats
-    # For each feature, the weighted sum of the rows, and that of their squared gaps from their own centres.
-    sums: Floats
-    scatter: Floats
+from nearkin.neighbors._boundary import Centres
 
 
 def class_centres(X: Any, codes: Positions, weights: Floats, *, medians: bool) -> Centres:
     """Means or medians. Every class has a row of some weight."""
     sizes = np.bincount(codes, weights)
     if not sparse.issparse(X):
-        return Centres(*_core.class_centres(as_matrix(X), codes.astype(np.uint32), len(sizes), weights, medians))
+        return _core.class_centres(as_matrix(X), codes.astype(np.uint32), len(sizes), weights, medians)
     members = sparse.csr_array((weights, (codes, np.arange(len(codes)))))
     sums = (members @ X).toarray().astype(np.float64)
     centres = _sparse_medians(X, members) if medians else sums / sizes[:, None]
@@ -30,7 +23,7 @@ def class_centres(X: Any, codes: Positions, weights: Floats, *, medians: bool) -
     # Count every row as zero, then correct for the stored entries.
     corrections = weights[entries.row] * entries.data * (entries.data - 2 * centre)
     scatter = sizes @ centres**2 + np.bincount(entries.col, corrections, X.shape[1])
-    return Centres(centres, sums.sum(axis=0), np.maximum(scatter, 0))
+    return Centres(centres=centres, sums=sums.sum(axis=0), scatter=np.maximum(scatter, 0))
 
 
 def _sparse_medians(X: Any, members: Any) -> Floats:
@@ -44,5 +37,5 @@ def _sparse_medians(X: Any, members: Any) -> Floats:
         filled = np.flatnonzero(weights @ (values != 0) >= weights.sum() / 2)
         if len(filled):
             one_class = np.zeros(len(rows), np.int64)
-            median[filled] = class_centres(values[:, filled].toarray(), one_class, weights, medians=True).centres[0]
+            median[filled] = class_centres(values[:, filled].toarray(), one_class, weights, medians=True)["centres"][0]
     return medians

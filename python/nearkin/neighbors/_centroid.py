@@ -56,13 +56,14 @@ class NearestCentroid(ClassifierMixin, BaseEstimator):
             raise ValueError("All features have zero variance, so the classes cannot be told apart.")
 
         X = normalize(X) if self.metric == "cosine" else X
-        self.centroids_, sums, scatter = class_centres(X, codes, weights, medians=self.metric == "manhattan")
+        found = class_centres(X, codes, weights, medians=self.metric == "manhattan")
+        self.centroids_: NDArray[Any] = found["centres"]
         sizes = np.bincount(codes, weights).astype(np.float64)
         self.class_prior_ = self._priors(sizes)
         # With one row a class there is no spread to estimate, and the sum of squares is zero.
         freedom = sizes.sum() - len(sizes) if sizes.sum() > len(sizes) else sizes.sum()
-        self.within_class_std_dev_ = np.sqrt(scatter / freedom)
-        self._shrink(sums / sizes.sum(), sizes)
+        self.within_class_std_dev_ = np.sqrt(found["scatter"] / freedom)
+        self._shrink(found["sums"] / sizes.sum(), sizes)
         self._space = _space_of(self.centroids_, self.metric, like=X)
         return self
 

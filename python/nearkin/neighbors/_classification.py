@@ -12,6 +12,7 @@ from sklearn.utils.validation import column_or_1d
 
 from nearkin._arrays import Floats
 from nearkin.neighbors._base import can_add_rows
+from nearkin.neighbors._boundary import Rule
 from nearkin.neighbors._labels import check_labels, classes_of, codes_of
 from nearkin.neighbors._metrics import MetricLike
 from nearkin.neighbors._queries import KNeighborsMixin, RadiusNeighborsMixin
@@ -55,7 +56,7 @@ class ClassifierBase(ClassifierMixin, SupervisedBase):
         if callable(self._weighting()):
             winners = [np.where(p.any(axis=1), p.argmax(axis=1), _NO_CLASS) for p in self._probabilities(X)]
             return self._labels(np.column_stack(winners))
-        return self._labels(self._tally(X, "winners"))
+        return self._labels(self._tally(X, "predictions"))
 
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the vote, in the order of `classes_`. A list of such arrays for several outputs."""
@@ -194,8 +195,8 @@ class RadiusNeighborsClassifier(RadiusNeighborsMixin, _GrowingClassifier):
         outputs = zip(self._classes, fitted.targets.T, strict=True)
         return [classes[np.bincount(codes_of(y, classes), fitted.weights).argmax()] for classes, y in outputs]
 
-    def _reach(self, X: Any) -> float:
-        return float(self.radius)
+    def _rule(self, X: Any) -> Rule:
+        return Rule(radius=self.radius)
 
     def _fallback(self, unanswered: NDArray[np.bool_]) -> Any:
         labels = self.outlier_label_

@@ -1,8 +1,7 @@
 """The four ways in which rows are searched. Each turns a batch of queries into a `Query` for the extension."""
 
-import json
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -10,21 +9,9 @@ from sklearn.metrics import DistanceMetric
 from sklearn.utils import assert_all_finite
 
 from nearkin import _core
-from nearkin._arrays import Floats, Positions, aligned, as_matrix
+from nearkin._arrays import Floats, aligned, as_matrix
+from nearkin.neighbors._boundary import Csr, Measured, Query
 from nearkin.neighbors._metrics import Metric, Reduction, reduce_metric
-
-
-class Query(NamedTuple):
-    """A search for the extension to run."""
-
-    # An index; or distances, as a matrix, a graph, or a function with the numbers of queries and of rows.
-    source: Any
-    # For an index: rows; or, each leaving itself out, its own rows at these uint32 positions, or None for all.
-    queries: Any = None
-    # For distances: whether the queries are the rows, each leaving itself out.
-    of_own_rows: bool = False
-    squared: bool = False
-    threads: int | None = None
 
 
 class Engine(Protocol):
@@ -66,7 +53,7 @@ class DenseRows:
 
     @property
     def nbytes(self) -> int:
-        return int(json.loads(self.index.info())["bytes"]) + (0 if self._originals is None else self._originals.nbytes)
+        return _core.index_bytes(self.index) + (0 if self._originals is None else self._originals.nbytes)
 
     def query(self, X: Any, threads: int | None) -> Query:
         queries = None if X is None else as_matrix(self._reduction.apply(X))
@@ -112,7 +99,7 @@ class Function:
 
     def query(self, X: Any, threads: int | None) -> Query:
         queries = self.rows if X is None else _as_floats(X)
-        return Query((self._measurer(queries), queries.shape[0], self.rows.shape[0]), of_own_rows=X is None)
+        return Query(Measured(self._measurer(queries), queries.shape[0], self.rows.shape[0]), of_own_rows=X is None)
 
     def _measurer(self, queries: Any) -> Callable[[int], Floats]:
         function: Any = self._metric.name
@@ -137,9 +124,9 @@ def _as_floats(rows: Any) -> Any:
     return rows if rows.dtype.kind == "f" else rows.astype(np.float64)
 
 
-def as_csr(rows: Any) -> tuple[Floats, Positions, Positions, int]:
+def as_csr(rows: Any) -> Csr:
     rows = rows.tocsr()
-    return (
+    return Csr(
         aligned(rows.data, np.float64),
         aligned(rows.indices, np.int64),
         aligned(rows.indptr, np.int64),

@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,11 +15,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearkin import _core
 from nearkin._arrays import Floats
+from nearkin.neighbors._boundary import Learned, Run, Start
 from nearkin.neighbors._parameters import COUNT, FLAG, Rule, check_parameters, number, one_of
 
 Targets = NDArray[np.uint32] | Floats
-Origin = int | tuple[Floats, bool]
-Outcome = tuple[Floats, int, bool]
 
 NOT_NEGATIVE = number("of at least 0", lambda value: value >= 0)
 RULES = {
@@ -35,14 +34,6 @@ RULES = {
     "verbose": NOT_NEGATIVE,
     "warm_start": FLAG,
 }
-
-
-class Run(NamedTuple):
-    iterations: int
-    tolerance: float
-    seed: int
-    observer: Callable[[int, float, Floats], None] | None
-    threads: int | None = None
 
 
 class _Learner(TransformerMixin, BaseEstimator):
@@ -95,7 +86,8 @@ class FeatureWeights(OneToOneFeatureMixin, _Learner):
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Learns the factors."""
         X, targets = self._rows_and_targets(X, y, self.task)
-        self.weights_, self.n_iter_, _ = _core.feature_weights(X, targets, self._run(), self.sparsity)
+        learned = _core.feature_weights(X, targets, self._run(), self.sparsity)
+        self.weights_, self.n_iter_ = learned["weights"], learned["iterations"]
         variances = np.var(X[:: len(X) // 10_000 + 1] * self.weights_, axis=0)
         self.feature_importances_ = variances / (variances.sum() or 1)
         return self
@@ -116,10 +108,10 @@ class _LinearLearner(ClassNamePrefixFeaturesOutMixin, _Learner):
     verbose: int
     components_: Floats
 
-    def _fit(self, X: NDArray[Any], targets: Targets, short_name: str, learn: Callable[[Run, Origin], Outcome]) -> Self:
+    def _fit(self, X: NDArray[Any], targets: Targets, short_name: str, learn: Callable[[Run, Start], Learned]) -> Self:
         self.random_state_ = check_random_state(self.random_state)
         started = previous = time.perf_counter()
-        origin = self._origin(X, targets)
+        start = self._start(X, targets)
         header = f"{'Iteration':>10} {'Objective Value':>20} {'Time(s)':>10}"
         self._say("", f" {header}", f" {'-' * len(header)}")
 
@@ -130,9 +122,9 @@ class _LinearLearner(ClassNamePrefixFeaturesOutMixin, _Learner):
             if self.callback:
                 self.callback(weights, iteration)
 
-        weights, iterations, converged = learn(self._run(observe if self.verbose or self.callback else None), origin)
-        self.components_, self.n_iter_ = weights.reshape(-1, X.shape[1]), max(iterations, 1)
-        if self.verbose and not converged:
+        learned = learn(self._run(observe if self.verbose or self.callback else None), start)
+        self.components_, self.n_iter_ = learned["weights"].reshape(-1, X.shape[1]), max(learned["iterations"], 1)
+        if self.verbose and not learned["converged"]:
             message = f"[{type(self).__name__}] {short_name} did not converge in {self.max_iter} iterations"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         self._say(f" Training took {time.perf_counter() - started:8.2f}s.")
@@ -142,7 +134,7 @@ class _LinearLearner(ClassNamePrefixFeaturesOutMixin, _Learner):
         for line in lines if self.verbose else ():
             print(f"[{type(self).__name__}]{line}", flush=True)
 
-    def _origin(self, X: NDArray[Any], targets: Targets) -> Origin:
+    def _start(self, X: NDArray[Any], targets: Targets) -> Start:
         rows, features = X.shape
         wanted = f"The preferred dimensionality of the projected space `n_components` ({self.n_components})"
         if self.n_components and self.n_components > features:
@@ -153,18 +145,18 @@ class _LinearLearner(ClassNamePrefixFeaturesOutMixin, _Learner):
                     f"The new inputs dimensionality ({features}) does not match the input dimensionality of the "
                     f"previously learned transformation ({self.components_.shape[1]})."
                 )
-            return self.components_, True
+            return Start(len(self.components_), self.components_, resume=True)
         if not isinstance(self.init, str):
-            return _checked_start(self.init, features, self.n_components, wanted), False
+            return Start(len(self.init), _checked_start(self.init, features, self.n_components, wanted))
 
         components, init = int(self.n_components or features), self.init
         if init == "auto":
             discriminants = min(features, int(targets.max())) if targets.dtype == np.uint32 else 0
             init = "lda" if components <= discriminants else "pca" if components < min(features, rows) else "identity"
         if init == "identity":
-            return np.eye(components, features), False
+            return Start(components, np.eye(components, features))
         if init == "random":
-            return self.random_state_.standard_normal((components, features)), False
+            return Start(components, self.random_state_.standard_normal((components, features)))
         started = time.perf_counter()
         axes = (_principal_axes if init == "pca" else _discriminant_axes)(X, targets, components)
         if self.verbose:
@@ -182,19 +174,19 @@ class _LinearLearner(ClassNamePrefixFeaturesOutMixin, _Learner):
         return len(self.components_)
 
 
-def _principal_axes(X: NDArray[Any], targets: Targets, components: int) -> Origin:
+def _principal_axes(X: NDArray[Any], targets: Targets, components: int) -> Start:
     """The library finds them itself."""
-    return components
+    return Start(components)
 
 
-def _discriminant_axes(X: NDArray[Any], targets: Targets, components: int) -> Origin:
+def _discriminant_axes(X: NDArray[Any], targets: Targets, components: int) -> Start:
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
     if targets.dtype != np.uint32:
         raise ValueError('init="lda" needs classes, but the target is a quantity.')
     axes = LinearDiscriminantAnalysis(n_components=components).fit(X, targets).scalings_.T[:components]
     # Classes whose means lie in fewer dimensions give fewer axes.
-    return (np.ascontiguousarray(axes, np.float64), False) if len(axes) == components else components
+    return Start(components, np.ascontiguousarray(axes, np.float64) if len(axes) == components else None)
 
 
 def _checked_start(init: Floats, features: int, components: int | None, wanted: str) -> Floats:
@@ -248,7 +240,7 @@ class NeighborhoodComponentsAnalysis(_LinearLearner):
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Learns the map, `components_`."""
         X, targets = self._rows_and_targets(X, y, self.task)
-        return self._fit(X, targets, "NCA", lambda run, origin: _core.nca(X, targets, run, origin))
+        return self._fit(X, targets, "NCA", lambda run, start: _core.nca(X, targets, run, start))
 
 
 class LargeMarginNearestNeighbor(_LinearLearner):
@@ -287,5 +279,5 @@ class LargeMarginNearestNeighbor(_LinearLearner):
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Learns the map, `components_`."""
         X, targets = self._rows_and_targets(X, y, "classify")
-        margin = int(self.n_neighbors), float(self.push)
-        return self._fit(X, targets, "LMNN", lambda run, origin: _core.lmnn(X, targets, run, origin, margin))
+        neighbors, push = int(self.n_neighbors), float(self.push)
+        return self._fit(X, targets, "LMNN", lambda run, start: _core.lmnn(X, targets, run, start, neighbors, push))

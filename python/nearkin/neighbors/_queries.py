@@ -8,6 +8,7 @@ from sklearn import get_config
 
 from nearkin._arrays import Floats, Positions, check_count
 from nearkin.neighbors._base import NeighborsBase
+from nearkin.neighbors._boundary import Rule
 from nearkin.neighbors._space import ragged
 
 
@@ -33,12 +34,15 @@ class KNeighborsMixin(NeighborsBase):
 
     def _nearest(self, X: Any, n_neighbors: int | None) -> tuple[Floats, Positions]:
         X = self._check_queries(X)
-        return self._space.nearest(X, self._reach(X, n_neighbors), self._threads)
+        return self._space.nearest(X, self._count(X, n_neighbors), self._threads)
 
     def _default_count(self) -> Any:
         return self.n_neighbors
 
-    def _reach(self, X: Any, n_neighbors: int | None = None) -> int:
+    def _rule(self, X: Any) -> Rule:
+        return Rule(k=self._count(X))
+
+    def _count(self, X: Any, n_neighbors: int | None = None) -> int:
         k = check_count(self._default_count() if n_neighbors is None else n_neighbors, "n_neighbors")
         rows = self._space.findable
         if k + (X is None) > rows:

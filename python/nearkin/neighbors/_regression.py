@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from nearkin._arrays import as_matrix
 from nearkin.neighbors._base import can_add_rows
+from nearkin.neighbors._boundary import Rule
 from nearkin.neighbors._metrics import MetricLike
 from nearkin.neighbors._queries import KNeighborsMixin, RadiusNeighborsMixin
 from nearkin.neighbors._supervised import SupervisedBase, Weights
@@ -33,7 +34,7 @@ class RegressorBase(RegressorMixin, SupervisedBase):
             scores = self._tally(X, "scores")
             means, spreads = scores[:, 0::2].reshape(shape).copy(), scores[:, 1::2].reshape(shape).copy()
         else:
-            means = self._tally(X, "means").reshape(shape)
+            means = self._tally(X, "predictions").reshape(shape)
         if np.count_nonzero(np.isnan(means)):
             self._report_unanswered()
         return (means, spreads) if return_std else means
@@ -97,8 +98,8 @@ class RadiusNeighborsRegressor(RadiusNeighborsMixin, _GrowingRegressor):
         self.radius = radius
         self.weights = weights
 
-    def _reach(self, X: Any) -> float:
-        return float(self.radius)
+    def _rule(self, X: Any) -> Rule:
+        return Rule(radius=self.radius)
 
     def _report_unanswered(self) -> None:
         warnings.warn("One or more samples have no neighbors within specified radius; predicting NaN.", stacklevel=3)

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from nearkin import _core
 from nearkin._arrays import Floats, Positions, split_rows
-from nearkin.neighbors._engines import DenseRows, Query, build_engine
+from nearkin.neighbors._boundary import Query
+from nearkin.neighbors._engines import DenseRows, build_engine
 from nearkin.neighbors._metrics import Metric
 
 # Sparse queries on dense rows are made dense this many values at a time.
@@ -67,10 +68,18 @@ class Space:
             step = max(1, _DENSE_VALUES // X.shape[1])
             parts = [self.map(X[start : start + step].toarray(), work, threads) for start in range(0, X.shape[0], step)]
             return [stack(matrices) for matrices in zip(*parts, strict=True)]
-        return work(self.engine.query(self._kept_columns(X), threads))
+        return work(self.query(X, threads))
+
+    def query(self, X: Any, threads: int | None = None) -> Query:
+        """One search for all of X, which is sparse only if the rows are."""
+        return self.engine.query(self._kept_columns(X), threads)
 
     def nearest(self, X: Any, k: int, threads: int | None = None) -> tuple[Floats, Positions]:
-        distances, positions = self.map(X, lambda query: _core.nearest(query, k), threads)
+        def work(query: Query) -> list[Any]:
+            found = _core.nearest(query, k)
+            return [found["distances"], found["positions"]]
+
+        distances, positions = self.map(X, work, threads)
         return distances, positions if self._kept is None else self._kept[positions]
 
     def within(self, X: Any, radius: Any, threads: int | None = None) -> Any:
@@ -80,9 +89,10 @@ class Space:
             return self._within_each(X, radii.ravel(), threads)
 
         def work(query: Query) -> list[Any]:
-            distances, positions, offsets = _core.within(query, radii.item())
-            positions = positions if self._kept is None else self._kept[positions]
-            return [sparse.csr_array((distances, positions, offsets), shape=(len(offsets) - 1, self.size))]
+            found = _core.within(query, radii.item())
+            positions = found["positions"] if self._kept is None else self._kept[found["positions"]]
+            shape = len(found["offsets"]) - 1, self.size
+            return [sparse.csr_array((found["distances"], positions, found["offsets"]), shape=shape)]
 
         return self.map(X, work, threads)[0]
 

@@ -11,45 +11,43 @@ from sklearn.utils.validation import validate_data
 from nearkin import _core
 from nearkin._arrays import Floats
 from nearkin.neighbors._base import NeighborsBase
-from nearkin.neighbors._engines import Query
+from nearkin.neighbors._boundary import Query, Rule
 from nearkin.neighbors._inputs import ROW_FORMAT
 from nearkin.neighbors._space import ragged
 from nearkin.neighbors._training import Fitted
 
 Weights: TypeAlias = str | Callable[[Any], Any] | None
-# An integer is a number of neighbours, and a float is a radius.
-Reach: TypeAlias = int | float
 
 
-def weighting_name(weights: Any) -> str:
-    """The extension's name for one of scikit-learn's."""
-    return "uniform" if weights is None else "inverse" if weights == "distance" else str(weights)
+def weighted(rule: Rule, weights: Any) -> Rule:
+    """The rule under one of scikit-learn's names for a weighting."""
+    return Rule(rule.k, rule.radius, "uniform" if weights is None else "inverse" if weights == "distance" else weights)
 
 
-def tally(fitted: Fitted, X: Any, kind: str, reach: Reach, weights: Weights, threads: int | None) -> NDArray[Any]:
-    """The result of the voters' method `kind`. With a function as `weights`, the kind must be "scores"."""
+def tally(fitted: Fitted, X: Any, kind: str, rule: Rule, weights: Weights, threads: int | None) -> NDArray[Any]:
+    """`kind` is "predictions" or "scores". With a function as `weights`, it must be "scores"."""
 
     def by_name(query: Query) -> list[Any]:
-        return [getattr(fitted.voters, kind)(query, [(reach, weighting_name(weights))])]
+        return [getattr(fitted.indexed_targets, kind)(query, [weighted(rule, weights)])]
 
     def by_function(query: Query) -> list[Any]:
-        ballots = _core.Ballots(query, reach)
-        return [fitted.voters.weighted_scores(ballots, _call_weights(weights, ballots, reach))]
+        found = _core.Neighborhoods(query, rule)
+        return [fitted.indexed_targets.weighted_scores(found, _call_weights(weights, found, rule))]
 
     result: NDArray[Any] = fitted.space.map(X, by_function if callable(weights) else by_name, threads)[0]
     return result
 
 
-def _call_weights(function: Any, ballots: _core.Ballots, reach: Reach) -> Floats:
+def _call_weights(function: Any, found: _core.Neighborhoods, rule: Rule) -> Floats:
     """The function sees what `kneighbors` or `radius_neighbors` would return."""
-    distances, offsets = ballots.distances()
-    if isinstance(reach, int):
-        given = distances.reshape(-1, reach)
+    if rule.k is not None:
+        given = found.distances().reshape(-1, rule.k)
         weights = np.asarray(function(given), dtype=np.float64)
         matches = weights.shape == given.shape
     else:
-        parts = [np.atleast_1d(part) for part in function(ragged(distances, offsets))]
-        matches = list(map(len, parts)) == np.diff(offsets).tolist()
+        sizes = found.sizes()
+        parts = [np.atleast_1d(part) for part in function(ragged(found.distances(), np.r_[0, sizes.cumsum()]))]
+        matches = list(map(len, parts)) == sizes.tolist()
         weights = np.concatenate(parts).astype(np.float64)
     if not matches:
         raise ValueError("The weights function must return one weight for each distance, in the same shape.")
@@ -80,12 +78,12 @@ class SupervisedBase(NeighborsBase):
         weights: Weights = self.weights
         return weights
 
-    def _reach(self, X: Any) -> Reach:
+    def _rule(self, X: Any) -> Rule:
         raise NotImplementedError
 
     def _tally(self, X: Any, kind: str) -> NDArray[Any]:
         """X has been checked."""
-        return tally(self._training.fitted(), X, kind, self._reach(X), self._weighting(), self._threads)
+        return tally(self._training.fitted(), X, kind, self._rule(X), self._weighting(), self._threads)
 
     def _no_votes(self) -> ValueError:
         return ValueError(

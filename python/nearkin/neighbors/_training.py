@@ -12,6 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from nearkin import _core
 from nearkin._arrays import Floats, aligned, as_matrix
+from nearkin.neighbors._boundary import Output
 from nearkin.neighbors._labels import classes_of, codes_of
 from nearkin.neighbors._metrics import Metric
 from nearkin.neighbors._space import Space, stack
@@ -44,16 +45,16 @@ def weigh_classes(batch: Batch, class_weight: Any) -> Floats:
     each = [each] if isinstance(each, dict) else each
     if len(each) != outputs:
         raise ValueError(f"class_weight needs a dict for each of the {outputs} outputs, but has {len(each)}")
-    votes = np.ones(len(batch.targets)) if batch.weights is None else batch.weights.copy()
-    present = votes > 0
-    given = votes[present]
+    weighted = np.ones(len(batch.targets)) if batch.weights is None else batch.weights.copy()
+    present = weighted > 0
+    given = weighted[present]
     for labels, weights in zip(batch.targets[present].T, each, strict=True):
         classes = classes_of(labels)
         of_class = compute_class_weight(weights, classes=classes, y=labels, sample_weight=given)
-        votes[present] *= of_class[codes_of(labels, classes)]
-    if not (np.isfinite(votes) & (votes >= 0)).all():
+        weighted[present] *= of_class[codes_of(labels, classes)]
+    if not (np.isfinite(weighted) & (weighted >= 0)).all():
         raise ValueError("class_weight must be finite and not negative")
-    return votes
+    return weighted
 
 
 class Fitted:
@@ -62,10 +63,10 @@ class Fitted:
     def __init__(self, batch: Batch, settings: Settings) -> None:
         self._targets = None if batch.targets is None else [batch.targets]
         self.weights, self.settings = batch.weights, settings
-        self._votes = self.weights
+        self._row_weights = self.weights
         if settings.class_weight is not None:
-            self._votes = weigh_classes(batch, settings.class_weight)
-        self._kept = None if self._votes is None else self._votes > 0
+            self._row_weights = weigh_classes(batch, settings.class_weight)
+        self._kept = None if self._row_weights is None else self._row_weights > 0
         if self._kept is not None and not self._kept.any():
             raise ValueError("Every row has a weight of zero, which removes them all")
         self.space = Space(batch.rows, settings.metric, self._kept, settings.recall, settings.threads)
@@ -84,7 +85,7 @@ class Fitted:
 
     def can_take(self, batch: Batch, settings: Settings) -> bool:
         """Whether `extend` gives what fitting all the rows again would."""
-        is_unweighted = self._votes is None and batch.weights is None and settings.class_weight is None
+        is_unweighted = self._row_weights is None and batch.weights is None and settings.class_weight is None
         return is_unweighted and self.space.can_grow and not sparse.issparse(batch.rows)
 
     def extend(self, batch: Batch, settings: Settings) -> None:
@@ -92,23 +93,23 @@ class Fitted:
         if self._targets is not None and batch.targets is not None:
             self._targets.append(batch.targets)
         self.settings = settings
-        vars(self).pop("voters", None)
+        vars(self).pop("indexed_targets", None)
 
     @cached_property
-    def voters(self) -> Any:
+    def indexed_targets(self) -> Any:
         targets = self.targets
         assert targets is not None
         kept = slice(None) if self._kept is None else self._kept
-        targets, votes = targets[kept], None if self._votes is None else aligned(self._votes[kept])
+        targets, weighted = targets[kept], None if self._row_weights is None else aligned(self._row_weights[kept])
         query = self.space.engine.query(None, None)
         if self.settings.classes is None:
-            return _core.ValueVoters(query, as_matrix(targets, "y"), votes)
+            return _core.ValueTargets(query, as_matrix(targets, "y"), weighted)
         outputs = zip(self.settings.classes, targets.T, strict=True)
-        codes = [(codes_of(labels, classes).astype(np.uint32), len(classes)) for classes, labels in outputs]
-        return _core.ClassVoters(query, codes, votes)
+        codes = [Output(codes_of(labels, classes).astype(np.uint32), len(classes)) for classes, labels in outputs]
+        return _core.ClassTargets(query, codes, weighted)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "voters"}
+        return {name: value for name, value in vars(self).items() if name != "indexed_targets"}
 
 
 class Training:

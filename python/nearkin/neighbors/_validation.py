@@ -9,16 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.stats import rankdata
 from sklearn.base import is_classifier
-from sklearn.metrics import get_scorer, r2_score
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 
-from nearkin._arrays import Floats
+from nearkin._arrays import Floats, aligned
+from nearkin.neighbors._boundary import Rule
 from nearkin.neighbors._classification import ClassifierBase
+from nearkin.neighbors._labels import codes_of
 from nearkin.neighbors._metrics import MetricLike
 from nearkin.neighbors._parameters import COUNT, RULES, check_parameters, list_of, listed
 from nearkin.neighbors._queries import KNeighborsMixin
 from nearkin.neighbors._regression import RegressorBase
-from nearkin.neighbors._supervised import SupervisedBase, Weights, tally, weighting_name
+from nearkin.neighbors._scores import accuracy, r2
+from nearkin.neighbors._supervised import SupervisedBase, Weights, tally, weighted
 from nearkin.neighbors._training import Batch, Fitted, weigh_classes
 
 Candidate = tuple[int, Weights]
@@ -26,21 +29,28 @@ DEFAULT_COUNTS = (1, 3, 5, 7, 9, 11, 15, 21, 31, 51)
 
 
 class Fold:
-    """Every candidate's predictions for the held-out rows. Those with a named weighting share one search."""
+    """Every candidate on the held-out rows. Those with a named weighting share one search."""
 
     def __init__(self, fitted: Fitted, X: Any, candidates: Sequence[Candidate], threads: int | None) -> None:
-        self.fitted, self._X, self._candidates, self._threads = fitted, X, candidates, threads
+        self._fitted, self._X, self._threads = fitted, X, threads
+        self.named = [(k, weights) for k, weights in candidates if not callable(weights)]
+        self._rules = [weighted(Rule(k), weights) for k, weights in self.named]
         self._results: dict[str, dict[Candidate, NDArray[Any]]] = {}
 
+    def losses(self, truth: NDArray[Any], importance: Floats | None) -> Floats:
+        """A row for each of the named candidates."""
+        query = self._fitted.space.query(self._X, self._threads)
+        losses: Floats = self._fitted.indexed_targets.losses(query, self._rules, aligned(truth), importance)
+        return losses
+
     def tally(self, kind: str, candidate: Candidate) -> NDArray[Any]:
-        if callable(candidate[1]):
-            return tally(self.fitted, self._X, kind, *candidate, self._threads)
+        k, weights = candidate
+        if callable(weights):
+            return tally(self._fitted, self._X, kind, Rule(k), weights, self._threads)
         if kind not in self._results:
-            named = [(k, weights) for k, weights in self._candidates if not callable(weights)]
-            rules = [(k, weighting_name(weights)) for k, weights in named]
-            count = getattr(self.fitted.voters, kind)
-            results = self.fitted.space.map(self._X, lambda query: [count(query, rules)], self._threads)[0]
-            self._results[kind] = dict(zip(named, np.split(results, len(named), axis=1), strict=True))
+            count = getattr(self._fitted.indexed_targets, kind)
+            results = self._fitted.space.map(self._X, lambda query: [count(query, self._rules)], self._threads)[0]
+            self._results[kind] = dict(zip(self.named, np.split(results, len(self.named), axis=1), strict=True))
         return self._results[kind][candidate]
 
 
@@ -105,15 +115,15 @@ class _CrossValidated(KNeighborsMixin, SupervisedBase):
         if class_weight is not None and self.scoring is None:
             # Plain accuracy would pick the candidate on which the class weights have the least effect.
             importance = weigh_classes(held_out, class_weight)
-        weighted = {} if importance is None else {"sample_weight": importance}
-
-        def score(candidate: Candidate) -> float:
-            replay = self._replay(fold, candidate)
-            if self.scoring is None:
-                return self._default_score(y, replay.predict(held_out.rows), **weighted)
-            return float(get_scorer(self.scoring)(replay, held_out.rows, y, **weighted))
-
-        return [score(candidate) if candidate in possible else np.nan for candidate in candidates]
+        scores = {}
+        if self.scoring is None and fold.named:
+            scores = dict(zip(fold.named, self._default_scores(fold, held_out.targets, importance), strict=True))
+        scorer = get_scorer(self.scoring or ("accuracy" if is_classifier(self) else "r2"))
+        options = {} if importance is None else {"sample_weight": importance}
+        for candidate in possible:
+            if candidate not in scores:
+                scores[candidate] = scorer(self._replay(fold, candidate), held_out.rows, y, **options)
+        return [float(scores.get(candidate, np.nan)) for candidate in candidates]
 
     def _part(self, data: Batch, rows: Any, train: Any) -> Batch:
         X, targets, weights = (None if values is None else values[rows] for values in data)
@@ -127,7 +137,7 @@ class _CrossValidated(KNeighborsMixin, SupervisedBase):
         replay._tally = lambda X, kind: fold.tally(kind, candidate)
         return replay
 
-    def _default_score(self, y: NDArray[Any], predicted: NDArray[Any], sample_weight: Floats | None = None) -> float:
+    def _default_scores(self, fold: Fold, targets: NDArray[Any], importance: Floats | None) -> Floats:
         raise NotImplementedError
 
     def _default_count(self) -> int:
@@ -168,9 +178,10 @@ class KNeighborsClassifierCV(_CrossValidated, ClassifierBase):
         self.scoring = scoring
         self.class_weight = class_weight
 
-    def _default_score(self, y: NDArray[Any], predicted: NDArray[Any], sample_weight: Floats | None = None) -> float:
-        # `accuracy_score` would spend longer on checking the labels than the search takes.
-        return float(np.average((y == predicted).reshape(len(y), -1).all(axis=1), weights=sample_weight))
+    def _default_scores(self, fold: Fold, targets: NDArray[Any], importance: Floats | None) -> Floats:
+        codes = np.column_stack([codes_of(y, classes) for y, classes in zip(targets.T, self._classes, strict=True)])
+        total = len(targets) if importance is None else importance.sum()
+        return accuracy(fold.losses(codes.astype(np.uint32), importance), total)
 
 
 class KNeighborsRegressorCV(_CrossValidated, RegressorBase):
@@ -197,5 +208,8 @@ class KNeighborsRegressorCV(_CrossValidated, RegressorBase):
         self.cv = cv
         self.scoring = scoring
 
-    def _default_score(self, y: NDArray[Any], predicted: NDArray[Any], sample_weight: Floats | None = None) -> float:
-        return float(r2_score(y, predicted, sample_weight=sample_weight))
+    def _default_scores(self, fold: Fold, targets: NDArray[Any], importance: Floats | None) -> Floats:
+        if len(targets) < 2:
+            return np.full(len(fold.named), np.nan)
+        values, weights = targets.astype(np.float64), np.ones(len(targets)) if importance is None else importance
+        return r2(fold.losses(values, importance), weights @ (values - np.average(values, 0, weights)) ** 2)

@@ -11,6 +11,8 @@ pub struct Neighborhood<'a> {
     pub groups: &'a Groups,
     /// The row to leave out because it is the query. Its point is still among the hits.
     pub own_row: Option<u32>,
+    /// How many rows each point stands for, where they lie on other machines and `groups` cannot list them.
+    pub counts: Option<&'a [u32]>,
 }
 
 /// A neighbourhood cut at the k-th row.
@@ -30,11 +32,14 @@ impl<'a> Neighborhood<'a> {
     /// How many rows a hit stands for, the query's own aside.
     #[inline]
     pub fn count(&self, hit: &Hit) -> usize {
+        if let Some(counts) = self.counts {
+            return counts[hit.point as usize] as usize;
+        }
         let is_own = self.own_row.is_some_and(|row| self.groups.point_of(row as usize) == hit.point);
         self.groups.members(&hit.point).len() - usize::from(is_own)
     }
 
-    /// Cuts at the k-th row. `None` if there are fewer rows.
+    /// Cuts at the k-th row, or before the rows that are infinitely far unless all are. `None` if there are fewer rows.
     pub fn split(&self, k: usize) -> Option<Cutoff<'a>> {
         let mut through = 0;
         let kth = self.hits.iter().position(|hit| {
@@ -46,6 +51,10 @@ impl<'a> Neighborhood<'a> {
         let end = kth + self.hits[kth..].iter().take_while(|hit| hit.distance <= tied_up_to(distance)).count();
         let rows_in = |hits: &[Hit]| hits.iter().map(|hit| self.count(hit)).sum::<usize>();
         let rows_inside = through - rows_in(&self.hits[start..=kth]);
+        if distance == f64::INFINITY && rows_inside > 0 {
+            let inside = &self.hits[..start];
+            return Some(Cutoff { inside, tied: &[], share: 0.0, distance: inside[start - 1].distance });
+        }
         let tied = &self.hits[start..end];
         let share = (k - rows_inside) as f64 / rows_in(tied) as f64;
         Some(Cutoff { inside: &self.hits[..start], tied, share, distance })

@@ -130,7 +130,7 @@ pub trait Search: Sync {
 
     /// Reads a query's hits as rows.
     fn neighborhood<'a>(&'a self, query: usize, hits: &'a [Hit]) -> Neighborhood<'a> {
-        Neighborhood { hits, groups: self.groups(), own_row: self.own_row(query) }
+        Neighborhood { hits, groups: self.groups(), own_row: self.own_row(query), counts: None }
     }
 
     /// The k nearest rows of each query.

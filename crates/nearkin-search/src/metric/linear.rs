@@ -1,18 +1,16 @@
 //! Linear maps, which turn Mahalanobis and learned metrics into Euclidean distance.
 
 use nearkin_kernels::exact::sum;
-use nearkin_linalg::{Operand, multiply_f64, symmetric_eigen};
+use nearkin_linalg::symmetric_eigen;
 use serde::{Deserialize, Serialize};
 
-use crate::exec::ranges;
+use crate::moments::Scatter;
 use crate::{Error, Exec, MatrixView, Result, ensure};
 
 /// An eigenvalue below this share of the largest is rounding noise.
 const NEGLIGIBLE: f64 = 1e-12;
 /// How far from symmetric and semidefinite a matrix may be for having been rounded to f32.
 const ROUNDING: f64 = 1e-6;
-/// A map takes columns² memory, and columns³ time to find.
-const MOST_COLUMNS: usize = 8192;
 
 /// A matrix L that maps a row x to Lx.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,11 +38,14 @@ impl LinearMap {
 
     /// The map under which `rows` have unit covariance. Directions in which they do not vary are left out.
     pub fn whitening(rows: MatrixView, exec: &Exec) -> Result<Self> {
-        let columns = rows.columns();
         ensure!(rows.rows() >= 2, "estimating a covariance needs at least 2 rows");
-        ensure!(columns <= MOST_COLUMNS, "mahalanobis takes up to {MOST_COLUMNS} columns, but there are {columns}");
-        rows.check_finite(false, exec)?;
-        Self::power(covariance(rows, exec)?, columns, -0.5)
+        Self::whitening_of(&Scatter::of(rows, exec)?)
+    }
+
+    /// [`whitening`](Self::whitening), for rows that are known only by their scatter.
+    #[doc(hidden)]
+    pub fn whitening_of(scatter: &Scatter) -> Result<Self> {
+        Self::power(scatter.covariance()?, scatter.columns(), -0.5)
     }
 
     /// The L with LᵀL = matrix^(2·exponent). Units are divided out first, so that a small column is not lost to rounding.
@@ -121,33 +122,4 @@ impl From<LinearMap> for (Vec<f64>, usize) {
     fn from(map: LinearMap) -> Self {
         (map.weights, map.inputs)
     }
-}
-
-/// The sample covariance, dividing by n − 1.
-fn covariance(rows: MatrixView, exec: &Exec) -> Result<Vec<f64>> {
-    let (count, columns) = (rows.rows(), rows.columns());
-    // Measuring from the first row keeps a constant column at exactly zero.
-    let first = rows.slice(0..1).to_f64();
-    let shifted_blocks = || {
-        ranges(count, 1024).map(|block| {
-            let mut values = rows.slice(block).to_f64();
-            values.iter_mut().zip(first.iter().cycle()).for_each(|(value, first)| *value -= first);
-            values
-        })
-    };
-    let mut mean = vec![0.0; columns];
-    for block in shifted_blocks() {
-        for row in block.chunks(columns) {
-            mean.iter_mut().zip(row).for_each(|(mean, value)| *mean += value / count as f64);
-        }
-    }
-    let (mut total, mut product) = (vec![0.0; columns * columns], vec![0.0; columns * columns]);
-    for mut block in shifted_blocks() {
-        exec.check()?;
-        block.iter_mut().zip(mean.iter().cycle()).for_each(|(value, mean)| *value -= mean);
-        let centred = Operand::new(&block, columns);
-        multiply_f64(centred.transposed(), centred, &mut product);
-        total.iter_mut().zip(&product).for_each(|(total, product)| *total += product / (count - 1) as f64);
-    }
-    Ok(total)
 }

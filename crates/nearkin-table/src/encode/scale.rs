@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use nearkin_search::moments::Moments;
 use nearkin_search::named_choices;
-use nearkin_search::statistics::{Sum, quantile, range};
+use nearkin_search::statistics::quantile;
 
 /// How columns are brought to a common scale. Each is fitted on the training rows alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,36 +38,28 @@ impl Affine {
 
     /// `values` are finite and not empty. Their order may change, and has no effect.
     pub fn fit(scale: Scale, values: &mut [f64]) -> Self {
-        let [low, high] = range(values);
-        let fitted = match scale {
-            Scale::None => return Self::IDENTITY,
-            Scale::Unit => return Self { spread: 1.0, ..standard(values, low, high) },
-            Scale::Zscore | Scale::Curves => standard(values, low, high),
-            Scale::Minmax => Self { center: low, spread: high - low },
-            Scale::Robust => {
-                let [first, center, third] = [0.25, 0.5, 0.75].map(|share| quantile(values, share));
-                Self { center, spread: if third > first { third - first } else { standard(values, low, high).spread } }
-            }
-        };
-        Self { spread: fitted.spread.min(f64::MAX), ..fitted }
+        if scale == Scale::Robust {
+            let [first, center, third] = [0.25, 0.5, 0.75].map(|share| quantile(values, share));
+            let spread = if third > first { third - first } else { Moments::of(values).deviation };
+            return Self { center, spread: spread.min(f64::MAX) };
+        }
+        if scale == Scale::None { Self::IDENTITY } else { Self::of_moments(scale, Moments::of(values)) }
+    }
+
+    /// Moments hold no quartiles, so the robust scaling is the z-score here.
+    pub fn of_moments(scale: Scale, Moments { mean, deviation, low, high, .. }: Moments) -> Self {
+        match scale {
+            Scale::None => Self::IDENTITY,
+            Scale::Unit => Self { center: mean, spread: 1.0 },
+            Scale::Zscore | Scale::Curves | Scale::Robust => Self { center: mean, spread: deviation },
+            Scale::Minmax => Self { center: low, spread: (high - low).min(f64::MAX) },
+        }
     }
 
     #[inline(always)]
     pub fn apply(self, value: f64) -> f64 {
         if self.spread == 0.0 { 0.0 } else { (value - self.center) / self.spread }
     }
-}
-
-/// The mean and the population standard deviation, in units of the range so that nothing overflows.
-fn standard(values: &[f64], low: f64, high: f64) -> Affine {
-    let (middle, half) = (low / 2.0 + high / 2.0, high / 2.0 - low / 2.0);
-    if half == 0.0 {
-        return Affine { center: low, spread: 0.0 };
-    }
-    let unitless = || values.iter().map(|value| (value - middle) / half);
-    let mean = Sum::of(unitless()) / values.len() as f64;
-    let variance = Sum::of(unitless().map(|value| (value - mean).powi(2))) / values.len() as f64;
-    Affine { center: middle + mean * half, spread: variance.sqrt() * half }
 }
 
 #[cfg(test)]

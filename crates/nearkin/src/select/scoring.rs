@@ -1,6 +1,7 @@
 //! How well a fitted distance and a decision predict held-out rows.
 
 use super::{Decision, Mapping, Prediction, Predictor, Problem, Split};
+use crate::scoring::total_losses;
 use crate::table::{Targets, Task};
 use crate::{Exec, Result};
 
@@ -83,22 +84,14 @@ impl Problem<'_> {
         exec: &Exec,
     ) -> Result<Vec<Losses>> {
         let queries = mapping.apply(self.cells, rows, exec)?;
-        let mut of_rows = vec![[0.0; 2]; rows.len() * decisions.len()];
-        predictor.decide(
-            queries.view(),
-            decisions,
-            of_rows.chunks_mut(decisions.len()),
-            exec,
-            |slot, query, decision, prediction| {
+        let totals = total_losses(rows.len(), 2 * decisions.len(), None, |slots| {
+            predictor.decide(queries.view(), decisions, slots, exec, |slot, query, decision, prediction| {
                 let truth = self.targets.get(rows[query]);
-                slot[decision] = [prediction.loss(truth), self.task().loss(truth, prediction.value)];
-            },
-        )?;
-        let mut losses = vec![Losses::default(); decisions.len()];
-        for (position, &[proper, errors]) in of_rows.iter().enumerate() {
-            losses[position % decisions.len()] += Losses { rows: 1, proper, errors };
-        }
-        Ok(losses)
+                slot[2 * decision] = prediction.loss(truth);
+                slot[2 * decision + 1] = self.task().loss(truth, prediction.value);
+            })
+        })?;
+        Ok(totals.as_chunks().0.iter().map(|&[proper, errors]| Losses { rows: rows.len(), proper, errors }).collect())
     }
 
     /// Predicts the held-out rows of a split.
