@@ -82,7 +82,7 @@ impl Build {
             matrix: data::read_matrix(self.matrix.as_deref(), console)?,
         };
         let mut index = self.approximate(nearkin::table::TableIndex::new(table, &options, exec)?.index, console)?;
-        if index.has_repeated_ids() {
+        if index.has_repeated_ids()? {
             console.note("some rows have the same id, so a result may not tell them apart");
         }
         if let Some((path, schema)) = self.calibrate.as_ref().zip(nearkin::table::TableIndex::schema_of(&index)?) {

@@ -157,7 +157,7 @@ fn resume(output: &Path, model: Option<&str>, exec: &Exec) -> Result<(Arc<ImageE
     {
         for (row, (name, hashes)) in names.iter().zip(&album.files).enumerate() {
             let Some((stamp, content)) = parse_hashes(hashes) else { continue };
-            let vector = index.select([row])?.view().to_f64().into_iter().map(|value| value as f32).collect();
+            let vector = index.select([row as u32])?.view().to_f64().into_iter().map(|value| value as f32).collect();
             earlier.files.insert(name.clone(), (stamp, content));
             earlier.vectors.insert(content, vector);
         }

@@ -57,6 +57,9 @@ impl Isa {
         })
     }
 
+    /// What `NEARKIN_ISA` takes. A name that this processor lacks stands for its fastest.
+    pub const NAMES: [&str; 5] = ["avx512", "avx2", "neon-dot", "neon", "portable"];
+
     /// The name that `NEARKIN_ISA` takes.
     pub fn name(self) -> &'static str {
         match self.0 {

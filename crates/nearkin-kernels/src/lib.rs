@@ -3,18 +3,25 @@
 //! Nearly all of nearkin's `unsafe` is here. Every kernel takes the instruction set as an [`Isa`] value, so that tests
 //! can force each one.
 
+mod cushion;
 pub mod exact;
 pub mod exponential;
+mod float16;
+pub mod fork;
 mod isa;
 pub mod keys;
 pub mod learning;
 pub mod memory;
 pub mod order;
+mod shared;
 pub mod tile;
 pub mod tree;
 mod vector;
 
+pub use cushion::Cushioned;
+pub use float16::F16;
 pub use isa::Isa;
+pub use shared::Shared;
 
 /// A type that a matrix is stored in.
 pub trait Element: bytemuck::Pod + Into<f64> + PartialOrd + Send + Sync {
@@ -32,7 +39,7 @@ macro_rules! element {
         }
     )*};
 }
-element!(f32, f64);
+element!(i8, f32, f64);
 
 impl Element for u8 {
     #[inline(always)]

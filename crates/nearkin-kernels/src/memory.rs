@@ -1,12 +1,62 @@
 //! Allocation and prefetching for large arrays.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use bytemuck::Zeroable;
+
+/// The system has refused memory.
+#[derive(Clone, Copy, Debug)]
+pub struct OutOfMemory;
+
+impl From<std::collections::TryReserveError> for OutOfMemory {
+    fn from(_: std::collections::TryReserveError) -> Self {
+        Self
+    }
+}
+
+/// Runs `work`, in which [`zeroed`] and [`with_capacity`] may fail.
+#[inline]
+pub fn fallibly<T, E: From<OutOfMemory>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| match payload.is::<OutOfMemory>() {
+        true => Err(OutOfMemory.into()),
+        false => resume_unwind(payload),
+    })
+}
+
+/// For code that returns no errors: a failure unwinds to the nearest [`fallibly`].
+#[inline]
+pub fn or_unwind<T>(allocated: Result<T, impl Into<OutOfMemory>>) -> T {
+    allocated.unwrap_or_else(|_| resume_unwind(Box::new(OutOfMemory)))
+}
+
+/// An empty vector with room for `len` values. A failure [unwinds](or_unwind).
+pub fn with_capacity<T>(len: usize) -> Vec<T> {
+    let mut values = Vec::new();
+    or_unwind(values.try_reserve_exact(len));
+    values
+}
+
+/// A vector of what `values` gives. A failure [unwinds](or_unwind).
+pub fn collected<T>(values: impl IntoIterator<Item = T>) -> Vec<T> {
+    let values = values.into_iter();
+    let mut all = with_capacity(values.size_hint().0);
+    values.for_each(|value| {
+        or_unwind(all.try_reserve(1));
+        all.push(value);
+    });
+    all
+}
+
+/// As [`try_zeroed`], but a failure [unwinds](or_unwind).
+pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
+    or_unwind(try_zeroed(len))
+}
 
 /// A zeroed vector, on huge pages where it is large and the system offers them.
 ///
 /// Filling a fresh array is otherwise dominated by page faults, and reading it at random by TLB misses.
-pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
-    let values: Vec<T> = bytemuck::zeroed_vec(len);
+pub fn try_zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>, OutOfMemory> {
+    let values: Vec<T> = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| OutOfMemory)?;
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 2 << 20;
@@ -18,7 +68,7 @@ pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
             unsafe { libc::madvise(start as *mut libc::c_void, end - start, libc::MADV_HUGEPAGE) };
         }
     }
-    values
+    Ok(values)
 }
 
 /// Asks for `values` to be brought into the cache.

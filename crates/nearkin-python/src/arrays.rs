@@ -85,9 +85,24 @@ impl<'py, T: Element> IntoPyObject<'py> for Line<T> {
     }
 }
 
+/// The bits of float16 values.
+pub struct Halves(Grid<u16>);
+
+impl<'py> IntoPyObject<'py> for Halves {
+    type Target = PyAny;
+    type Output = Bound<'py, PyAny>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        self.0.into_pyobject(py)?.call_method1("view", ("float16",))
+    }
+}
+
 #[derive(IntoPyObject)]
 pub enum AnyGrid {
     U8(Grid<u8>),
+    I8(Grid<i8>),
+    F16(Halves),
     F32(Grid<f32>),
     F64(Grid<f64>),
 }
@@ -97,6 +112,8 @@ impl From<Matrix> for AnyGrid {
         let columns = matrix.columns();
         match matrix.into_storage() {
             Storage::U8(values) => Self::U8(Grid::new(values, columns)),
+            Storage::I8(values) => Self::I8(Grid::new(values, columns)),
+            Storage::F16(values) => Self::F16(Halves(Grid::new(bytemuck::cast_vec(values), columns))),
             Storage::F32(values) => Self::F32(Grid::new(values, columns)),
             Storage::F64(values) => Self::F64(Grid::new(values, columns)),
         }

@@ -5,9 +5,11 @@ use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
-use nearkin::{Error, Exec};
+use nearkin::{Error, Exec, Versioned};
 use nearkin_app::Wording;
-use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyValueError};
+use nearkin_kernels::Cushioned;
+use nearkin_kernels::memory::fallibly;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 /// `None` is every core.
@@ -19,14 +21,31 @@ pub fn run<T: Send>(
     threads: Threads,
     work: impl FnOnce(&Exec) -> nearkin::Result<T> + Send,
 ) -> PyResult<T> {
+    Cushioned::restore();
     let raised = Raised::default();
     let signals = raised.clone();
     let mut exec = Exec::default().with_interrupt(move || signals.attach(|py| py.check_signals()).is_err());
     if let Some(threads) = threads {
         exec = exec.with_threads(threads.get());
     }
-    let outcome = py.detach(|| catch_unwind(AssertUnwindSafe(|| work(&exec))));
+    let outcome = py.detach(|| catch_unwind(AssertUnwindSafe(|| fallibly(|| work(&exec)))));
     raised.or(py, outcome.map_err(from_panic).and_then(|result| result.map_err(exception)))
+}
+
+/// Makes the next version without the GIL. Readers see it only if `work` succeeds and no Ctrl-C has come.
+pub fn change<V: Clone + Send + Sync, T: Send>(
+    py: Python<'_>,
+    threads: Threads,
+    versions: &Versioned<V>,
+    work: impl FnOnce(&mut V, &Exec) -> nearkin::Result<T> + Send,
+) -> PyResult<T> {
+    let (draft, outcome) = run(py, threads, |exec| {
+        let mut draft = versions.draft(exec)?;
+        work(&mut draft.version, exec).map(|outcome| (draft, outcome))
+    })?;
+    py.check_signals()?;
+    draft.publish();
+    Ok(outcome)
 }
 
 /// Holds an exception from Python code that ran inside the library, while the library unwinds its work.
@@ -57,6 +76,7 @@ pub fn exception(error: Error) -> PyErr {
             PyOSError::new_err((cause.raw_os_error(), reason, path.into_os_string()))
         }
         Error::Io { ref cause, .. } => std::io::Error::new(cause.kind(), error.to_string()).into(),
+        Error::OutOfMemory => PyMemoryError::new_err("nearkin was refused the memory that this call needs"),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         _ => PyValueError::new_err(Wording::Python.error(&error)),
     }

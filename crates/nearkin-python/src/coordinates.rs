@@ -30,7 +30,7 @@ pub fn index_table(
             exec,
         )?;
         let repeats = "some rows have the same id, so a result may not tell them apart";
-        warnings.extend(index.has_repeated_ids().then(|| repeats.to_owned()));
+        warnings.extend(index.has_repeated_ids()?.then(|| repeats.to_owned()));
         Ok((index.into(), warnings))
     })
 }

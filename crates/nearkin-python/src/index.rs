@@ -1,36 +1,35 @@
 //! The index behind `nearkin.Index`, and behind the estimators' dense searches.
 
 use std::path::PathBuf;
-use std::sync::{PoisonError, RwLock};
 
 use nearkin::collect::{Nearest, Within};
 use nearkin::index::{Approximation, Batch, Ids};
-use nearkin::{Exec, MatrixView, MetricKind};
+use nearkin::{Exec, MatrixView, MetricKind, Versioned};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::arrays::{AnyGrid, Line, Rows};
-use crate::call::{Threads, exception, run};
+use crate::call::{Threads, change, exception, run};
 use crate::files::{Reduced, reduce};
 
 #[pyclass(frozen, module = "nearkin._core")]
-pub struct Index(RwLock<nearkin::Index>);
+pub struct Index(Versioned<nearkin::Index>);
 
 impl From<nearkin::Index> for Index {
     fn from(index: nearkin::Index) -> Self {
-        Self(RwLock::new(index))
+        Self(Versioned::new(index))
     }
 }
 
 impl Index {
-    /// The lock is only ever awaited without the GIL, since its holder takes the GIL to look for Ctrl-C.
+    /// Does `work` on the current version, without the GIL.
     pub fn read<T: Send>(
         &self,
         py: Python<'_>,
         threads: Threads,
         work: impl FnOnce(&nearkin::Index, &Exec) -> nearkin::Result<T> + Send,
     ) -> PyResult<T> {
-        run(py, threads, |exec| work(&self.0.read().unwrap_or_else(PoisonError::into_inner), exec))
+        run(py, threads, |exec| work(&self.0.read(), exec))
     }
 
     pub fn write<T: Send>(
@@ -39,7 +38,7 @@ impl Index {
         threads: Threads,
         work: impl FnOnce(&mut nearkin::Index, &Exec) -> nearkin::Result<T> + Send,
     ) -> PyResult<T> {
-        run(py, threads, |exec| work(&mut self.0.write().unwrap_or_else(PoisonError::into_inner), exec))
+        change(py, threads, &self.0, work)
     }
 }
 
@@ -74,10 +73,11 @@ impl From<Ids> for StoredIds {
 }
 
 /// The ids of the rows at these positions.
-fn ids_at(index: &nearkin::Index, positions: impl Iterator<Item = usize>) -> StoredIds {
+fn ids_at(index: &nearkin::Index, positions: impl Iterator<Item = u32>) -> StoredIds {
     match index.ids() {
-        None => StoredIds::Integers(Line(positions.map(|position| position as i64).collect())),
-        Some(ids) => ids.select(positions).into(),
+        None => StoredIds::Integers(Line(positions.map(i64::from).collect())),
+        Some(Ids::Integers(ids)) => StoredIds::Integers(Line(positions.map(|at| ids[at as usize]).collect())),
+        Some(Ids::Names(ids)) => StoredIds::Names(positions.map(|at| ids[at as usize].clone()).collect()),
     }
 }
 
@@ -233,7 +233,7 @@ fn filtered<'a>(
         Some(Filter::Marks(marks)) => {
             let (marks, rows) = (&marks[..], index.rows());
             nearkin::ensure!(marks.len() == rows, "allow has {} booleans, but the index has {rows} rows", marks.len());
-            batch.allowing_marked(marks)
+            batch.allowing_marked(marks)?
         }
         None => batch,
     })
@@ -242,6 +242,6 @@ fn filtered<'a>(
 fn found_ids(index: &nearkin::Index, positions: Vec<i64>) -> StoredIds {
     match index.ids() {
         None => StoredIds::Integers(Line(positions)),
-        Some(_) => ids_at(index, positions.iter().map(|&position| position as usize)),
+        Some(_) => ids_at(index, positions.iter().map(|&position| position as u32)),
     }
 }

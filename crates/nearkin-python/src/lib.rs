@@ -26,9 +26,9 @@ mod weighting;
 
 use pyo3::prelude::*;
 
-/// Rust cannot recover from a failed allocation, so the process ends either way. This says why.
+/// Running out of memory must end a call, and not the process.
 #[global_allocator]
-static ALLOCATOR: nearkin_cli::Reporting = nearkin_cli::Reporting;
+static ALLOCATOR: nearkin_kernels::Cushioned = nearkin_kernels::Cushioned;
 
 #[pymodule]
 mod _core {

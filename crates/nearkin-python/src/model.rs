@@ -151,7 +151,7 @@ impl Model {
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        self.read(py, None, |model, _| model.save(&path))
+        self.read(py, None, |model, exec| model.save_with(&path, exec))
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {

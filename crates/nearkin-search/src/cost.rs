@@ -35,7 +35,7 @@ fn sequential_measurement(space: &Space) -> f64 {
 
 /// Measuring one point anywhere in memory.
 pub(crate) fn measurement(space: &Space) -> f64 {
-    sequential_measurement(space) + 50.0 + (space.unscaled().bytes().len() / space.len()) as f64 / 5.0
+    sequential_measurement(space) + 50.0 + space.point_bytes() as f64 / 5.0
 }
 
 /// Measuring one point of a shortlist, and listing and dropping several others on the way.

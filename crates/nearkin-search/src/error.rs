@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use nearkin_kernels::memory::OutOfMemory;
+
 use crate::message::Message;
 
 /// The result of any nearkin call.
@@ -17,6 +19,49 @@ pub enum Error {
     /// The same, where the message names an option: the one at fault, or one that would help.
     #[error("{0}")]
     Setting(Message),
+    /// Rows or queries that are not as wide as the stored rows.
+    #[error("the {what} have {given} columns, but the stored rows have {stored}")]
+    Columns {
+        /// `queries` or `new rows`.
+        what: &'static str,
+        /// Their columns.
+        given: usize,
+        /// The index's columns.
+        stored: usize,
+    },
+    /// More neighbours were asked for than exist, or than a filter allows.
+    #[error("k is {k}, but there are only {rows} {}rows to choose from", if *besides_own { "other " } else { "" })]
+    TooFewRows {
+        /// What was asked for.
+        k: usize,
+        /// What a query can find.
+        rows: usize,
+        /// Whether the queries are stored rows, which leave themselves out.
+        besides_own: bool,
+    },
+    /// One call would return more neighbours than any may.
+    #[error("there are more results than the limit of {limit}; use smaller batches, or a smaller k or radius")]
+    TooManyResults {
+        /// The most that one call returns.
+        limit: usize,
+    },
+    /// An id that no row has, as a message shows it.
+    #[error("no row has the id {0}")]
+    UnknownId(String),
+    /// An id that a row has already, as a message shows it.
+    #[error("the id {0} is already in the index")]
+    TakenId(String),
+    /// An id that is given twice, as a message shows it.
+    #[error("the id {0} is given to more than one row")]
+    RepeatedId(String),
+    /// An attribute that the index lacks, or a value that does not suit one.
+    #[error("attribute {}: {problem}", crate::text::quoted(name))]
+    Attribute {
+        /// The attribute.
+        name: String,
+        /// What is wrong.
+        problem: String,
+    },
     /// One cell of a matrix that cannot be used. Positions count from 0.
     #[error("row {row}, column {column}: {problem}")]
     Cell {
@@ -46,6 +91,21 @@ pub enum Error {
     /// The caller asked for the work to stop.
     #[error("interrupted")]
     Interrupted,
+    /// The system refused memory.
+    #[error("out of memory")]
+    OutOfMemory,
+}
+
+impl From<OutOfMemory> for Error {
+    fn from(_: OutOfMemory) -> Self {
+        Self::OutOfMemory
+    }
+}
+
+impl From<std::collections::TryReserveError> for Error {
+    fn from(_: std::collections::TryReserveError) -> Self {
+        Self::OutOfMemory
+    }
 }
 
 impl From<Message> for Error {
@@ -62,7 +122,10 @@ impl Error {
 
     /// For `map_err`: names the file that an I/O error is about.
     pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Error {
-        |cause| Error::Io { path: path.into(), cause }
+        |cause| match cause.kind() {
+            std::io::ErrorKind::OutOfMemory => Error::OutOfMemory,
+            _ => Error::Io { path: path.into(), cause },
+        }
     }
 }
 

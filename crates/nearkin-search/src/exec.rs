@@ -9,7 +9,9 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use nearkin_kernels::Cushioned;
 pub use nearkin_kernels::Isa;
+use nearkin_kernels::memory::{collected, fallibly};
 
 use crate::{Error, Result};
 
@@ -43,20 +45,33 @@ pub struct Exec {
     isa: Isa,
     progress: Option<Arc<dyn Progress>>,
     interrupt: Option<Arc<Interrupt>>,
+    /// Set by work that has learned that the rest of it is in vain.
+    halt: Option<Arc<AtomicBool>>,
+    /// What `NEARKIN_ISA` holds, if that is no name of an instruction set.
+    unknown_isa: Option<&'static str>,
+}
+
+impl std::fmt::Debug for Exec {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Exec").field("threads", &self.threads).field("isa", &self.isa).finish_non_exhaustive()
+    }
 }
 
 impl Default for Exec {
     /// All cores, capped by `NEARKIN_THREADS` or else `OMP_NUM_THREADS`.
     fn default() -> Self {
-        static THREADS: OnceLock<usize> = OnceLock::new();
-        let threads = *THREADS.get_or_init(|| {
+        static SETTINGS: OnceLock<(usize, Option<String>)> = OnceLock::new();
+        let (threads, unknown_isa) = SETTINGS.get_or_init(|| {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
             let cap = ["NEARKIN_THREADS", "OMP_NUM_THREADS"]
                 .iter()
                 .find_map(|name| std::env::var(name).ok()?.trim().parse::<usize>().ok().filter(|&cap| cap > 0));
-            cap.map_or(cores, |cap| cap.min(cores))
+            let isa = std::env::var_os("NEARKIN_ISA").unwrap_or_default().to_string_lossy().into_owned();
+            let is_known = isa.is_empty() || Isa::NAMES.iter().any(|name| name.eq_ignore_ascii_case(&isa));
+            (cap.map_or(cores, |cap| cap.min(cores)), (!is_known).then_some(isa))
         });
-        Self { threads, isa: Isa::preferred(), progress: None, interrupt: None }
+        let (isa, unknown_isa) = (Isa::preferred(), unknown_isa.as_deref());
+        Self { threads: *threads, isa, progress: None, interrupt: None, halt: None, unknown_isa }
     }
 }
 
@@ -68,7 +83,7 @@ impl Exec {
 
     /// Uses this instruction set instead of the fastest.
     pub fn with_isa(self, isa: Isa) -> Self {
-        Self { isa, ..self }
+        Self { isa, unknown_isa: None, ..self }
     }
 
     /// Reports stages and steps to `progress`.
@@ -93,6 +108,24 @@ impl Exec {
     #[doc(hidden)]
     pub fn uninterrupted(&self) -> Self {
         Self { interrupt: None, ..self.clone() }
+    }
+
+    /// The same settings, but work also stops with [`Error::Interrupted`] once `halt` is set.
+    pub(crate) fn halted_by(&self, halt: Arc<AtomicBool>) -> Self {
+        Self { halt: Some(halt), ..self.clone() }
+    }
+
+    /// Repeats `attempt` until it gives a value, or the work should stop.
+    pub(crate) fn wait_for<T>(&self, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+        let mut pause = Duration::from_micros(20);
+        loop {
+            if let Some(value) = attempt()? {
+                return Ok(value);
+            }
+            self.check()?;
+            std::thread::sleep(pause);
+            pause = (pause + pause / 8).min(Duration::from_millis(1));
+        }
     }
 
     /// How many threads a loop started here would use.
@@ -121,6 +154,15 @@ impl Exec {
 
     /// Fails if the work should stop. Loops check before each item; an item that can take long checks inside too.
     pub fn check(&self) -> Result<()> {
+        if let Some(name) = self.unknown_isa {
+            return Err(Error::Invalid(format!("NEARKIN_ISA is {name:?}; use {}", Isa::NAMES.join(", "))));
+        }
+        if Cushioned::is_spent() {
+            return Err(Error::OutOfMemory);
+        }
+        if self.halt.as_ref().is_some_and(|halt| halt.load(Ordering::Relaxed)) {
+            return Err(Error::Interrupted);
+        }
         let Some(interrupt) = &self.interrupt else { return Ok(()) };
         if !IS_WORKER.get()
             && let Ok(mut last_poll) = interrupt.last_poll.try_lock()
@@ -156,11 +198,12 @@ impl Exec {
         let threads = self.threads().min(items.size_hint().1.unwrap_or(usize::MAX));
         let queue = Mutex::new((items.enumerate(), None::<(usize, Error)>));
         self.on_threads(threads, &|| {
-            let mut scratch = scratch();
+            let mut own = None;
             // A poisoned lock means that another thread panicked, which the scope passes on.
             let next = || queue.lock().ok().filter(|queue| queue.1.is_none()).and_then(|mut queue| queue.0.next());
             while let Some((position, item)) = next() {
-                if let Err(error) = self.check().and_then(|()| work(&mut scratch, item))
+                if let Err(error) =
+                    self.check().and_then(|()| fallibly(|| work(own.get_or_insert_with(&scratch), item)))
                     && let Ok(mut queue) = queue.lock()
                     && queue.1.as_ref().is_none_or(|(earliest, _)| position < *earliest)
                 {
@@ -176,8 +219,8 @@ impl Exec {
     where
         I: IntoIterator<Item: Send>,
     {
-        let items: Vec<I::Item> = items.into_iter().collect();
-        let mut results: Vec<Option<T>> = items.iter().map(|_| None).collect();
+        let items: Vec<I::Item> = collected(items);
+        let mut results: Vec<Option<T>> = collected(items.iter().map(|_| None));
         self.for_each(items.into_iter().zip(&mut results), |(item, slot)| work(item).map(|value| *slot = Some(value)))?;
         Ok(results.into_iter().flatten().collect())
     }

@@ -17,9 +17,9 @@
 // Each module uses only those above it.
 mod message;
 
-mod error;
-
 pub mod text;
+
+mod error;
 
 mod choice;
 
@@ -33,10 +33,17 @@ mod buckets;
 
 pub mod exec;
 
+mod turn;
+
+mod versioned;
+
 pub mod matrix;
 
 #[doc(hidden)]
 pub mod moments;
+
+#[cfg(feature = "ndarray")]
+mod ndarray_views;
 
 pub mod store;
 
@@ -62,10 +69,11 @@ mod precomputed;
 
 pub mod index;
 
-pub use collect::Search;
+pub use collect::{Position, Search};
 pub use error::{Error, Result};
 pub use exec::Exec;
 pub use index::Index;
 pub use matrix::{Matrix, MatrixView};
 pub use message::{Message, Setting};
 pub use metric::{Metric, MetricKind};
+pub use versioned::{Draft, Versioned};

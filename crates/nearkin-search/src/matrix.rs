@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-pub use nearkin_kernels::Element;
-use nearkin_kernels::memory::zeroed;
-use nearkin_kernels::vectorized;
+use nearkin_kernels::memory::{or_unwind, try_zeroed, with_capacity, zeroed};
+pub use nearkin_kernels::{Element, F16};
+use nearkin_kernels::{Shared, vectorized};
 
 use crate::exec::ranges;
 use crate::named_choices;
@@ -19,6 +19,8 @@ pub const PASS_VALUES: usize = 1 << 18;
 #[allow(missing_docs)]
 pub enum Storage {
     U8(Vec<u8>),
+    I8(Vec<i8>),
+    F16(Vec<F16>),
     F32(Vec<f32>),
     F64(Vec<f64>),
 }
@@ -28,6 +30,8 @@ pub enum Storage {
 #[allow(missing_docs)]
 pub enum Values<'a> {
     U8(&'a [u8]),
+    I8(&'a [i8]),
+    F16(&'a [F16]),
     F32(&'a [f32]),
     F64(&'a [f64]),
 }
@@ -46,7 +50,7 @@ macro_rules! conversions {
         }
     )*};
 }
-conversions!(U8 u8, F32 f32, F64 f64);
+conversions!(U8 u8, I8 i8, F16 F16, F32 f32, F64 f64);
 
 /// Evaluates one expression on [`Values`] of any type: `with_values!(view.values(), |values| values.len())`.
 #[macro_export]
@@ -55,6 +59,8 @@ macro_rules! with_values {
     ($source:expr, |$values:ident| $body:expr) => {
         match $source {
             $crate::matrix::Values::U8($values) => $body,
+            $crate::matrix::Values::I8($values) => $body,
+            $crate::matrix::Values::F16($values) => $body,
             $crate::matrix::Values::F32($values) => $body,
             $crate::matrix::Values::F64($values) => $body,
         }
@@ -65,6 +71,8 @@ macro_rules! with_storage {
     ($source:expr, |$values:ident| $body:expr) => {
         match $source {
             Storage::U8($values) => $body,
+            Storage::I8($values) => $body,
+            Storage::F16($values) => $body,
             Storage::F32($values) => $body,
             Storage::F64($values) => $body,
         }
@@ -74,16 +82,32 @@ macro_rules! with_storage {
 /// The type of a matrix's values, from the narrowest to the widest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Width {
-    U8 = 1,
-    F32 = 4,
-    F64 = 8,
+    U8,
+    I8,
+    F16,
+    F32,
+    F64,
 }
 
-named_choices!(Width, "type of values", U8 "u8", F32 "f32", F64 "f64");
+named_choices!(Width, "type of values", U8 "u8", I8 "i8", F16 "f16", F32 "f32", F64 "f64");
 
 impl Width {
     pub fn bytes(self) -> usize {
-        self as usize
+        match self {
+            Self::U8 | Self::I8 => 1,
+            Self::F16 => 2,
+            Self::F32 => 4,
+            Self::F64 => 8,
+        }
+    }
+
+    /// This type if it also holds `rows`, and otherwise one that holds both.
+    pub fn widened_for(self, rows: MatrixView, exec: &Exec) -> Result<Self> {
+        let both = match (self, rows.width()) {
+            (Self::U8, Self::I8) | (Self::I8, Self::U8) => Self::F16,
+            (own, other) => own.max(other),
+        };
+        Ok(if both == self || rows.fits(self, exec)? { self } else { both })
     }
 
     /// Aligned bytes as values of this type.
@@ -91,6 +115,8 @@ impl Width {
     pub fn cast(self, bytes: &[u8]) -> Values<'_> {
         match self {
             Self::U8 => Values::U8(bytes),
+            Self::I8 => Values::I8(bytemuck::cast_slice(bytes)),
+            Self::F16 => Values::F16(bytemuck::cast_slice(bytes)),
             Self::F32 => Values::F32(bytemuck::cast_slice(bytes)),
             Self::F64 => Values::F64(bytemuck::cast_slice(bytes)),
         }
@@ -112,7 +138,7 @@ pub struct MatrixView<'a> {
 }
 
 impl Matrix {
-    /// Takes a vector of u8, f32 or f64 as rows of `columns` values each.
+    /// Takes a vector of u8, i8, [`F16`], f32 or f64 as rows of `columns` values each.
     pub fn new(values: impl Into<Storage>, columns: usize) -> Result<Self> {
         let matrix = Self { storage: values.into(), columns };
         MatrixView::new(matrix.view().values, columns)?;
@@ -140,6 +166,10 @@ impl Matrix {
         self.storage
     }
 
+    pub(crate) fn into_shared_bytes(self) -> Shared<u8> {
+        with_storage!(self.storage, |values| Shared::from(values).into_bytes())
+    }
+
     /// The same values in the narrowest type that holds them all.
     pub fn narrowed(self, exec: &Exec) -> Result<Self> {
         let width = self.view().narrowest_width(exec)?;
@@ -154,9 +184,11 @@ impl Matrix {
         fill: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<Self> {
         let mut storage = match width {
-            Width::U8 => Storage::U8(zeroed(rows * columns)),
-            Width::F32 => Storage::F32(zeroed(rows * columns)),
-            Width::F64 => Storage::F64(zeroed(rows * columns)),
+            Width::U8 => Storage::U8(with_room(rows * columns)?),
+            Width::I8 => Storage::I8(with_room(rows * columns)?),
+            Width::F16 => Storage::F16(with_room(rows * columns)?),
+            Width::F32 => Storage::F32(with_room(rows * columns)?),
+            Width::F64 => Storage::F64(with_room(rows * columns)?),
         };
         with_storage!(&mut storage, |values| fill(bytemuck::cast_slice_mut(values)))?;
         Self::new(storage, columns)
@@ -165,11 +197,13 @@ impl Matrix {
     /// Appends rows of as many columns, widening the type if they need it.
     #[doc(hidden)]
     pub fn append(&mut self, rows: MatrixView, exec: &Exec) -> Result<()> {
-        if rows.width() > self.view().width() {
-            *self = self.view().to_width(rows.width(), exec)?;
+        let width = self.view().width().widened_for(rows, exec)?;
+        if width != self.view().width() {
+            *self = self.view().to_width(width, exec)?;
         }
         with_storage!(&mut self.storage, |values| {
             let start = values.len();
+            values.try_reserve(rows.len())?;
             values.resize(start + rows.len(), Default::default());
             with_values!(rows.values, |added| convert(added, &mut values[start..]));
         });
@@ -194,7 +228,7 @@ impl Matrix {
 }
 
 impl<'a> MatrixView<'a> {
-    /// Views a slice of u8, f32 or f64 as rows of `columns` values each.
+    /// Views a slice of u8, i8, [`F16`], f32 or f64 as rows of `columns` values each.
     pub fn new(values: impl Into<Values<'a>>, columns: usize) -> Result<Self> {
         let view = Self { values: values.into(), columns };
         ensure!(columns > 0, "a matrix needs at least one column");
@@ -259,8 +293,11 @@ impl<'a> MatrixView<'a> {
     pub fn select(self, rows: impl IntoIterator<Item = usize>) -> Matrix {
         let (rows, columns) = (rows.into_iter(), self.columns);
         let storage = with_values!(self.values, |values| {
-            let mut selected = Vec::with_capacity(rows.size_hint().0 * columns);
-            rows.for_each(|row| selected.extend_from_slice(&values[row * columns..][..columns]));
+            let mut selected = with_capacity(rows.size_hint().0.saturating_mul(columns));
+            for row in rows {
+                or_unwind(selected.try_reserve(columns));
+                selected.extend_from_slice(&values[row * columns..][..columns]);
+            }
             selected.into()
         });
         Matrix { storage, columns }
@@ -291,7 +328,7 @@ impl<'a> MatrixView<'a> {
         Ok(blocks.into_iter().flatten().collect())
     }
 
-    /// A copy in the narrowest type that holds every value.
+    /// A copy in the narrowest of u8, f32 and the values' own type that holds them all.
     pub fn to_matrix(self, exec: &Exec) -> Result<Matrix> {
         self.to_width(self.narrowest_width(exec)?, exec)
     }
@@ -331,22 +368,30 @@ impl<'a> MatrixView<'a> {
     pub(crate) fn width(self) -> Width {
         match self.values {
             Values::U8(_) => Width::U8,
+            Values::I8(_) => Width::I8,
+            Values::F16(_) => Width::F16,
             Values::F32(_) => Width::F32,
             Values::F64(_) => Width::F64,
         }
     }
 
     fn narrowest_width(self, exec: &Exec) -> Result<Width> {
-        // Adding 2⁵² rounds to a whole number, and unlike a cast it vectorises.
-        const WHOLE: f64 = (1u64 << 52) as f64;
-        let is_byte = |value: f64| (0.0..=255.0).contains(&value) & (value + WHOLE - WHOLE == value);
-        let is_f32 = |value: f64| (f64::from(value as f32) == value) | value.is_nan();
         Ok(match self.width() {
-            Width::U8 => Width::U8,
-            _ if self.holds_everywhere(exec, is_byte)? => Width::U8,
-            Width::F64 if !self.holds_everywhere(exec, is_f32)? => Width::F64,
-            _ => Width::F32,
+            own @ (Width::U8 | Width::I8) => own,
+            _ if self.fits(Width::U8, exec)? => Width::U8,
+            Width::F64 if self.fits(Width::F32, exec)? => Width::F32,
+            own => own,
         })
+    }
+
+    fn fits(self, width: Width, exec: &Exec) -> Result<bool> {
+        match width {
+            Width::U8 => self.holds_everywhere(exec, is_byte),
+            Width::I8 => self.holds_everywhere(exec, |value| f64::from(value as i8) == value),
+            Width::F16 => self.holds_everywhere(exec, survives::<F16>),
+            Width::F32 => self.holds_everywhere(exec, survives::<f32>),
+            Width::F64 => Ok(true),
+        }
     }
 
     fn holds_everywhere(self, exec: &Exec, test: impl Fn(f64) -> bool + Sync + Copy) -> Result<bool> {
@@ -363,6 +408,8 @@ impl<'a> MatrixView<'a> {
     pub(crate) fn to_width(self, width: Width, exec: &Exec) -> Result<Matrix> {
         let storage = match width {
             Width::U8 => self.copy_as::<u8>(exec)?.into(),
+            Width::I8 => self.copy_as::<i8>(exec)?.into(),
+            Width::F16 => self.copy_as::<F16>(exec)?.into(),
             Width::F32 => self.copy_as::<f32>(exec)?.into(),
             Width::F64 => self.copy_as::<f64>(exec)?.into(),
         };
@@ -372,7 +419,7 @@ impl<'a> MatrixView<'a> {
     fn copy_as<T: Element>(self, exec: &Exec) -> Result<Vec<T>> {
         // A huge page is cleared by the first thread to touch it, so each thread takes several.
         let chunk = (8 << 20) / size_of::<T>();
-        let mut copy = zeroed(self.len());
+        let mut copy = with_room(self.len())?;
         with_values!(self.values, |values| {
             exec.for_each(values.chunks(chunk).zip(copy.chunks_mut(chunk)), |(from, into)| {
                 vectorized!(exec.isa(), convert(from, into));
@@ -381,6 +428,27 @@ impl<'a> MatrixView<'a> {
         });
         Ok(copy)
     }
+}
+
+/// Zeros, with untouched room after them, so that an index takes its first new rows without a copy.
+fn with_room<T: Element>(len: usize) -> Result<Vec<T>> {
+    const LARGE: usize = 1 << 18;
+    let roomy = if len < LARGE { len } else { len.saturating_add(len / 8) };
+    let mut values = try_zeroed(roomy).or_else(|_| try_zeroed(len))?;
+    values.truncate(len);
+    Ok(values)
+}
+
+#[inline(always)]
+pub(crate) fn is_byte(value: f64) -> bool {
+    // Adding 2⁵² rounds to a whole number, and unlike a cast it vectorises.
+    const WHOLE: f64 = (1u64 << 52) as f64;
+    (0.0..=255.0).contains(&value) & (value + WHOLE - WHOLE == value)
+}
+
+#[inline(always)]
+fn survives<T: Element>(value: f64) -> bool {
+    (T::from_f64(value).into() == value) | value.is_nan()
 }
 
 #[inline(always)]

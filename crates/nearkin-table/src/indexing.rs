@@ -48,7 +48,7 @@ impl TableIndex {
         let mut index = index.map_err(|error| schema.locate_error(&origin, error))?;
         index.notes.insert(SCHEMA.to_owned(), serde_json::json!(schema));
         let index = match ids {
-            Some(ids) => index.with_any_ids(ids_of(ids)),
+            Some(ids) => index.with_any_ids(ids_of(ids))?,
             None => index,
         };
         Ok(Self { index, schema })

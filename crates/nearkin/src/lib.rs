@@ -33,6 +33,7 @@ pub mod shards;
 pub mod diagnose;
 
 pub use model::{FitOptions, Model};
+pub use nearkin_search::{Draft, Position, Versioned};
 pub use nearkin_search::{Error, Exec, Index, Matrix, MatrixView, Metric, MetricKind, Result, Search, ensure};
 pub use nearkin_search::{Message, Setting, message};
 pub use nearkin_search::{collect, exec, index, matrix, metric, store, text};

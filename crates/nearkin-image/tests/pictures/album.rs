@@ -75,7 +75,7 @@ fn a_run_that_dies_keeps_its_whole_records() {
 #[test]
 fn another_encoder_or_an_empty_folder_leaves_the_index_alone() {
     let setting = Setting::new();
-    setting.update();
+    let _ = setting.update();
     let before = fs::read(&setting.output).unwrap();
     let refusal = |folder: &Path, model| {
         Album::update(folder, &setting.output, model, &Exec::default(), Ok).err().unwrap().to_string()

@@ -1,6 +1,8 @@
 //! Keeping the nearest of the points that an engine offers.
 
-use super::{Hit, KOrRadius, tied_up_to};
+use nearkin_kernels::memory::or_unwind;
+
+use super::hit::{Hit, KOrRadius, tied_up_to};
 
 /// Keeps what one query's [`KOrRadius`] asks for. It counts points and not rows, so it may keep more than is needed.
 #[derive(Clone, Debug)]
@@ -45,6 +47,7 @@ impl Collector {
     #[inline]
     pub fn offer(&mut self, distance: f64, point: u32) {
         if distance <= self.bound {
+            or_unwind(self.hits.try_reserve(1));
             self.hits.push(Hit { distance, point });
             if self.hits.len() >= self.prune_at {
                 self.prune();

@@ -1,46 +1,72 @@
-//! Which rows are identical.
+//! Which rows are identical, and where each stands.
 
-use nearkin_kernels::memory::{prefetch, zeroed};
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use nearkin_kernels::Shared;
+use nearkin_kernels::memory::{collected, or_unwind, prefetch, zeroed};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Mask;
+use super::hit::Position;
 use crate::exec::ranges;
 use crate::{Exec, MatrixView, Result, ensure};
 
-/// The rows that each point stands for.
+/// With more thinned points than this, copying them for each removal costs more than making the lists anew.
+const MOST_THINNED: usize = 512;
+
+/// The rows that each point stands for, by their slots. A clone shares the lists.
 #[derive(Clone, Debug)]
 pub struct Groups {
     rows: usize,
     /// Absent while every row is its own point.
     lists: Option<Lists>,
+    /// The positions of the first slots, if removed rows have been swept out among them.
+    swept: Option<Shared<Position>>,
+    /// How many rows have been swept out. Later slots lie that far before their positions.
+    skipped: u32,
 }
 
 #[derive(Clone, Debug)]
 struct Lists {
-    point_of_row: Vec<u32>,
+    point_of_row: Shared<u32>,
     /// For each point, where its rows start in `members`, and how many there are. A lone row stands in place of its
     /// start, which saves most searches a read from memory for each neighbour.
-    spans: Vec<(u32, u32)>,
+    spans: Shared<[u32; 2]>,
+    members: Shared<u32>,
+    thinned: Option<Arc<Thinned>>,
+}
+
+/// What is left of the points that had several rows, and have lost some to a removal or a filter.
+#[derive(Debug, Default)]
+struct Thinned {
+    spans: HashMap<u32, [u32; 2]>,
     members: Vec<u32>,
 }
 
 impl Lists {
     fn new(point_of_row: Vec<u32>, points: usize) -> Self {
         let placed = || (0..).zip(&point_of_row).filter(|(_, point)| **point != Groups::NONE);
-        let mut spans = vec![(0, 0); points];
-        placed().for_each(|(_, &point)| spans[point as usize].1 += 1);
+        let mut spans: Vec<[u32; 2]> = zeroed(points);
+        placed().for_each(|(_, &point)| spans[point as usize][1] += 1);
         let mut end = 0;
-        for (start, count) in &mut spans {
+        for [start, count] in &mut spans {
             (*start, end, *count) = (end, end + *count, 0);
         }
-        let mut members = vec![0; end as usize];
+        let mut members = zeroed(end as usize);
         for (row, &point) in placed() {
-            let (start, count) = &mut spans[point as usize];
+            let [start, count] = &mut spans[point as usize];
             members[(*start + *count) as usize] = row;
             *count += 1;
         }
-        spans.iter_mut().filter(|span| span.1 == 1).for_each(|span| span.0 = members[span.0 as usize]);
-        Self { point_of_row, spans, members }
+        spans.iter_mut().filter(|span| span[1] == 1).for_each(|span| span[0] = members[span[0] as usize]);
+        Self { point_of_row: point_of_row.into(), spans: spans.into(), members: members.into(), thinned: None }
+    }
+
+    fn several_members(&self, point: u32) -> &[u32] {
+        let thinned =
+            self.thinned.as_ref().and_then(|thinned| Some((&thinned.members[..], thinned.spans.get(&point)?)));
+        let (members, &[start, count]) = thinned.unwrap_or((&self.members, &self.spans[point as usize]));
+        if count == 0 { &[] } else { &members[start as usize..][..count as usize] }
     }
 }
 
@@ -54,7 +80,7 @@ impl Groups {
 
     /// Every row is its own point.
     pub fn distinct(rows: usize) -> Self {
-        Self { rows, lists: None }
+        Self { rows, lists: None, swept: None, skipped: 0 }
     }
 
     /// Groups the rows whose `bytes` are equal. Points are numbered in the order of their first rows.
@@ -64,7 +90,7 @@ impl Groups {
         if repeats.is_empty() {
             return Ok(Self::distinct(rows));
         }
-        let mut point_of_row: Vec<u32> = (0..rows as u32).collect();
+        let mut point_of_row: Vec<u32> = collected(0..rows as u32);
         repeats.into_iter().for_each(|(row, first)| point_of_row[row as usize] = first);
         let mut points = 0;
         for row in 0..rows {
@@ -89,64 +115,122 @@ impl Groups {
             point_of_row.iter().all(|&point| point == Self::NONE || (point as usize) < points),
             "a row belongs to no point"
         );
-        Ok(Self { rows: point_of_row.len(), lists: Some(Lists::new(point_of_row, points)) })
+        let distinct = Self::distinct(point_of_row.len());
+        Ok(Self { lists: Some(Lists::new(point_of_row, points)), ..distinct })
     }
 
-    /// The same points, with only these rows.
-    pub(crate) fn restricted(&self, rows: &Mask) -> Self {
-        let mut point_of_row = vec![Self::NONE; self.rows];
-        rows.members().for_each(|row| point_of_row[row as usize] = self.point_of(row as usize));
-        Self { rows: self.rows, lists: Some(Lists::new(point_of_row, self.points())) }
+    /// The same points, of which those in `among` keep only the rows that `is_kept`.
+    ///
+    /// A point that had one row still lists it. No search may find such a point once its row is not kept.
+    pub(crate) fn thinned(&self, among: impl Iterator<Item = u32>, is_kept: impl Fn(u32) -> bool) -> Self {
+        let Some(lists) = &self.lists else { return self.clone() };
+        let earlier = lists.thinned.iter().flat_map(|thinned| thinned.spans.keys().copied());
+        let mut thinned = Thinned::default();
+        for point in among.filter(|&point| lists.spans[point as usize][1] > 1).chain(earlier) {
+            if !thinned.spans.contains_key(&point) {
+                let (start, members) = (thinned.members.len(), lists.several_members(point));
+                or_unwind(thinned.members.try_reserve(members.len()));
+                thinned.members.extend(members.iter().filter(|&&row| is_kept(row)));
+                thinned.spans.insert(point, [start as u32, (thinned.members.len() - start) as u32]);
+            }
+        }
+        let thinned = (!thinned.spans.is_empty()).then(|| Arc::new(thinned));
+        Self { lists: Some(Lists { thinned, ..lists.clone() }), ..self.clone() }
+    }
+
+    /// Takes `rows` from their points. `is_live` is false for them, and for all that were removed before.
+    pub(crate) fn remove(&mut self, rows: &[u32], is_live: impl Fn(u32) -> bool) {
+        let Some(lists) = &self.lists else { return };
+        let points = || rows.iter().map(|&row| lists.point_of_row[row as usize]);
+        let affected = points().filter(|&point| lists.spans[point as usize][1] > 1).count();
+        if affected + lists.thinned.as_ref().map_or(0, |thinned| thinned.spans.len()) > MOST_THINNED {
+            let kept =
+                (0..).zip(lists.point_of_row.iter()).map(|(row, &point)| if is_live(row) { point } else { Self::NONE });
+            self.lists = Some(Lists::new(collected(kept), self.points()));
+        } else if affected > 0 {
+            *self = self.thinned(points(), is_live);
+        }
     }
 
     /// Appends rows whose points are all new.
-    #[doc(hidden)]
-    pub fn append(&mut self, added: &Self) {
+    pub(crate) fn append(&mut self, added: &Self) -> Result<()> {
         if !(self.are_distinct() && added.are_distinct()) {
             let (first_row, first_point) = (self.rows as u32, self.points() as u32);
-            let Lists { point_of_row, spans, members } = self.lists();
-            point_of_row.extend((0..added.rows).map(|row| first_point + added.point_of(row)));
+            let Lists { point_of_row, spans, members, .. } =
+                self.lists.get_or_insert_with(|| Lists::new(collected(0..first_row), first_row as usize));
+            point_of_row.extend((0..added.rows).map(|row| first_point + added.point_of(row)))?;
             for point in 0..added.points() as u32 {
                 match added.members(&point) {
-                    [row] => spans.push((first_row + row, 1)),
+                    [row] => spans.extend_from_slice(&[[first_row + row, 1]])?,
                     rows => {
-                        spans.push((members.len() as u32, rows.len() as u32));
-                        members.extend(rows.iter().map(|row| first_row + row));
+                        spans.extend_from_slice(&[[members.len() as u32, rows.len() as u32]])?;
+                        members.extend(rows.iter().map(|row| first_row + row))?;
                     }
                 }
             }
         }
         self.rows += added.rows;
+        Ok(())
     }
 
-    fn lists(&mut self) -> &mut Lists {
-        self.lists.get_or_insert_with(|| Lists::new((0..self.rows as u32).collect(), self.rows))
+    /// Only the rows in the ascending `slots`, at their positions. `number` renumbers their points, up to `points`.
+    pub(crate) fn swept(&self, slots: &[u32], number: impl Fn(u32) -> u32, points: usize) -> Result<Self> {
+        let point_of_row = collected(slots.iter().map(|&slot| number(self.point_of(slot as usize))));
+        let are_distinct = points == slots.len() && point_of_row.iter().copied().eq(0..points as u32);
+        let groups = if are_distinct { Self::distinct(points) } else { Self::from_points(point_of_row, points)? };
+        let mut positions = collected(slots.iter().map(|&slot| self.position(slot)));
+        let skipped = self.next_position() - slots.len() as Position;
+        while positions.last().is_some_and(|&last| last == positions.len() as Position - 1 + skipped) {
+            positions.pop();
+        }
+        positions.shrink_to_fit();
+        groups.at_positions(positions, skipped)
     }
 
-    /// Takes rows from their points, and returns the points that are left with none.
-    pub(crate) fn remove(&mut self, rows: &[u32]) -> Vec<u32> {
-        let lists = self.lists();
-        let mut points: Vec<u32> =
-            rows.iter().map(|&row| std::mem::replace(&mut lists.point_of_row[row as usize], Self::NONE)).collect();
-        points.sort_unstable();
-        points.dedup();
-        points.retain(|&point| {
-            let (start, count) = &mut lists.spans[point as usize];
-            if *count == 1 {
-                (*start, *count) = (0, 0);
-                return true;
-            }
-            let members = &mut lists.members[*start as usize..][..*count as usize];
-            let kept: Vec<u32> =
-                members.iter().copied().filter(|&row| lists.point_of_row[row as usize] != Self::NONE).collect();
-            members[..kept.len()].copy_from_slice(&kept);
-            (*start, *count) = if let [row] = kept[..] { (row, 1) } else { (*start, kept.len() as u32) };
-            kept.is_empty()
-        });
-        points
+    /// The same rows, of which the first are at the positions `swept`, and the others `skipped` after their slots.
+    pub(crate) fn at_positions(self, swept: Vec<Position>, skipped: u32) -> Result<Self> {
+        let are_in_range = swept.last().is_none_or(|&last| (last as usize) < swept.len() + skipped as usize);
+        let fit = swept.len() <= self.rows && self.rows + skipped as usize <= Self::MOST_ROWS;
+        ensure!(fit && are_in_range && swept.is_sorted_by(|a, b| a < b), "the positions do not match the rows");
+        Ok(Self { swept: (!swept.is_empty()).then(|| swept.into()), skipped, ..self })
     }
 
-    /// The number of positions, which includes those of removed rows.
+    /// What [`at_positions`](Self::at_positions) takes.
+    #[inline]
+    pub(crate) fn positions(&self) -> (&[Position], u32) {
+        (self.swept.as_deref().unwrap_or_default(), self.skipped)
+    }
+
+    /// The position of the row in a slot.
+    #[inline]
+    pub(crate) fn position(&self, slot: u32) -> Position {
+        self.positions().0.get(slot as usize).copied().unwrap_or(slot + self.skipped)
+    }
+
+    /// The position that the next row will get.
+    pub(crate) fn next_position(&self) -> Position {
+        self.rows as Position + self.skipped
+    }
+
+    /// The slot of the row at a position, unless it has been swept out.
+    #[inline]
+    pub(crate) fn slot(&self, position: Position) -> Option<u32> {
+        let swept = self.positions().0;
+        match position.checked_sub(self.skipped) {
+            Some(slot) if slot as usize >= swept.len() => ((slot as usize) < self.rows).then_some(slot),
+            _ => swept.binary_search(&position).ok().map(|slot| slot as u32),
+        }
+    }
+
+    /// The memory of the lists.
+    pub(crate) fn bytes(&self) -> usize {
+        let thinned = |thinned: &Arc<Thinned>| thinned.spans.allocation_size() + 4 * thinned.members.len();
+        let words = |lists: &Lists| lists.point_of_row.len() + 2 * lists.spans.len() + lists.members.len();
+        let lists = self.lists.as_ref().map_or(0, |lists| 4 * words(lists) + lists.thinned.as_ref().map_or(0, thinned));
+        lists + size_of_val(self.positions().0)
+    }
+
+    /// The number of slots, which includes those of removed rows.
     pub fn rows(&self) -> usize {
         self.rows
     }
@@ -169,8 +253,8 @@ impl Groups {
         match &self.lists {
             None => std::slice::from_ref(point),
             Some(lists) => match &lists.spans[*point as usize] {
-                (row, 1) => std::slice::from_ref(row),
-                &(start, count) => &lists.members[start as usize..][..count as usize],
+                [row, 1] => std::slice::from_ref(row),
+                _ => lists.several_members(*point),
             },
         }
     }
@@ -230,11 +314,14 @@ fn find_repeats<'a>(rows: usize, bytes: impl Fn(usize) -> &'a [u8] + Sync, exec:
                 slot = if slot + 1 == size { 0 } else { slot + 1 };
             }
             match slots[slot].checked_sub(1) {
-                Some(first) => found.push((row, first)),
+                Some(first) => {
+                    found.try_reserve(1)?;
+                    found.push((row, first));
+                }
                 None => slots[slot] = row + 1,
             }
         }
         Ok(found)
     })?;
-    Ok(repeats.concat())
+    Ok(collected(repeats.into_iter().flatten()))
 }

@@ -1,4 +1,6 @@
-//! A set of points or rows.
+//! A set of points or slots.
+
+use nearkin_kernels::memory::zeroed;
 
 /// One bit for each position, and the number that are set.
 #[derive(Clone, Debug, Default)]
@@ -10,7 +12,7 @@ pub(crate) struct Mask {
 impl Mask {
     /// The set of `members`, which are below `len`.
     pub fn of(len: usize, members: impl IntoIterator<Item = u32>) -> Self {
-        let mut bits = vec![0u64; len.div_ceil(64)];
+        let mut bits = zeroed::<u64>(len.div_ceil(64));
         members.into_iter().for_each(|member| bits[member as usize / 64] |= 1 << (member % 64));
         Self::of_bits(bits)
     }
@@ -20,7 +22,25 @@ impl Mask {
         Self::of_bits(marks.chunks(64).map(word).collect())
     }
 
-    fn of_bits(bits: Vec<u64>) -> Self {
+    /// Everything below `len`.
+    pub fn full(len: usize) -> Self {
+        let mut bits = vec![u64::MAX; len / 64];
+        bits.extend((!len.is_multiple_of(64)).then(|| (1 << (len % 64)) - 1));
+        Self { bits, count: len }
+    }
+
+    /// Keeps only what `other` also holds.
+    pub fn intersect(&mut self, other: &Self) {
+        let mut bits = std::mem::take(&mut self.bits);
+        bits.iter_mut().zip(other.bits.iter().chain(std::iter::repeat(&0))).for_each(|(own, other)| *own &= other);
+        *self = Self::of_bits(bits);
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.bits[..])
+    }
+
+    pub fn of_bits(bits: Vec<u64>) -> Self {
         Self { count: bits.iter().map(|word| word.count_ones() as usize).sum(), bits }
     }
 

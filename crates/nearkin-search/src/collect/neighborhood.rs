@@ -1,9 +1,10 @@
 //! One query's result, read as rows or as votes.
 
-use super::{Groups, Hit, tied_up_to};
+use super::groups::Groups;
+use super::hit::{Hit, Position, tied_up_to};
 
 /// The points found for one query.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Neighborhood<'a> {
     /// Ordered by distance and then by point. A k-nearest search may give more than it was asked for.
     pub hits: &'a [Hit],
@@ -36,7 +37,14 @@ impl<'a> Neighborhood<'a> {
             return counts[hit.point as usize] as usize;
         }
         let is_own = self.own_row.is_some_and(|row| self.groups.point_of(row as usize) == hit.point);
-        self.groups.members(&hit.point).len() - usize::from(is_own)
+        let members = self.groups.members(&hit.point);
+        // A filter may have kept the own row out.
+        members.len() - usize::from(is_own && self.own_row.is_some_and(|own| members.binary_search(&own).is_ok()))
+    }
+
+    /// How many rows all the hits stand for.
+    pub fn rows(&self) -> usize {
+        self.hits.iter().map(|hit| self.count(hit)).sum()
     }
 
     /// Cuts at the k-th row, or before the rows that are infinitely far unless all are. `None` if there are fewer rows.
@@ -62,7 +70,12 @@ impl<'a> Neighborhood<'a> {
 
     /// Gives `each` the distance and position of up to `limit` rows, ordered by distance and then by position.
     #[inline]
-    pub fn for_each_row(&self, limit: usize, mut each: impl FnMut(f64, u32)) {
+    pub fn for_each_row(&self, limit: usize, mut each: impl FnMut(f64, Position)) {
+        self.for_each_slot(limit, |distance, slot| each(distance, self.groups.position(slot)));
+    }
+
+    #[inline]
+    pub(crate) fn for_each_slot(&self, limit: usize, mut each: impl FnMut(f64, u32)) {
         if self.groups.are_distinct() && self.own_row.is_none() {
             return self.hits[..limit.min(self.hits.len())].iter().for_each(|hit| each(hit.distance, hit.point));
         }

@@ -1,84 +1,15 @@
 //! The one interface between whatever finds neighbours and whatever uses them.
 
-use std::ops::Range;
-
 use bytemuck::Zeroable;
-use nearkin_kernels::memory::zeroed;
+use nearkin_kernels::memory::{fallibly, try_zeroed};
 
-use super::{Groups, Hit, KOrRadius, Neighborhood, Within};
-use crate::exec::ranges;
-use crate::{Exec, Result, ensure};
-
-/// The most neighbours that one call returns, over all its queries: 12 GB of results.
-pub(crate) const MOST_RESULTS: usize = 1 << 30;
-
-#[doc(hidden)]
-pub fn check_results(results: usize) -> Result<()> {
-    ensure!(
-        results <= MOST_RESULTS,
-        "{results} results are more than the limit of {MOST_RESULTS}; use smaller batches"
-    );
-    Ok(())
-}
-
-/// Receives the hits of each query of one block: once each, in any order, with the query's position in the batch.
-pub type Visitor<'v> = Box<dyn FnMut(usize, &[Hit]) + Send + 'v>;
-
-/// Makes the [`Visitor`] of each block. It is called with consecutive ranges of queries, in order, so it can hand each
-/// block its own part of an output. Where the blocks are cut depends on the number of threads.
-pub type Visitors<'a, 'v> = &'a mut (dyn FnMut(Range<usize>) -> Visitor<'v> + Send);
-
-/// Shares the queries among the threads, `size` at a time. Each thread has one `scratch` value.
-pub(crate) fn for_each_block<'v, S>(
-    queries: usize,
-    size: usize,
-    visitors: Visitors<'_, 'v>,
-    exec: &Exec,
-    scratch: impl Fn() -> S + Sync,
-    search: impl Fn(&mut S, Range<usize>, &mut Visitor<'v>) -> Result<()> + Sync,
-) -> Result<()> {
-    exec.begin("searching", queries);
-    let blocks = ranges(queries, size).map(|block| (visitors(block.clone()), block));
-    exec.for_each_with(blocks, scratch, |scratch, (mut visitor, block)| {
-        search(scratch, block.clone(), &mut visitor).inspect(|()| exec.advance(block.len()))
-    })
-}
-
-/// Exactly k rows for each query.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Nearest<Position = u32> {
-    /// The rows of one query.
-    pub k: usize,
-    /// True distances, query after query, ascending for each.
-    pub distances: Vec<f64>,
-    /// The position of each row. Equally distant rows are in order of position.
-    pub rows: Vec<Position>,
-}
-
-impl<Position: From<u32> + Zeroable + Send> Nearest<Position> {
-    /// [`Search::nearest`], with the positions in any wider type.
-    pub fn find(search: &(impl Search + ?Sized), k: usize, exec: &Exec) -> Result<Self> {
-        let k_or_radius = search.checked(KOrRadius::Nearest(k))?;
-        let results = search.queries().saturating_mul(k);
-        check_results(results)?;
-        let (mut distances, mut rows) = (zeroed(results), zeroed::<Position>(results));
-        let (mut distances_left, mut rows_left) = (&mut distances[..], &mut rows[..]);
-        search.visit_unchecked(k_or_radius, exec, &mut |block| {
-            let distances = distances_left.split_off_mut(..block.len() * k).unwrap_or_default();
-            let rows = rows_left.split_off_mut(..block.len() * k).unwrap_or_default();
-            Box::new(move |query, hits| {
-                let (start, neighborhood) = ((query - block.start) * k, search.neighborhood(query, hits));
-                let (distances, rows, mut slot) = (&mut distances[start..][..k], &mut rows[start..][..k], 0);
-                neighborhood.for_each_row(k, |distance, row| {
-                    (distances[slot], rows[slot]) = (distance, row.into());
-                    slot += 1;
-                });
-                assert_eq!(slot, k, "a search gave too few hits");
-            })
-        })?;
-        Ok(Self { k, distances, rows })
-    }
-}
+use super::blocks::Visitors;
+use super::groups::Groups;
+use super::hit::{Hit, KOrRadius};
+use super::neighborhood::Neighborhood;
+use super::ragged::{Buffer, Tally};
+use super::results::{Nearest, Within, check_results};
+use crate::{Error, Exec, Result, ensure};
 
 /// A batch of queries together with the rows that they search.
 pub trait Search: Sync {
@@ -86,12 +17,21 @@ pub trait Search: Sync {
     fn queries(&self) -> usize;
 
     /// The rows that are searched.
+    #[doc(hidden)]
     fn groups(&self) -> &Groups;
 
+    /// Whether a filter keeps some rows out, so that a point may stand for fewer rows than it does in its index.
+    #[doc(hidden)]
+    fn is_filtered(&self) -> bool {
+        false
+    }
+
     /// The row that a query is, if it is a stored row that must not find itself. Either every query has one or none.
+    #[doc(hidden)]
     fn own_row(&self, query: usize) -> Option<u32>;
 
     /// How many rows a query can find, its own included.
+    #[doc(hidden)]
     fn reachable(&self) -> usize {
         self.groups().rows()
     }
@@ -101,19 +41,28 @@ pub trait Search: Sync {
         self.reachable().saturating_sub(usize::from(self.queries() > 0 && self.own_row(0).is_some()))
     }
 
-    /// For implementers: finds the points within `reach` of every query, own rows included. Callers use
-    /// [`visit`](Self::visit), which checks `reach` first.
+    /// For implementers: finds the points within `k_or_radius` of every query, own rows included. Callers use
+    /// [`visit`](Self::visit), which checks `k_or_radius` first.
+    #[doc(hidden)]
     fn visit_unchecked<'v>(&self, k_or_radius: KOrRadius, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()>;
 
-    /// Fails if `reach` cannot be met. Otherwise gives the reach that also makes room for a query's own row.
+    /// The same, where the hits of a radius search need not be sorted.
+    #[doc(hidden)]
+    fn visit_in_any_order<'v>(&self, k_or_radius: KOrRadius, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
+        self.visit_unchecked(k_or_radius, exec, visitors)
+    }
+
+    /// Fails if `k_or_radius` cannot be met. Otherwise gives one that also makes room for a query's own row.
+    #[doc(hidden)]
     fn checked(&self, k_or_radius: KOrRadius) -> Result<KOrRadius> {
         match k_or_radius {
             KOrRadius::Nearest(k) => {
                 let rows = self.findable();
                 let own = self.reachable() - rows;
-                let other = if own == 1 { "other " } else { "" };
                 ensure!(k >= 1, "k must be at least 1");
-                ensure!(k <= rows, "k is {k}, but there are only {rows} {other}rows to choose from");
+                if k > rows {
+                    return Err(Error::TooFewRows { k, rows, besides_own: own == 1 });
+                }
                 Ok(KOrRadius::Nearest(k + own))
             }
             KOrRadius::Within(radius) => {
@@ -138,6 +87,11 @@ pub trait Search: Sync {
         Nearest::find(self, k, exec)
     }
 
+    /// The k nearest rows of each query, or all that it can find if those are fewer.
+    fn at_most(&self, k: usize, exec: &Exec) -> Result<Within> {
+        Within::gather(self, KOrRadius::Nearest(k), |slot| self.groups().position(slot), exec)
+    }
+
     /// Every row at `radius` or less from each query.
     fn within(&self, radius: f64, exec: &Exec) -> Result<Within> {
         Within::find(self, radius, exec)
@@ -147,15 +101,116 @@ pub trait Search: Sync {
     fn reaching(&self, k_or_radius: KOrRadius, exec: &Exec) -> Result<Within> {
         match k_or_radius {
             KOrRadius::Within(radius) => self.within(radius, exec),
-            KOrRadius::Nearest(k) => {
-                let Nearest { distances, rows, .. } = self.nearest(k, exec)?;
-                Ok(Within { offsets: (0..=self.queries()).map(|query| query * k).collect(), distances, rows })
-            }
+            KOrRadius::Nearest(k) => fallibly(|| self.nearest(k, exec).map(Within::from)),
         }
     }
 
     /// For each query and each of the ascending `radii`, how many rows are at that distance or less.
     fn count_within(&self, radii: &[f64], exec: &Exec) -> Result<Vec<usize>> {
-        super::count_within(self, radii, exec)
+        ensure!(!radii.is_empty() && radii.is_sorted(), "the radii must be numbers in ascending order");
+        let width = radii.len();
+        check_results(self.queries().saturating_mul(width))?;
+        let mut counts = try_zeroed(self.queries() * width)?;
+        let mut left = &mut counts[..];
+        self.visit_in_any_order(self.checked(KOrRadius::Within(radii[width - 1]))?, exec, &mut |block| {
+            let counts = left.split_off_mut(..block.len() * width).unwrap_or_default();
+            Box::new(move |query, hits| {
+                let counts = &mut counts[(query - block.start) * width..][..width];
+                let neighborhood = self.neighborhood(query, hits);
+                for hit in hits {
+                    counts[radii[..width - 1].partition_point(|&radius| radius < hit.distance)] +=
+                        neighborhood.count(hit);
+                }
+                (1..width).for_each(|radius| counts[radius] += counts[radius - 1]);
+            })
+        })?;
+        Ok(counts)
+    }
+}
+
+impl<Row: Zeroable + Send> Nearest<Row> {
+    /// [`Search::nearest`], with the positions in any wider type.
+    #[doc(hidden)]
+    pub fn find(search: &(impl Search + ?Sized), k: usize, exec: &Exec) -> Result<Self>
+    where
+        Row: From<u32>,
+    {
+        let groups = search.groups();
+        Self::gather(search, k, |slot| groups.position(slot).into(), exec)
+    }
+
+    /// `name` gives what stands for the row in a slot.
+    pub(crate) fn gather(
+        search: &(impl Search + ?Sized),
+        k: usize,
+        name: impl Fn(u32) -> Row + Sync,
+        exec: &Exec,
+    ) -> Result<Self> {
+        let k_or_radius = search.checked(KOrRadius::Nearest(k))?;
+        let (results, name) = (search.queries().saturating_mul(k), &name);
+        check_results(results)?;
+        let (mut distances, mut rows) = (try_zeroed(results)?, try_zeroed::<Row>(results)?);
+        let (mut distances_left, mut rows_left) = (&mut distances[..], &mut rows[..]);
+        search.visit_unchecked(k_or_radius, exec, &mut |block| {
+            let distances = distances_left.split_off_mut(..block.len() * k).unwrap_or_default();
+            let rows = rows_left.split_off_mut(..block.len() * k).unwrap_or_default();
+            Box::new(move |query, hits| {
+                let (start, neighborhood) = ((query - block.start) * k, search.neighborhood(query, hits));
+                let (distances, rows, mut rank) = (&mut distances[start..][..k], &mut rows[start..][..k], 0);
+                neighborhood.for_each_slot(k, |distance, slot| {
+                    (distances[rank], rows[rank]) = (distance, name(slot));
+                    rank += 1;
+                });
+                assert_eq!(rank, k, "a search gave too few hits");
+            })
+        })?;
+        Ok(Self { k, distances, rows })
+    }
+}
+
+impl<Row: Zeroable + Send> Within<Row> {
+    /// [`Search::within`], with the positions in any wider type.
+    #[doc(hidden)]
+    pub fn find(search: &(impl Search + ?Sized), radius: f64, exec: &Exec) -> Result<Self>
+    where
+        Row: From<u32>,
+    {
+        let groups = search.groups();
+        Self::gather(search, KOrRadius::Within(radius), |slot| groups.position(slot).into(), exec)
+    }
+
+    /// The rows within a radius, or at most the k nearest. `name` gives what stands for the row in a slot.
+    pub(crate) fn gather(
+        search: &(impl Search + ?Sized),
+        k_or_radius: KOrRadius,
+        name: impl Fn(u32) -> Row + Sync,
+        exec: &Exec,
+    ) -> Result<Self> {
+        let queries = search.queries();
+        let (k_or_radius, limit) = match k_or_radius {
+            KOrRadius::Nearest(k) if k > search.findable() => (KOrRadius::Nearest(search.reachable().max(1)), k),
+            KOrRadius::Nearest(k) => (search.checked(k_or_radius)?, k),
+            KOrRadius::Within(_) => (search.checked(k_or_radius)?, usize::MAX),
+        };
+        let buffered = |is_known_to_fit| {
+            let buffer = Buffer::new(queries, limit, is_known_to_fit);
+            let outcome = search.visit_unchecked(k_or_radius, &buffer.tally.watching(exec), &mut |block| {
+                let mut block = buffer.block(block);
+                Box::new(move |query, hits| block.take(query, search.neighborhood(query, hits)))
+            });
+            buffer.tally.conclude(outcome).map(|is_whole| is_whole.then_some(buffer))
+        };
+        fallibly(|| {
+            if let Some(buffer) = buffered(false)? {
+                return buffer.join(name, exec);
+            }
+            // The first queries promise too many results, so all are counted before any more is kept.
+            let tally = Tally::counting();
+            let outcome = search.visit_in_any_order(k_or_radius, &tally.watching(exec), &mut |_| {
+                Box::new(|query, hits| tally.add(1, search.neighborhood(query, hits).rows().min(limit)))
+            });
+            tally.conclude(outcome)?;
+            buffered(true)?.ok_or(Error::OutOfMemory)?.join(name, exec)
+        })
     }
 }

@@ -1,9 +1,10 @@
 //! Scans from the cheapest to the surest. A query that one gives up on goes to the next.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 
-use nearkin_kernels::Isa;
+use nearkin_kernels::{Isa, Shared};
+use once_cell::race::OnceBox;
 
 use super::{Codes, Encoder, FloatEncoder, Scan};
 use crate::collect::{Collector, Hit};
@@ -33,10 +34,12 @@ impl Level {
 #[derive(Clone, Default)]
 pub(crate) struct Cascade {
     /// The point at each position of every level. Empty if the search is exhaustive.
-    pub order: Arc<Vec<u32>>,
+    pub order: Shared<u32>,
+    /// How many of the space's last points the order does not cover yet. They are all measured.
+    pub unpacked: usize,
     pub levels: Vec<Arc<Level>>,
     /// Made when a query first needs it.
-    pub floats: Arc<OnceLock<Option<FloatEncoder>>>,
+    pub floats: Arc<OnceBox<Option<FloatEncoder>>>,
 }
 
 impl Cascade {
@@ -73,7 +76,7 @@ impl Cascade {
                 None => cost::float_point(space, isa),
             };
             let patience = (next / cost::measurement(space)).max(if asked < Self::FLOAT_QUERIES { 0.1 } else { 0.01 });
-            open.answer(level.codes.scan(&self.order, patience), request, exec, visit)?;
+            open.answer(level.codes.scan(&self.order, patience), self.unpacked, request, exec, visit)?;
             if asked >= 16 && 3 * open.positions.len() > 2 * asked {
                 level.resting.store(7, Relaxed);
             }
@@ -81,10 +84,10 @@ impl Cascade {
         let is_dear = matches!(space.metric(), crate::Metric::Minkowski { .. });
         if open.positions.len() >= if is_dear { 1 } else { Self::FLOAT_QUERIES }
             && !self.order.is_empty()
-            && let Some(encoder) = self.floats.get_or_init(|| FloatEncoder::new(space, &self.order))
+            && let Some(encoder) = self.floats.get_or_init(|| Box::new(FloatEncoder::new(space, &self.order)))
         {
             let scan = Scan { encoder: encoder as &dyn Encoder, order: &self.order, packed: None, patience: 0.25 };
-            open.answer(scan, request, exec, visit)?;
+            open.answer(scan, self.unpacked, request, exec, visit)?;
         }
         exhaustive::search(request, &open.queries, exec, &mut |index, hits| visit(open.positions[index], hits))
     }
@@ -100,6 +103,7 @@ impl Open<'_> {
     fn answer(
         &mut self,
         scan: Scan,
+        unpacked: usize,
         request: Request,
         exec: &Exec,
         visit: &mut dyn FnMut(usize, &[Hit]),
@@ -115,7 +119,18 @@ impl Open<'_> {
             results.into_iter().zip(&self.positions).zip(self.queries.chunks(request.space.dimensions()))
         {
             match result {
-                Some(mut collector) => visit(position, collector.finish()),
+                Some(mut collector) => {
+                    if unpacked > 0 {
+                        let last = (request.space.len() - unpacked) as u32..request.space.len() as u32;
+                        request.space.offer(
+                            exec.isa(),
+                            query,
+                            last.filter(|&point| request.allows(point)),
+                            &mut collector,
+                        );
+                    }
+                    visit(position, collector.finish());
+                }
                 None => {
                     positions.push(position);
                     queries.extend_from_slice(query);

@@ -1,7 +1,11 @@
 //! Points packed once, for every later scan.
 
+use std::sync::Arc;
+
+use nearkin_kernels::Shared;
 use nearkin_kernels::exact::Form;
-use nearkin_kernels::tile::{Aligned, BLOCK_ROWS, block_words};
+use nearkin_kernels::memory::collected;
+use nearkin_kernels::tile::{BLOCK_ROWS, block_words};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
@@ -17,7 +21,7 @@ use crate::{Exec, Result};
 
 /// The points in an order of which every prefix is a fair sample, however the rows were sorted.
 pub(crate) fn shuffled(points: impl Iterator<Item = u32>) -> Vec<u32> {
-    let mut order: Vec<u32> = points.collect();
+    let mut order: Vec<u32> = collected(points);
     order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
     order
 }
@@ -38,9 +42,10 @@ pub(crate) fn byte_encoder(space: &Space, order: &[u32]) -> Option<Box<dyn Encod
     })
 }
 
+#[derive(Clone)]
 pub(crate) struct Codes {
-    encoder: Box<dyn Encoder>,
-    blocks: Aligned,
+    encoder: Arc<dyn Encoder>,
+    blocks: Shared<u32>,
     points: usize,
     /// The furthest that coding moved any point.
     error: f64,
@@ -48,23 +53,30 @@ pub(crate) struct Codes {
 
 impl Codes {
     pub fn new(encoder: Box<dyn Encoder>, space: &Space, order: &[u32], exec: &Exec) -> Result<Self> {
-        let mut codes = Self { encoder, blocks: Aligned::default(), points: 0, error: 0.0 };
+        let mut codes = Self { encoder: encoder.into(), blocks: Shared::default(), points: 0, error: 0.0 };
         codes.extend(space, order, exec)?;
         Ok(codes)
     }
 
-    /// Packs the points that have joined the end of `order`.
+    /// Packs the points that have joined the end of `order`. Only whole blocks are followed without a copy.
     pub fn extend(&mut self, space: &Space, order: &[u32], exec: &Exec) -> Result<()> {
         let stride = block_words(self.encoder.words());
         let (whole, step) = (self.points / BLOCK_ROWS, (4096 / space.dimensions()).max(16));
-        self.blocks.resize(order.len().div_ceil(BLOCK_ROWS) * stride);
-        let shares = order[whole * BLOCK_ROWS..].chunks(step * BLOCK_ROWS);
-        let shares = shares.zip(self.blocks[whole * stride..].chunks_mut(step * stride));
-        let errors =
-            exec.map(shares, |(points, blocks)| Ok(self.encoder.encode_points(exec.isa(), space, points, blocks)))?;
-        self.error = errors.into_iter().fold(self.error, f64::max);
+        let Self { encoder, blocks, error, .. } = self;
+        let points = &order[whole * BLOCK_ROWS..];
+        blocks.truncate(whole * stride);
+        blocks.extend_with(points.len().div_ceil(BLOCK_ROWS) * stride, |blocks| {
+            let shares = points.chunks(step * BLOCK_ROWS).zip(blocks.chunks_mut(step * stride));
+            let errors =
+                exec.map(shares, |(points, blocks)| Ok(encoder.encode_points(exec.isa(), space, points, blocks)));
+            errors.map(|errors| *error = errors.into_iter().fold(*error, f64::max))
+        })?;
         self.points = order.len();
         Ok(())
+    }
+
+    pub fn points(&self) -> usize {
+        self.points
     }
 
     pub fn encoder(&self) -> &dyn Encoder {

@@ -13,6 +13,7 @@ use crate::metric::Space;
 use crate::request::Request;
 use crate::{Exec, Result};
 use nearkin_kernels::exact::Form;
+use nearkin_kernels::tile::BLOCK_ROWS;
 
 /// How many stored points stand in for queries when a projection is judged.
 const CALIBRATION_QUERIES: usize = 48;
@@ -21,7 +22,7 @@ const PROJECTED_COLUMNS: std::ops::RangeInclusive<usize> = 32..=1536;
 /// Packed points may take this share of the bytes of the rows as f32.
 const MEMORY_SHARE: f64 = 0.39;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Scans {
     /// The order and the float encoder. Its levels are chosen for each search.
     base: Cascade,
@@ -37,6 +38,9 @@ pub(crate) struct Scans {
 }
 
 impl Scans {
+    /// A batch of more queries repays packing new points for itself alone.
+    pub const QUERIES_FOR_A_COPY: usize = 16;
+
     /// The cascade for a batch of this many queries.
     pub fn cascade(&mut self, request: Request, queries: usize, exec: &Exec) -> Result<Cascade> {
         let (space, isa, count) = (request.space, exec.isa(), request.count());
@@ -68,7 +72,7 @@ impl Scans {
         if self.may_project(request) && saving >= Components::cycles(space) {
             self.project(Request { allowed: None, ..request }, None, exec)?;
         }
-        Ok(self.existing(request.k_or_radius))
+        Ok(self.for_space(request))
     }
 
     /// The cycles of one query once the points are packed, and of this whole batch as they are now.
@@ -99,26 +103,55 @@ impl Scans {
         Ok(scans.existing(request.k_or_radius))
     }
 
-    /// Packs the points that have joined the space. They are not shuffled in, so once they are many, all starts afresh.
+    /// Packs the whole blocks of points that have joined the space. They are not shuffled in, so once they are many, all
+    /// starts afresh.
     pub fn take_in(&mut self, space: &Space, exec: &Exec) -> Result<()> {
-        let known = self.base.order.len();
-        if 4 * space.len() > 5 * self.shuffled {
+        let (known, whole) = (self.base.order.len(), space.len() / BLOCK_ROWS * BLOCK_ROWS);
+        if known == 0 || whole <= known {
+            return Ok(());
+        }
+        let levels = self.bytes.iter_mut().chain(self.projected.iter_mut().map(|(level, _)| level));
+        let mut levels: Vec<_> = levels.collect();
+        if 4 * space.len() > 5 * self.shuffled || levels.iter().any(|level| level.codes.points() != known) {
             *self = Self { spent: self.spent, ..Self::default() };
             return Ok(());
         }
-        Arc::make_mut(&mut self.base.order).extend(known as u32..space.len() as u32);
+        self.base.order.extend(known as u32..whole as u32)?;
         self.base.floats = Arc::default();
-        for level in self.bytes.iter_mut().chain(self.projected.iter_mut().map(|(level, _)| level)) {
-            let level = Arc::get_mut(level).expect("no search runs while an index changes");
-            level.codes.extend(space, &self.base.order, exec)?;
+        for level in &mut levels {
+            let mut codes = level.codes.clone();
+            codes.extend(space, &self.base.order, exec)?;
+            **level = Level::new(codes);
         }
         Ok(())
+    }
+
+    /// The same scans, as far as they serve a space of only the first `points` points.
+    pub fn limited_to(&self, points: usize) -> Self {
+        if points < self.shuffled {
+            return Self::default();
+        }
+        let mut limited = self.clone();
+        if points < self.base.order.len() {
+            limited.base.order.truncate(points);
+            limited.base.floats = Arc::default();
+        }
+        limited
+    }
+
+    pub fn forget_spending(&mut self) {
+        self.spent = 0.0;
     }
 
     /// The memory of the packed points.
     pub fn bytes(&self) -> usize {
         let levels = self.bytes.iter().chain(self.projected.iter().map(|(level, _)| level));
         levels.map(|level| level.codes.bytes()).sum::<usize>() + size_of_val(&self.base.order[..])
+    }
+
+    /// The cascade of all the points of the space.
+    fn for_space(&self, request: Request) -> Cascade {
+        Cascade { unpacked: request.space.len() - self.base.order.len(), ..self.existing(request.k_or_radius) }
     }
 
     fn existing(&self, k_or_radius: KOrRadius) -> Cascade {
@@ -129,7 +162,7 @@ impl Scans {
 
     fn pack_bytes(&mut self, space: &Space, points: impl Iterator<Item = u32>, exec: &Exec) -> Result<()> {
         if self.base.order.is_empty() {
-            self.base.order = Arc::new(shuffled(points));
+            self.base.order = shuffled(points).into();
             self.shuffled = self.base.order.len();
         }
         let order = &self.base.order;
@@ -163,7 +196,8 @@ impl Scans {
             Some((Level::new(Codes::new(components.encoder(count), space, &order, exec)?), request.k_or_radius));
         let held = self.bytes() + space.bytes();
         if held as f64
-            > (1.0 + MEMORY_SHARE) * (4 * space.len() * space.dimensions()).max(space.points().bytes().len()) as f64
+            > (1.0 + MEMORY_SHARE)
+                * (4 * space.len() * space.dimensions()).max(space.len() * space.point_bytes()) as f64
         {
             self.bytes = None;
         }
@@ -179,7 +213,7 @@ impl Scans {
             KOrRadius::Within(radius) => bounds.fill(space.reduced_bound(radius)),
             KOrRadius::Nearest(k) => {
                 let beyond_itself = Request { k_or_radius: KOrRadius::Nearest(k + 1), ..request };
-                self.existing(beyond_itself.k_or_radius).search(
+                self.for_space(beyond_itself).search(
                     beyond_itself,
                     &calibration_queries,
                     exec,

@@ -1,74 +1,132 @@
 //! A batch of queries on an index: cut into blocks, reduced, and given to an engine.
 
-use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::Index;
-use crate::collect::{Groups, Hit, KOrRadius, Mask, Visitors, count_within, for_each_block};
+use nearkin_kernels::Isa;
+use nearkin_kernels::memory::{collected, fallibly};
+
+use super::condition::Condition;
+use super::filter::Filter;
+use super::ids::Ids;
+use super::version::Index;
+use crate::collect::{Collector, Groups, Hit, KOrRadius, Mask, Position, Visitors, for_each_block};
 use crate::ivf::{Approximate, Subject, Sweep};
-use crate::planner::Planner;
+use crate::planner::{Plan, Planner};
 use crate::request::{Request, Workload};
-use crate::{Exec, MatrixView, Result, Search};
+use crate::{Exec, MatrixView, Result, Search, ensure};
 
 #[derive(Clone)]
 pub(super) enum Queries<'a> {
     Given(MatrixView<'a>),
-    /// Every position, none of which is removed.
-    AllRows,
-    Rows(Cow<'a, [u32]>),
+    /// Every slot, all of which hold a row.
+    AllSlots,
+    Slots(Arc<Vec<u32>>),
 }
 
-/// Queries on an [`Index`]. Run them with the methods of [`Search`].
+/// Queries on an [`Index`]. Run them with [`find`](Self::find), or with the methods of [`Search`].
 #[derive(Clone)]
+#[must_use]
 pub struct Batch<'a> {
-    index: &'a Index,
+    pub(super) index: &'a Index,
     queries: Queries<'a>,
-    filter: Option<Filter>,
-    in_order: bool,
+    filter: Option<Arc<Filter>>,
 }
 
-#[derive(Clone)]
-struct Filter {
-    rows: usize,
-    points: Mask,
-    /// The allowed rows of each point, unless every row is its own point.
-    groups: Option<Groups>,
+impl std::fmt::Debug for Batch<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = formatter.debug_struct("Batch");
+        fields.field("queries", &self.queries()).field("rows", &self.reachable()).finish_non_exhaustive()
+    }
 }
 
-impl<'a> Batch<'a> {
-    pub(super) fn new(index: &'a Index, queries: Queries<'a>) -> Self {
-        Self { index, queries, filter: None, in_order: true }
+impl Index {
+    /// A search for the neighbours of `queries`.
+    pub fn query<'a>(&'a self, queries: MatrixView<'a>) -> Result<Batch<'a>> {
+        self.check_columns("queries", queries)?;
+        Ok(Batch { index: self, queries: Queries::Given(queries), filter: None })
     }
 
+    /// A search for the neighbours of every stored row, each leaving itself out.
+    pub fn query_self(&self) -> Batch<'_> {
+        match self.live_slots {
+            None => Batch { index: self, queries: Queries::AllSlots, filter: None },
+            Some(_) => self.query_slots(collected(self.slots())),
+        }
+    }
+
+    /// A search for the neighbours of the stored rows at these positions, each leaving itself out.
+    pub fn query_rows(&self, positions: &[Position]) -> Result<Batch<'_>> {
+        fallibly(|| Ok(self.query_slots(self.slots_at(positions.iter().copied())?)))
+    }
+
+    /// A search for the neighbours of the stored rows that have these ids, each leaving itself out.
+    pub fn query_ids(&self, ids: &Ids) -> Result<Batch<'_>> {
+        Ok(self.query_slots(self.known_slots(ids)?))
+    }
+
+    pub(super) fn query_slots(&self, slots: Vec<u32>) -> Batch<'_> {
+        Batch { index: self, queries: Queries::Slots(slots.into()), filter: None }
+    }
+}
+
+/// Each filter narrows those before it.
+impl Batch<'_> {
     /// Finds only the rows at these positions. A position that holds no row is ignored.
-    pub fn allowing(self, positions: impl IntoIterator<Item = u32>) -> Self {
-        let present = positions.into_iter().filter(|&row| self.index.contains(row as usize));
-        let rows = Mask::of(self.index.groups.rows(), present);
-        self.among(rows)
+    pub fn allowing(self, positions: impl IntoIterator<Item = Position>) -> Self {
+        let slots = positions.into_iter().filter_map(|position| self.index.live_slot(position));
+        let slots = Mask::of(self.index.groups.rows(), slots);
+        self.among(slots)
+    }
+
+    /// Finds only the rows that have these ids. An id that no row has is ignored.
+    pub fn allowing_ids(self, ids: &Ids) -> Result<Self> {
+        let slots = Mask::of(self.index.groups.rows(), self.index.slots_of(ids, |_| Ok(()))?);
+        Ok(self.among(slots))
     }
 
     /// Finds only the marked rows. The marks run beside [`Index::present`].
-    pub fn allowing_marked(self, marks: &[bool]) -> Self {
-        let index = self.index;
-        if index.removed == 0 && marks.len() == index.rows() {
-            return self.among(Mask::of_marks(marks));
+    pub fn allowing_marked(self, marks: &[bool]) -> Result<Self> {
+        let (index, rows) = (self.index, self.index.rows());
+        ensure!(marks.len() == rows, "allow has {} booleans, but the index has {rows} rows", marks.len());
+        let marked = index.slots().zip(marks).filter(|(_, marked)| **marked).map(|(slot, _)| slot);
+        Ok(self.among(if index.live_slots.is_none() {
+            Mask::of_marks(marks)
+        } else {
+            Mask::of(index.groups.rows(), marked)
+        }))
+    }
+
+    /// Finds only the rows whose attributes meet all these conditions.
+    pub fn matching(self, conditions: &[Condition]) -> Result<Self> {
+        let Index { attributes, groups, live_slots, derived, has_columns, .. } = self.index;
+        // Which attributes there are is not known before the first rows.
+        if conditions.is_empty() || !has_columns {
+            return Ok(self);
         }
-        self.allowing(index.present().zip(marks).filter(|(_, marked)| **marked).map(|(row, _)| row as u32))
+        let tests = conditions.iter().map(|condition| attributes.compile(condition)).collect::<Result<_>>()?;
+        fallibly(|| {
+            let filter = derived.filters.get_or_make(tests, |tests| {
+                let mut slots = attributes.passing(&tests[0], Isa::preferred());
+                tests[1..].iter().for_each(|test| slots.intersect(&attributes.passing(test, Isa::preferred())));
+                live_slots.iter().for_each(|live| slots.intersect(live));
+                Filter::new(slots, groups)
+            });
+            Ok(if self.filter.is_some() {
+                self.among(filter.slots.clone())
+            } else {
+                Self { filter: Some(filter), ..self }
+            })
+        })
     }
 
-    fn among(self, rows: Mask) -> Self {
-        let Index { groups, space, .. } = self.index;
-        let filter = match groups.are_distinct() {
-            true => Filter { rows: rows.count(), points: rows, groups: None },
-            false => Filter {
-                rows: rows.count(),
-                points: Mask::of(space.len(), rows.members().map(|row| groups.point_of(row as usize))),
-                groups: Some(groups.restricted(&rows)),
-            },
-        };
-        Self { filter: Some(filter), ..self }
+    fn among(self, mut slots: Mask) -> Self {
+        self.filter.iter().for_each(|filter| slots.intersect(&filter.slots));
+        Self { filter: Some(Arc::new(Filter::new(slots, &self.index.groups))), ..self }
     }
+}
 
+impl Batch<'_> {
     /// Writes the reduced coordinates of a block of queries.
     fn reduce(&self, block: Range<usize>, exec: &Exec, reduced: &mut Vec<f64>) {
         let Index { space, groups, .. } = self.index;
@@ -76,8 +134,8 @@ impl<'a> Batch<'a> {
         if let Queries::Given(queries) = self.queries {
             return space.reduce(exec.isa(), queries.slice(block), reduced);
         }
-        for (row, reduced) in block.flat_map(|query| self.own_row(query)).zip(reduced.chunks_mut(space.dimensions())) {
-            space.read_point(groups.point_of(row as usize) as usize, reduced);
+        for (slot, reduced) in block.flat_map(|query| self.own_row(query)).zip(reduced.chunks_mut(space.dimensions())) {
+            space.read_point(groups.point_of(slot as usize) as usize, reduced);
         }
     }
 
@@ -87,9 +145,53 @@ impl<'a> Batch<'a> {
         reduced
     }
 
+    /// A query with the values that it was given with.
+    fn given(&self, query: usize) -> Vec<f64> {
+        let (rows, row) = match (&self.queries, self.own_row(query)) {
+            (Queries::Given(queries), _) => (*queries, query),
+            (_, slot) => (self.index.space.points(), self.index.groups.point_of(slot.unwrap_or(0) as usize) as usize),
+        };
+        rows.slice(row..row + 1).to_f64()
+    }
+
+    /// The radius to search again, if rounding under a linear map may have spoilt these hits.
+    #[inline]
+    fn radius_in_doubt(&self, query: usize, request: Request, hits: &[Hit]) -> Option<f64> {
+        let given = request.space.rounds_points().then(|| self.given(query))?;
+        request.space.mapped_query(&given).radius_in_doubt(request.k_or_radius, hits)
+    }
+
+    /// Answers the `reduced` queries, which `query_at` places in the batch.
+    fn search_exactly(
+        &self,
+        (plan, request): (&Plan, Request),
+        (reduced, query_at): (&[f64], impl Fn(usize) -> usize),
+        exec: &Exec,
+        visit: &mut dyn FnMut(usize, &[Hit]),
+    ) -> Result<()> {
+        let mut doubtful = Vec::new();
+        plan.search(request, reduced, exec, &mut |at, hits| match self.radius_in_doubt(query_at(at), request, hits) {
+            None => visit(query_at(at), hits),
+            Some(radius) => doubtful.push((query_at(at), radius)),
+        })?;
+        for (query, radius) in doubtful {
+            let (given, mut collector) = (self.given(query), Collector::new(request.k_or_radius));
+            let (mapped, wider) = (request.space.mapped_query(&given), KOrRadius::Within(radius));
+            plan.search(
+                Request { k_or_radius: wider, in_order: false, ..request },
+                &self.reduced(query, exec),
+                exec,
+                &mut |_, hits| {
+                    hits.iter().for_each(|hit| collector.offer(mapped.true_distance(hit), hit.point));
+                },
+            )?;
+            visit(query, collector.finish());
+        }
+        Ok(())
+    }
+
     fn visit_approximately(&self, sweep: &Sweep, request: Request, exec: &Exec, visitors: Visitors) -> Result<()> {
-        // A few stray queries should not leave the index holding a second engine.
-        let (stragglers, queries) = (Planner::default(), self.queries());
+        let queries = self.queries();
         for_each_block(
             queries,
             sweep.block_size(queries),
@@ -100,10 +202,17 @@ impl<'a> Batch<'a> {
                 let reduce = |part: Range<usize>, reduced: &mut Vec<f64>| {
                     self.reduce(block.start + part.start..block.start + part.end, exec, reduced);
                 };
-                let left =
-                    sweep.run(block.len(), &reduce, &mut |position, hits| visitor(block.start + position, hits))?;
-                let left: Vec<usize> = left.iter().map(|position| block.start + position).collect();
-                if left.is_empty() { Ok(()) } else { self.finish_exactly(&left, request, &stragglers, exec, visitor) }
+                let mut left = Vec::new();
+                let unanswered = sweep.run(block.len(), &reduce, &mut |at, hits| match self.radius_in_doubt(
+                    block.start + at,
+                    request,
+                    hits,
+                ) {
+                    None => visitor(block.start + at, hits),
+                    Some(_) => left.push(block.start + at),
+                })?;
+                left.extend(unanswered.iter().map(|at| block.start + at));
+                if left.is_empty() { Ok(()) } else { self.finish_exactly(&left, request, exec, visitor) }
             },
         )
     }
@@ -113,16 +222,23 @@ impl<'a> Batch<'a> {
         &self,
         left: &[usize],
         request: Request,
-        planner: &Planner,
         exec: &Exec,
         visit: &mut dyn FnMut(usize, &[Hit]),
     ) -> Result<()> {
-        let workload = Workload { queries: left.len(), query: &|at| self.reduced(left[at], exec) };
-        let plan = planner.plan(request, workload, exec)?;
+        let plan =
+            self.plan(request, Workload { queries: left.len(), query: &|at| self.reduced(left[at], exec) }, exec)?;
         left.chunks(plan.block_size(request, left.len(), exec)).try_for_each(|queries| {
             let reduced: Vec<f64> = queries.iter().flat_map(|&query| self.reduced(query, exec)).collect();
-            plan.search(request, &reduced, exec, &mut |position, hits| visit(queries[position], hits))
+            self.search_exactly((&plan, request), (&reduced, |at| queries[at]), exec, visit)
         })
+    }
+
+    fn plan(&self, request: Request, workload: Workload, exec: &Exec) -> Result<Plan> {
+        // A compact index has no room for a second engine.
+        if self.index.is_compact() && self.index.approximate.as_ref().is_some_and(Approximate::has_partitions) {
+            return Planner::default().plan(request, workload, exec);
+        }
+        self.index.planner.plan(request, workload, exec)
     }
 
     fn sweep<'r>(&'r self, request: Request<'r>, exec: &'r Exec) -> Option<Sweep<'r>> {
@@ -130,8 +246,39 @@ impl<'a> Batch<'a> {
         self.index.approximate.as_ref()?.sweep(subject, self.filter.is_some(), self.queries(), exec)
     }
 
-    fn allowed(&self) -> Option<&Mask> {
-        self.filter.as_ref().map(|filter| &filter.points).or(self.index.live.as_ref())
+    fn run(&self, k_or_radius: KOrRadius, in_order: bool, exec: &Exec, visitors: Visitors) -> Result<()> {
+        let (Index { space, groups, .. }, queries) = (self.index, self.queries());
+        match &self.queries {
+            Queries::Given(queries) => space.metric().check(*queries, exec)?,
+            Queries::Slots(slots) if slots.len() < space.len() / 64 => {
+                let points: Vec<u32> = slots.iter().map(|&slot| groups.point_of(slot as usize)).collect();
+                if let Some(rows) = space.rows_out_of_reach(&points)? {
+                    let given =
+                        Batch { index: self.index, queries: Queries::Given(rows.view()), filter: self.filter.clone() };
+                    return given.run(k_or_radius, in_order, exec, visitors);
+                }
+            }
+            _ => space.verify(exec)?,
+        }
+        if self.reachable() == 0 {
+            let mut visitor = visitors(0..queries);
+            (0..queries).for_each(|query| visitor(query, &[]));
+            return Ok(());
+        }
+        let allowed = self.filter.as_deref().map(Filter::points).or(self.index.live_points());
+        let request = Request { space, k_or_radius, allowed, in_order };
+        if let Some(sweep) = self.sweep(request, exec) {
+            return self.visit_approximately(&sweep, request, exec, visitors);
+        }
+        let plan = self.plan(request, Workload { queries, query: &|query| self.reduced(query, exec) }, exec)?;
+        let size = plan.block_size(request, queries, exec);
+        for_each_block(queries, size, visitors, exec, Vec::new, |reduced, block, visitor| {
+            self.reduce(block.clone(), exec, reduced);
+            match space.rounds_points() {
+                true => self.search_exactly((&plan, request), (reduced, |at| block.start + at), exec, visitor),
+                false => plan.search(request, reduced, exec, &mut |at, hits| visitor(block.start + at, hits)),
+            }
+        })
     }
 }
 
@@ -139,52 +286,43 @@ impl Search for Batch<'_> {
     fn queries(&self) -> usize {
         match &self.queries {
             Queries::Given(queries) => queries.rows(),
-            Queries::AllRows => self.index.rows(),
-            Queries::Rows(rows) => rows.len(),
+            Queries::AllSlots => self.index.rows(),
+            Queries::Slots(slots) => slots.len(),
         }
     }
 
     #[inline]
     fn groups(&self) -> &Groups {
-        self.filter.as_ref().and_then(|filter| filter.groups.as_ref()).unwrap_or(&self.index.groups)
+        self.filter.as_deref().and_then(Filter::groups).unwrap_or(&self.index.groups)
+    }
+
+    fn is_filtered(&self) -> bool {
+        self.filter.is_some()
     }
 
     #[inline]
     fn own_row(&self, query: usize) -> Option<u32> {
         match &self.queries {
             Queries::Given(_) => None,
-            Queries::AllRows => Some(query as u32),
-            Queries::Rows(rows) => Some(rows[query]),
+            Queries::AllSlots => Some(query as u32),
+            Queries::Slots(slots) => Some(slots[query]),
         }
     }
 
     fn reachable(&self) -> usize {
-        self.filter.as_ref().map_or(self.index.rows(), |filter| filter.rows)
+        self.filter.as_ref().map_or(self.index.rows(), |filter| filter.slots.count())
     }
 
-    fn count_within(&self, radii: &[f64], exec: &Exec) -> Result<Vec<usize>> {
-        count_within(&Self { in_order: false, ..self.clone() }, radii, exec)
+    fn findable(&self) -> usize {
+        let is_allowed = |slot| self.filter.as_ref().is_none_or(|filter| filter.slots.contains(slot));
+        self.reachable() - usize::from((0..self.queries()).map_while(|query| self.own_row(query)).any(is_allowed))
     }
 
     fn visit_unchecked<'v>(&self, k_or_radius: KOrRadius, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
-        let (space, queries) = (&self.index.space, self.queries());
-        match self.queries {
-            Queries::Given(queries) => space.metric().check(queries, exec)?,
-            _ => space.verify(exec)?,
-        }
-        let request = Request { space, k_or_radius, allowed: self.allowed(), in_order: self.in_order };
-        if let Some(sweep) = self.sweep(request, exec) {
-            return self.visit_approximately(&sweep, request, exec, visitors);
-        }
-        // A compact index has no room for a second engine.
-        let has_partitions = self.index.approximate.as_ref().is_some_and(Approximate::has_partitions);
-        let passing = (self.index.is_compact() && has_partitions).then(Planner::default);
-        let workload = Workload { queries, query: &|query| self.reduced(query, exec) };
-        let plan = passing.as_ref().unwrap_or(&self.index.planner).plan(request, workload, exec)?;
-        let size = plan.block_size(request, queries, exec);
-        for_each_block(queries, size, visitors, exec, Vec::new, |reduced, block, visitor| {
-            self.reduce(block.clone(), exec, reduced);
-            plan.search(request, reduced, exec, &mut |position, hits| visitor(block.start + position, hits))
-        })
+        fallibly(|| self.run(k_or_radius, true, exec, visitors))
+    }
+
+    fn visit_in_any_order<'v>(&self, k_or_radius: KOrRadius, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
+        fallibly(|| self.run(k_or_radius, matches!(k_or_radius, KOrRadius::Nearest(_)), exec, visitors))
     }
 }

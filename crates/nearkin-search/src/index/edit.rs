@@ -1,135 +1,226 @@
-//! Adding and removing rows. A row keeps its position and its id for as long as it is in the index.
+//! Changing an index. A row keeps its position and its id for as long as it is there.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::ids::Directory;
-use super::{Ids, Index, distinct};
-use crate::collect::{Groups, Mask};
+use nearkin_kernels::Shared;
+use nearkin_kernels::memory::{collected, fallibly, zeroed};
+
+use super::attributes::AttributeTable;
+use super::directory::Directory;
+use super::ids::Ids;
+use super::value::Attributes;
+use super::version::{Index, distinct};
+use crate::collect::{Groups, Mask, Position};
 use crate::ivf::{Approximate, EMPTY};
-use crate::planner::Planner;
 use crate::{Error, Exec, MatrixView, Result, ensure};
 
 impl Index {
-    /// Adds rows, and returns their positions. An index with ids needs one for each. If anything is wrong with the rows or
-    /// the ids, nothing is added.
-    pub fn add(&mut self, rows: MatrixView, ids: Option<Ids>, exec: &Exec) -> Result<Range<usize>> {
-        let (first, count) = (self.groups.rows(), rows.rows());
-        self.check_columns("new rows", rows)?;
-        self.metric().check(rows, exec)?;
-        ensure!(first + count <= Groups::MOST_ROWS, "an index takes up to {} rows in its lifetime", Groups::MOST_ROWS);
-        self.check_new_ids(ids.as_ref(), count)?;
-        if count == 0 {
-            return Ok(first..first);
-        }
-        self.approximate.iter_mut().try_for_each(|approximate| approximate.prepare_to_add(exec))?;
-        let (points, groups) = distinct(rows.to_matrix(exec)?, exec)?;
-        let added = self.space.len()..self.space.len() + points.rows();
-        self.space.append(points, exec)?;
+    /// The same rows, each with an id of its own. Without ids, a row is known by its position.
+    pub fn with_ids(&self, ids: Ids) -> Result<Self> {
+        ids.check_distinct()?;
+        self.with_any_ids(ids)
+    }
 
-        // From here on nothing may stop halfway.
-        let steady = exec.uninterrupted().silent();
-        self.groups.append(&groups);
-        if let Some(live) = &mut self.live {
-            added.clone().for_each(|point| live.insert(point as u32));
-        }
-        if let Some(ids) = ids {
-            self.ids.get_or_insert_with(|| Directory::new(Ids::Integers((0..first as i64).collect()))).extend(ids);
-        }
-        self.planner.take_in(&self.space, &steady)?;
-        self.approximate.iter_mut().try_for_each(|approximate| approximate.add(&self.space, added.len(), &steady))?;
-        self.keep_recall(exec)?;
-        Ok(first..first + count)
+    /// There is an id for each row, and several rows may share one.
+    #[doc(hidden)]
+    pub fn with_any_ids(&self, ids: Ids) -> Result<Self> {
+        ensure!(ids.len() == self.rows(), "there are {} ids for {} rows", ids.len(), self.rows());
+        let mut index = self.without_removed(&Exec::default())?;
+        (index.ids, index.derived) = ((!ids.is_empty()).then(|| Directory::new(&ids)).transpose()?, Arc::default());
+        Ok(index)
+    }
+
+    /// The same rows, with these attributes in place of any that they had.
+    pub fn with_attributes(&self, attributes: &Attributes, exec: &Exec) -> Result<Self> {
+        let mut index = self.without_removed(exec)?;
+        (index.attributes, index.derived) = (AttributeTable::define(attributes, 0)?, Arc::default());
+        fallibly(|| index.attributes.extend(attributes, self.rows()))?;
+        Ok(index)
+    }
+
+    /// Adds rows, and returns their positions. An index with ids needs one for each.
+    pub fn add(&mut self, rows: MatrixView, ids: Option<Ids>, exec: &Exec) -> Result<Range<Position>> {
+        self.add_with(rows, ids.as_ref(), &Attributes::new(), exec)
+    }
+
+    /// As [`add`](Self::add), with the rows' attributes. Those of an index's first rows are the ones that all need.
+    pub fn add_with(
+        &mut self,
+        rows: MatrixView,
+        ids: Option<&Ids>,
+        attributes: &Attributes,
+        exec: &Exec,
+    ) -> Result<Range<Position>> {
+        self.change(exec, |index| {
+            let taken = ids.map(|ids| index.slots_of(ids, |_| Ok(()))).transpose()?.unwrap_or_default();
+            if let Some(&slot) = taken.first() {
+                return Err(Error::TakenId(index.ids_in(&[slot]).at(0).describe()));
+            }
+            index.append(rows, ids, attributes, exec)
+        })
+    }
+
+    /// Adds rows, and in the same step removes any that had their ids. Returns their positions, which are new.
+    pub fn upsert(
+        &mut self,
+        rows: MatrixView,
+        ids: &Ids,
+        attributes: &Attributes,
+        exec: &Exec,
+    ) -> Result<Range<Position>> {
+        self.change(exec, |index| {
+            let replaced = index.slots_of(ids, |_| Ok(()))?;
+            let positions = index.append(rows, Some(ids), attributes, exec)?;
+            index.vacate(replaced);
+            Ok(positions)
+        })
     }
 
     /// Removes the rows with these ids, or at these positions if the index has no ids. If one is unknown, nothing is
-    /// removed. A file saved afterwards holds neither their values nor their ids.
+    /// removed. A file saved afterwards holds nothing of them.
     pub fn remove(&mut self, ids: &Ids, exec: &Exec) -> Result<()> {
-        let (mut rows, mut is_known) = (Vec::new(), vec![false; ids.len()]);
-        self.find(ids, |place, row| {
-            is_known[place] = true;
-            rows.push(row);
+        self.change(exec, |index| index.known_slots(ids).map(|slots| index.vacate(slots)))
+    }
+
+    /// Changes a clone, which takes this index's place once all has gone well.
+    fn change<T>(&mut self, exec: &Exec, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mut next = Self { derived: Arc::default(), ..self.clone() };
+        let outcome = fallibly(|| {
+            let outcome = change(&mut next)?;
+            // Sweeping once half is gone costs a constant for each removal. The point of an empty index goes at once.
+            let has_blank = next.live_slots.is_none() && next.live_points.is_some() && next.rows() > 0;
+            if 2 * next.rows() < next.groups.rows() || has_blank {
+                next = next.without_removed(exec)?;
+            }
+            next.keep_recall(exec).map(|()| outcome)
         })?;
-        if let Some(unknown) = is_known.iter().position(|known| !known) {
-            return Err(Error::Invalid(format!("no row has the id {}", ids.describe(unknown))));
-        }
-        rows.sort_unstable();
-        rows.dedup();
-        self.removed += rows.len();
-        // While every row is its own point, the mask alone says which are gone.
-        let emptied = if self.groups.are_distinct() { rows } else { self.groups.remove(&rows) };
-        let points = self.space.len();
-        let live = self.live.get_or_insert_with(|| Mask::of(points, 0..points as u32));
-        emptied.iter().for_each(|&point| live.remove(point));
-        let is_mostly_dead = 2 * live.count() < points;
-        self.approximate.iter_mut().for_each(|approximate| approximate.note_removed(emptied.len()));
-        if is_mostly_dead {
-            *self = self.without_removed(&exec.uninterrupted())?;
-            self.spill_if_compact()?;
-        }
-        self.keep_recall(exec)
+        *self = next;
+        Ok(outcome)
     }
 
-    /// The positions of the rows that have these ids. Without ids, a row's id is its position.
-    pub fn positions(&self, ids: &Ids) -> Result<Vec<u32>> {
-        let mut positions = Vec::with_capacity(ids.len());
-        self.find(ids, |_, row| positions.push(row))?;
-        Ok(positions)
-    }
-
-    /// Gives `each` the place in `ids` and the position of every row that has one of them.
-    fn find(&self, ids: &Ids, mut each: impl FnMut(usize, u32)) -> Result<()> {
-        let mut if_present = |place, row: u32| {
-            if self.contains(row as usize) {
-                each(place, row);
+    fn append(
+        &mut self,
+        rows: MatrixView,
+        ids: Option<&Ids>,
+        attributes: &Attributes,
+        exec: &Exec,
+    ) -> Result<Range<Position>> {
+        let (first, count) = (self.groups.next_position(), rows.rows());
+        self.check_columns("new rows", rows)?;
+        self.metric().check(rows, exec)?;
+        let most = Groups::MOST_ROWS;
+        ensure!(first as usize + count <= most, "an index takes up to {most} rows in its lifetime");
+        match ids {
+            Some(ids) => self.append_ids(ids, count)?,
+            None => {
+                ensure!(self.ids.is_none() || count == 0, "the rows of this index have ids, so new rows need them too");
             }
+        }
+        if count > 0 {
+            if self.rows() == 0 && self.attributes.is_empty() {
+                self.attributes = AttributeTable::define(attributes, self.groups.rows())?;
+            }
+            self.attributes.extend(attributes, count)?;
+            if self.has_columns { self.append_rows(rows, exec)? } else { self.start_with(rows, exec)? }
+        }
+        Ok(first..first + count as Position)
+    }
+
+    fn append_ids(&mut self, ids: &Ids, count: usize) -> Result<()> {
+        ensure!(ids.len() == count, "there are {} ids for {count} rows", ids.len());
+        ids.check_distinct()?;
+        let (groups, live) = (&self.groups, self.live_slots.as_deref());
+        let positions = || Shared::collect((0..groups.rows() as u32).map(|slot| groups.position(slot).into()));
+        let directory = match &mut self.ids {
+            _ if count == 0 => return Ok(()),
+            Some(directory) => directory,
+            absent if matches!(ids, Ids::Names(_)) => absent.insert(Directory::of_names()),
+            absent => absent.insert(Directory::of_integers(positions()?)),
         };
-        match (&self.ids, ids) {
-            (Some(directory), _) => directory.find(ids, if_present)?,
-            (None, Ids::Integers(ids)) => {
-                for (place, &id) in ids.iter().enumerate() {
-                    if_present(place, id.try_into().unwrap_or(Groups::NONE));
-                }
-            }
-            (None, Ids::Names(names)) => {
-                ensure!(names.is_empty(), "this index has no ids, so its rows are known by position and not by name");
-            }
+        directory.extend(ids, |slot| live.is_none_or(|live| live.contains(slot)))
+    }
+
+    fn start_with(&mut self, rows: MatrixView, exec: &Exec) -> Result<()> {
+        let Self { space, groups, mut planner, .. } = Self::new(rows.to_matrix(exec)?, self.metric().clone(), exec)?;
+        planner.forced = self.planner.forced;
+        (self.space, self.groups, self.planner) = (space, groups, planner);
+        (self.has_columns, self.live_points) = (true, None);
+        if let Some(approximate) = &self.approximate {
+            *self = self.approximate(approximate.options(), exec)?;
         }
         Ok(())
     }
 
-    /// The same index, with nothing left of its removed rows but their positions.
-    pub(super) fn without_removed(&self, exec: &Exec) -> Result<Self> {
-        let kept: Vec<u32> = self.subject().request.points().collect();
-        let mut numbers = vec![EMPTY; self.space.len()];
-        kept.iter().zip(0..).for_each(|(&point, number)| numbers[point as usize] = number);
-        let space = self.space.of_points(&kept, exec)?;
-        let number_of_row =
-            |row| if self.contains(row) { numbers[self.groups.point_of(row) as usize] } else { Groups::NONE };
-        let groups = Groups::from_points((0..self.groups.rows()).map(number_of_row).collect(), space.len())?;
-        let renumber = |approximate: &Approximate| approximate.renumbered(|point| numbers[point as usize], exec);
-        let mut planner = Planner::default();
-        planner.forced = self.planner.forced;
-        Ok(Self {
-            ids: self.ids.as_ref().map(|ids| ids.blanked(|row| self.contains(row))),
-            approximate: self.approximate.as_ref().map(renumber).transpose()?,
-            notes: self.notes.clone(),
-            planner,
-            ..Self::of_parts(space, groups)
-        })
+    fn append_rows(&mut self, rows: MatrixView, exec: &Exec) -> Result<()> {
+        let (points, groups) = distinct(rows.to_matrix(exec)?, exec)?;
+        let (first_slot, first_point) = (self.groups.rows(), self.space.len());
+        if self.groups.are_distinct() && !groups.are_distinct() {
+            self.live_points = self.live_slots.clone();
+        }
+        self.space = self.space.appended(points, exec)?;
+        self.groups.append(&groups)?;
+        let added = [
+            (&mut self.live_slots, first_slot..self.groups.rows()),
+            (&mut self.live_points, first_point..self.space.len()),
+        ];
+        for (live, added) in added {
+            live.iter_mut().map(Arc::make_mut).for_each(|live| added.clone().for_each(|new| live.insert(new as u32)));
+        }
+        self.planner = self.planner.grown(first_point, self.space.len());
+        let (space, quiet) = (&self.space, exec.silent());
+        self.approximate
+            .iter_mut()
+            .try_for_each(|approximate| approximate.add(space, space.len() - first_point, &quiet))
     }
 
-    fn check_new_ids(&self, ids: Option<&Ids>, count: usize) -> Result<()> {
-        let Some(ids) = ids else {
-            ensure!(self.ids.is_none() || count == 0, "the rows of this index have ids, so new rows need them too");
-            return Ok(());
-        };
-        ensure!(ids.len() == count, "there are {} ids for {count} rows", ids.len());
-        ids.check_distinct(0..count)?;
-        let mut taken = None;
-        self.find(ids, |place, _| taken = taken.or(Some(place)))?;
-        match taken {
-            Some(taken) => Err(Error::Invalid(format!("the id {} is already in the index", ids.describe(taken)))),
-            None => Ok(()),
+    fn vacate(&mut self, mut slots: Vec<u32>) {
+        if slots.is_empty() {
+            return;
         }
+        slots.sort_unstable();
+        slots.dedup();
+        let before = self.live_points().map_or(self.space.len(), Mask::count);
+        let live = Arc::make_mut(self.live_slots.get_or_insert_with(|| Mask::full(self.groups.rows()).into()));
+        slots.iter().for_each(|&slot| live.remove(slot));
+        if !self.groups.are_distinct() {
+            let mut points = collected(slots.iter().map(|&slot| self.groups.point_of(slot as usize)));
+            self.groups.remove(&slots, |slot| live.contains(slot));
+            points.retain(|point| !self.groups.members(point).iter().any(|&slot| live.contains(slot)));
+            if !points.is_empty() {
+                let live = Arc::make_mut(self.live_points.get_or_insert_with(|| Mask::full(self.space.len()).into()));
+                points.iter().for_each(|&point| live.remove(point));
+            }
+        }
+        let emptied = before - self.live_points().map_or(self.space.len(), Mask::count);
+        self.approximate.iter_mut().for_each(|approximate| approximate.note_removed(emptied));
+    }
+
+    /// The same index, with nothing left of its removed rows.
+    pub(super) fn without_removed(&self, exec: &Exec) -> Result<Self> {
+        if self.live_slots.is_none() && (self.live_points.is_none() || self.rows() == 0) {
+            return Ok(self.clone());
+        }
+        fallibly(|| {
+            let (slots, kept) = (collected(self.slots()), collected(self.subject().request.points()));
+            let mut numbers = zeroed(self.space.len());
+            numbers.fill(EMPTY);
+            kept.iter().zip(0..).for_each(|(&point, number)| numbers[point as usize] = number);
+            let number = |point: u32| numbers[point as usize];
+            let space = self.space.of_points(&kept, exec)?;
+            let groups = self.groups.swept(&slots, number, space.len())?;
+            let renumber = |approximate: &Approximate| approximate.renumbered(number, exec);
+            let mut index = Self {
+                ids: self.ids.as_ref().map(|ids| ids.only(&slots)).transpose()?,
+                attributes: self.attributes.only(&slots)?,
+                approximate: self.approximate.as_ref().map(renumber).transpose()?,
+                planner: self.planner.fresh(),
+                foreign: self.foreign.clone(),
+                notes: self.notes.clone(),
+                ..Self::of_parts(space, groups)
+            };
+            index.spill_if_compact(exec)?;
+            Ok(index)
+        })
     }
 }

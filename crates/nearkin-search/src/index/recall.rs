@@ -1,37 +1,45 @@
 //! Asking an index for a recall, and keeping it.
 
-use super::Index;
+use nearkin_kernels::memory::fallibly;
+
+use super::version::Index;
 use crate::collect::KOrRadius;
 use crate::ivf::{Approximate, Approximation, Subject};
-use crate::request::Engine;
-use crate::request::Request;
-use crate::{Error, Exec, MatrixView, Result, ensure};
+use crate::request::{Engine, Request};
+use crate::{Exec, MatrixView, Result, ensure};
 
 impl Index {
-    /// Makes k-nearest searches approximate, at a recall that the index measures on held-out rows. Returned distances stay
+    /// The same rows, with approximate k-nearest searches at a recall that the index measures. Returned distances stay
     /// true ones. Where exact search is as fast, it is still used.
-    pub fn approximate(mut self, options: Approximation, exec: &Exec) -> Result<Self> {
+    pub fn approximate(&self, options: Approximation, exec: &Exec) -> Result<Self> {
         ensure!(
             !(options.compact && self.space.is_mapping()),
             "an index under the {} metric cannot be compact; leave that out",
             self.metric().name()
         );
-        self.approximate = Some(Approximate::new(options, None, self.subject(), exec)?);
-        self.spill_if_compact()?;
-        Ok(self)
+        fallibly(|| {
+            let mut index =
+                Self { approximate: Some(Approximate::new(options, None, self.subject(), exec)?), ..self.clone() };
+            index.spill_if_compact(exec)?;
+            Ok(index)
+        })
     }
 
     /// Measures the recall on these queries instead of held-out rows, for queries that are unlike the rows. The index keeps
     /// up to 2,000 of them, also in its file, to measure again after it has changed.
     pub fn calibrate(&mut self, queries: MatrixView, exec: &Exec) -> Result<()> {
         ensure!(self.approximate.is_some(), "this index is exact, so there is nothing to calibrate; give it a recall");
+        ensure!(self.has_columns, "this index has no rows yet, so there is nothing to calibrate; add them first");
         self.check_columns("queries", queries)?;
         self.metric().check(queries, exec)?;
-        self.with_approximate(|approximate, subject| approximate.calibrate(queries, subject, exec))
+        let mut index = self.clone();
+        fallibly(|| index.with_approximate(|approximate, subject| approximate.calibrate(queries, subject, exec)))?;
+        *self = index;
+        Ok(())
     }
 
     pub(super) fn subject(&self) -> Subject<'_> {
-        let request = Request::new(&self.space, KOrRadius::Nearest(1), self.live.as_ref());
+        let request = Request::new(&self.space, KOrRadius::Nearest(1), self.live_points());
         Subject { request, forced: self.planner.forced == Some(Engine::Partitions) }
     }
 
@@ -39,22 +47,20 @@ impl Index {
         self.approximate.as_ref().is_some_and(|approximate| approximate.options().compact)
     }
 
-    pub(super) fn spill_if_compact(&mut self) -> Result<()> {
-        if self.is_compact() { self.space.spill() } else { Ok(()) }
+    pub(super) fn spill_if_compact(&mut self, exec: &Exec) -> Result<()> {
+        if self.is_compact() { self.space.spill(exec) } else { Ok(()) }
     }
 
-    /// Measures the recall again if enough has changed. An interruption only puts that off until the next change.
+    /// Measures the recall again if enough has changed.
     pub(super) fn keep_recall(&mut self, exec: &Exec) -> Result<()> {
-        match self.with_approximate(|approximate, subject| approximate.keep_recall(subject, exec)) {
-            Err(Error::Interrupted) => Ok(()),
-            outcome => outcome,
-        }
+        self.with_approximate(|approximate, subject| approximate.keep_recall(subject, exec))
     }
 
+    /// After a failure the index is not to be used, so callers work on a clone.
     fn with_approximate(&mut self, change: impl FnOnce(&mut Approximate, Subject) -> Result<()>) -> Result<()> {
         let Some(mut approximate) = self.approximate.take() else { return Ok(()) };
-        let outcome = change(&mut approximate, self.subject());
+        change(&mut approximate, self.subject())?;
         self.approximate = Some(approximate);
-        outcome
+        Ok(())
     }
 }

@@ -110,13 +110,13 @@ impl Calibrated {
         self.partitions.write(writer, exec)
     }
 
-    pub fn read(reader: &Reader, map: bool, space: &Space) -> Result<Option<Self>> {
+    pub fn read(reader: &Reader, space: &Space) -> Result<Option<Self>> {
         if !reader.has("index.router") {
             return Ok(None);
         }
         let settings: Vec<Setting> = reader.entry("index.settings")?;
         ensure!(settings.iter().all(|setting| setting.k > 0 && setting.cycles > 0.0), "a setting makes no sense");
-        Ok(Some(Self::of(Partitions::read(reader, map, space)?, reader.entry("index.router")?, settings)))
+        Ok(Some(Self::of(Partitions::read(reader, space)?, reader.entry("index.router")?, settings)))
     }
 
     fn of(partitions: Partitions, shape: Shape, settings: Vec<Setting>) -> Self {

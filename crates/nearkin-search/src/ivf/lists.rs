@@ -7,7 +7,6 @@ use nearkin_kernels::tile::{Aligned, BLOCK_ROWS, Rows, block_words, put_row};
 use nearkin_kernels::vectorized;
 
 use super::scoring::Scoring;
-use super::words::Words;
 use crate::store::{Reader, Writer};
 use crate::{Exec, Result, ensure};
 
@@ -20,7 +19,7 @@ pub(super) const NO_LIMIT: i32 = i32::MAX / 2 - 1;
 
 pub(super) struct Lists {
     words: usize,
-    blocks: Words,
+    blocks: Aligned,
     /// The point in each lane.
     points: Vec<u32>,
     list_of_block: Vec<u32>,
@@ -55,10 +54,10 @@ impl Lists {
             }
             Ok(())
         })?;
-        Ok(Self::of(words, Words::Owned(blocks), lanes, list_of_block, members.len()))
+        Ok(Self::of(words, blocks, lanes, list_of_block, members.len()))
     }
 
-    fn of(words: usize, blocks: Words, points: Vec<u32>, list_of_block: Vec<u32>, count: usize) -> Self {
+    fn of(words: usize, blocks: Aligned, points: Vec<u32>, list_of_block: Vec<u32>, count: usize) -> Self {
         let mut lists = Self { words, blocks, points, list_of_block: Vec::new(), runs: vec![Vec::new(); count] };
         list_of_block.into_iter().for_each(|list| lists.assign_next_block(list));
         lists
@@ -78,7 +77,7 @@ impl Lists {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(self.blocks.unverified()) + size_of_val(&self.points[..])
+        size_of_val(&self.blocks[..]) + size_of_val(&self.points[..])
     }
 
     /// The point in each lane.
@@ -100,21 +99,15 @@ impl Lists {
     #[inline]
     pub fn rows(&self, lanes: Range<usize>) -> Result<Rows<'_>> {
         let word = |lane: usize| lane / BLOCK_ROWS * block_words(self.words);
-        self.blocks.verify(word(lanes.start)..word(lanes.end))?;
         Ok(Rows {
-            blocks: &self.blocks.unverified()[word(lanes.start)..],
+            blocks: &self.blocks[word(lanes.start)..],
             words: self.words,
             first: lanes.start as u32,
             count: lanes.len(),
         })
     }
 
-    /// Brings the blocks into memory, so that they can change.
-    pub fn own(&mut self, exec: &Exec) -> Result<()> {
-        self.blocks.own(exec)
-    }
-
-    /// Puts a point in a list. The blocks must be [owned](Self::own).
+    /// Puts a point in a list.
     pub fn insert(&mut self, list: u32, point: u32, bias: u32, codes: &[u32]) {
         let stride = block_words(self.words);
         let free = self.lanes(list).flatten().find(|&lane| self.points[lane] == EMPTY);
@@ -123,7 +116,7 @@ impl Lists {
             self.points.resize(self.points.len() + BLOCK_ROWS, EMPTY);
             self.points.len() - BLOCK_ROWS
         });
-        let Words::Owned(blocks) = &mut self.blocks else { unreachable!("the caller owns the blocks first") };
+        let blocks = &mut self.blocks;
         let start = lane / BLOCK_ROWS * stride;
         if free.is_none() {
             blocks.resize(start + stride);
@@ -136,7 +129,8 @@ impl Lists {
 
     /// A copy with each point renumbered. One that becomes [`EMPTY`] leaves no trace.
     pub fn renumbered(&self, number: impl Fn(u32) -> u32, exec: &Exec) -> Result<Self> {
-        let (mut blocks, mut points) = (self.blocks.copy(exec)?, self.points.clone());
+        let (mut blocks, mut points) = (Aligned::from(bytemuck::cast_slice(&self.blocks)), self.points.clone());
+        exec.check()?;
         let (stride, zeros) = (block_words(self.words), vec![0; self.words]);
         for (lane, point) in points.iter_mut().enumerate().filter(|(_, point)| **point != EMPTY) {
             *point = number(*point);
@@ -144,18 +138,19 @@ impl Lists {
                 put_row(&mut blocks[lane / BLOCK_ROWS * stride..][..stride], lane, UNREACHABLE, &zeros);
             }
         }
-        Ok(Self::of(self.words, Words::Owned(blocks), points, self.list_of_block.clone(), self.len()))
+        Ok(Self::of(self.words, blocks, points, self.list_of_block.clone(), self.len()))
     }
 
     pub fn write<'a>(&'a self, writer: &mut Writer<'a>, exec: &Exec) -> Result<()> {
-        writer.array("index.lists.blocks", self.blocks.verified(exec)?);
+        writer.array("index.lists.blocks", &self.blocks[..]);
+        exec.check()?;
         writer.array("index.lists.points", &self.points[..]);
         writer.array("index.lists.list-of-block", &self.list_of_block[..]);
         Ok(())
     }
 
-    pub fn read(reader: &Reader, map: bool, words: usize, count: usize, points: usize) -> Result<Self> {
-        let blocks = Words::read(reader, "index.lists.blocks", map)?;
+    pub fn read(reader: &Reader, words: usize, count: usize, points: usize) -> Result<Self> {
+        let blocks = Aligned::from(bytemuck::cast_slice(&reader.array::<u32>("index.lists.blocks")?));
         let (lanes, list_of_block): (Vec<u32>, Vec<u32>) =
             (reader.array("index.lists.points")?, reader.array("index.lists.list-of-block")?);
         ensure!(
@@ -165,8 +160,7 @@ impl Lists {
         ensure!(list_of_block.iter().all(|&list| (list as usize) < count), "a block is in an unknown list");
         let lists = Self::of(words, blocks, lanes, list_of_block, count);
         let blocks = lists.list_of_block.len();
-        let fits =
-            lists.points.len() == blocks * BLOCK_ROWS && lists.blocks.unverified().len() == blocks * block_words(words);
+        let fits = lists.points.len() == blocks * BLOCK_ROWS && lists.blocks.len() == blocks * block_words(words);
         ensure!(fits, "the lists' arrays differ in length");
         Ok(lists)
     }

@@ -11,9 +11,9 @@ mod placement;
 mod router;
 mod scoring;
 mod sweep;
-mod words;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use engine::Calibrated;
 pub(crate) use lists::EMPTY;
@@ -70,11 +70,12 @@ pub struct RecallInfo {
     pub measured: BTreeMap<usize, f64>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Approximate {
     state: State,
     /// The user's sample queries, kept to measure again after changes.
-    samples: Option<Matrix>,
-    engine: Option<Calibrated>,
+    samples: Option<Arc<Matrix>>,
+    engine: Option<Arc<Calibrated>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -94,7 +95,7 @@ pub(crate) struct Subject<'a> {
 }
 
 impl Approximate {
-    pub fn new(options: Approximation, samples: Option<Matrix>, subject: Subject, exec: &Exec) -> Result<Self> {
+    pub fn new(options: Approximation, samples: Option<Arc<Matrix>>, subject: Subject, exec: &Exec) -> Result<Self> {
         let (Request { space, .. }, recall) = (subject.request, options.recall);
         ensure!(
             recall > 0.0 && recall <= 1.0,
@@ -113,8 +114,9 @@ impl Approximate {
         if recall < 1.0 && space.dimensions() <= MOST_COLUMNS && (is_large || subject.forced && count >= 10) {
             let points = shuffled_by_content(subject.request, options.seed, exec)?;
             let partitions = Partitions::new(space, &points, pilot_count(count), options.compact, exec)?;
-            let pilots = (&points[..], approximate.samples.as_ref());
-            approximate.engine = Calibrated::measure((partitions, false), subject, pilots, options, exec)?;
+            let pilots = (&points[..], approximate.samples.as_deref());
+            approximate.engine =
+                Calibrated::measure((partitions, false), subject, pilots, options, exec)?.map(Arc::new);
         }
         Ok(approximate)
     }
@@ -132,13 +134,8 @@ impl Approximate {
         let count = queries.rows();
         ensure!(count >= FEWEST_SAMPLES, "calibration needs at least {FEWEST_SAMPLES} queries, but there are {count}");
         let used = random::positions(count, MOST_PILOTS, self.state.options.seed);
-        let earlier = self.samples.replace(queries.select(used.into_iter().map(|query| query as usize)));
+        let earlier = self.samples.replace(queries.select(used.into_iter().map(|query| query as usize)).into());
         self.recalibrate(subject, exec).inspect_err(|_| self.samples = earlier)
-    }
-
-    /// Brings whatever [`add`](Self::add) changes into memory.
-    pub fn prepare_to_add(&mut self, exec: &Exec) -> Result<()> {
-        self.engine.iter_mut().try_for_each(|engine| engine.partitions.lists.own(exec))
     }
 
     /// Takes in the last `count` points of the space.
@@ -146,7 +143,12 @@ impl Approximate {
         self.state.added_since_training += count;
         self.state.changed_since_calibration += count;
         let points: Vec<u32> = ((space.len() - count) as u32..space.len() as u32).collect();
-        self.engine.iter_mut().try_for_each(|engine| engine.partitions.add(space, &points, exec))
+        if let Some(engine) = &mut self.engine {
+            let mut copy = engine.renumbered(|point| point, exec)?;
+            copy.partitions.add(space, &points, exec)?;
+            *engine = copy.into();
+        }
+        Ok(())
     }
 
     pub fn note_removed(&mut self, points: usize) {
@@ -167,7 +169,7 @@ impl Approximate {
 
     /// A copy with each point renumbered. One that becomes [`EMPTY`] leaves no trace.
     pub fn renumbered(&self, number: impl Fn(u32) -> u32, exec: &Exec) -> Result<Self> {
-        let engine = self.engine.as_ref().map(|engine| engine.renumbered(number, exec)).transpose()?;
+        let engine = self.engine.as_ref().map(|engine| engine.renumbered(number, exec)).transpose()?.map(Arc::new);
         Ok(Self { state: self.state.clone(), samples: self.samples.clone(), engine })
     }
 
@@ -178,9 +180,9 @@ impl Approximate {
             let partitions = (engine.partitions.renumbered(live, exec)?, self.state.added_since_training > 0);
             let points = shuffled_by_content(subject.request, options.seed, exec)?;
             if let Some(engine) =
-                Calibrated::measure(partitions, subject, (&points, self.samples.as_ref()), options, exec)?
+                Calibrated::measure(partitions, subject, (&points, self.samples.as_deref()), options, exec)?
             {
-                (self.engine, self.state.changed_since_calibration) = (Some(engine), 0);
+                (self.engine, self.state.changed_since_calibration) = (Some(engine.into()), 0);
                 return Ok(());
             }
         }
@@ -230,7 +232,7 @@ impl Approximate {
         reader.has("index.approximate").then(|| Ok(reader.entry::<State>("index.approximate")?.options)).transpose()
     }
 
-    pub fn read(reader: &Reader, map: bool, space: &Space, exec: &Exec) -> Result<Option<Self>> {
+    pub fn read(reader: &Reader, space: &Space, exec: &Exec) -> Result<Option<Self>> {
         if !reader.has("index.approximate") {
             return Ok(None);
         }
@@ -242,8 +244,8 @@ impl Approximate {
             );
             space.metric().check(samples.view(), exec)?;
         }
-        let (state, engine) = (reader.entry("index.approximate")?, Calibrated::read(reader, map, space)?);
-        Ok(Some(Self { state, samples, engine }))
+        let (state, engine) = (reader.entry("index.approximate")?, Calibrated::read(reader, space)?.map(Arc::new));
+        Ok(Some(Self { state, samples: samples.map(Arc::new), engine }))
     }
 }
 

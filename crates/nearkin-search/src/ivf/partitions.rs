@@ -73,7 +73,7 @@ impl Partitions {
         Ok(Self::of(self.layout.clone(), self.centroids.clone(), self.lists.renumbered(number, exec)?))
     }
 
-    /// Puts new points in the lists of their nearest centroids. The lists must be [owned](Lists::own).
+    /// Puts new points in the lists of their nearest centroids.
     pub fn add(&mut self, space: &Space, points: &[u32], exec: &Exec) -> Result<()> {
         let Layout { scoring, second_list_below, .. } = &self.layout;
         let codes = scoring.encode_points(space, points, exec)?;
@@ -97,13 +97,13 @@ impl Partitions {
         self.lists.write(writer, exec)
     }
 
-    pub fn read(reader: &Reader, map: bool, space: &Space) -> Result<Self> {
+    pub fn read(reader: &Reader, space: &Space) -> Result<Self> {
         let (layout, centroids): (Layout, Vec<u32>) =
             (reader.entry("index.partitions")?, reader.array("index.centroids")?);
         let (words, count) = (layout.scoring.words(), layout.spreads.len());
         ensure!(layout.scoring.grid.origin.len() == space.dimensions(), "the partitions are for other columns");
         ensure!(count > 0 && centroids.len() == count * words, "the centroids do not match the lists");
-        let lists = Lists::read(reader, map, words, count, space.len())?;
+        let lists = Lists::read(reader, words, count, space.len())?;
         Ok(Self::of(layout, centroids, lists))
     }
 }

@@ -30,7 +30,7 @@ const CAUTION: f64 = 10.0;
 /// Trying real queries takes about one part in this many of the time of searching.
 const CHECKED_ONE_IN: f64 = 64.0;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Choice {
     state: State,
     /// The cycles that scans have taken.
@@ -43,7 +43,7 @@ pub(crate) struct Choice {
 }
 
 /// How the tree has done on real queries.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Check {
     /// Their recent cycles as a share of the scan's. It is capped, so that it soon recovers.
     share_of_scan: f64,
@@ -75,7 +75,7 @@ impl Check {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 enum State {
     #[default]
     Untried,
@@ -146,6 +146,15 @@ impl Choice {
         }
         self.spent += batch * (cycles / scan - 1.0);
         Ok(Some((tree, cycles)))
+    }
+
+    /// The same choice, unless its tree holds more than the first `points` points.
+    pub fn limited_to(&self, points: usize) -> Self {
+        if matches!(&self.state, State::Built(tree) if tree.covered > points) { Self::default() } else { self.clone() }
+    }
+
+    pub fn forget_spending(&mut self) {
+        (self.spent, self.overdue) = (0.0, 0.0);
     }
 
     /// The memory of the tree, if there is one.

@@ -1,6 +1,7 @@
 //! The metrics that users choose by name.
 
-use super::{LinearMap, Metric};
+use super::distance::Metric;
+use super::linear::LinearMap;
 use crate::named_choices;
 use crate::{Exec, MatrixView, Result, ensure};
 

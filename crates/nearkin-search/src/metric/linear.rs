@@ -1,6 +1,6 @@
 //! Linear maps, which turn Mahalanobis and learned metrics into Euclidean distance.
 
-use nearkin_kernels::exact::sum;
+use nearkin_kernels::exact::{length, sum};
 use nearkin_linalg::symmetric_eigen;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,8 @@ const ROUNDING: f64 = 1e-6;
 pub struct LinearMap {
     weights: Vec<f64>,
     inputs: usize,
+    /// For each input, how far a step of 1 in it moves the outputs.
+    gains: Vec<f64>,
 }
 
 impl LinearMap {
@@ -25,7 +27,8 @@ impl LinearMap {
     pub fn new(weights: Vec<f64>, inputs: usize) -> Result<Self> {
         ensure!(MatrixView::new(&weights[..], inputs)?.rows() > 0, "a linear map needs at least one output");
         ensure!(weights.iter().all(|weight| weight.is_finite()), "a linear map must be finite");
-        Ok(Self { weights, inputs })
+        let gain = |input: usize| length(&weights[input..].iter().step_by(inputs).copied().collect::<Vec<_>>());
+        Ok(Self { gains: (0..inputs).map(gain).collect(), weights, inputs })
     }
 
     /// The L with LᵀL = M, for a positive semidefinite M.
@@ -86,6 +89,10 @@ impl LinearMap {
     /// L, row by row.
     pub fn weights(&self) -> &[f64] {
         &self.weights
+    }
+
+    pub(super) fn gains(&self) -> &[f64] {
+        &self.gains
     }
 
     /// No output overflows for a difference of two rows whose values are at most this large.

@@ -3,48 +3,64 @@
 //! Cosine, haversine and Mahalanobis are all *reduced* to Euclidean distance between other coordinates, so that one
 //! set of engines serves them all. A reduction is computed in a fixed order, and is the same on every processor.
 
-use nearkin_kernels::exact::{self, Form};
-use nearkin_kernels::memory::{prefetch, zeroed};
-use nearkin_kernels::{Isa, vectorized};
+use std::sync::Arc;
 
+use nearkin_kernels::exact::{self, Form};
+use nearkin_kernels::memory::{prefetch, with_capacity, zeroed};
+use nearkin_kernels::{Isa, Shared, vectorized};
+
+use super::bits;
+use super::distance::{EARTH_RADIUS_KM, Metric};
 use super::points::Points;
 use super::reduce::{COSINE_NOISE, arc_from_chord, cosine_from_squares, to_sphere, to_unit_length, unit_scales};
-use super::{EARTH_RADIUS_KM, Metric};
 use crate::collect::Collector;
-use crate::matrix::{PASS_VALUES, Values};
+use crate::matrix::{PASS_VALUES, Width};
 use crate::with_values;
 use crate::{Exec, Matrix, MatrixView, Result};
 
-/// Distinct points under a metric.
+/// Distinct points under a metric. They never change, and a clone shares them.
+#[derive(Clone)]
 pub(crate) struct Space {
-    pub(super) metric: Metric,
+    pub(super) metric: Arc<Metric>,
     pub(super) points: Points,
     /// The reduced coordinates, where they are more than a factor a point.
-    pub(super) mapped: Option<Matrix>,
+    pub(super) mapped: Option<Points>,
     /// Under cosine, the factor that brings each point to unit length, or 0 for a zero vector.
-    pub(super) scales: Vec<f64>,
+    pub(super) scales: Shared<f64>,
     /// Under a linear map, what is subtracted first, so that a large offset costs no precision.
-    pub(super) origin: Vec<f64>,
+    pub(super) origin: Arc<[f64]>,
+    /// Under a linear map, the furthest that rounding has moved any point.
+    pub(super) rounding: f64,
 }
 
 impl Space {
     /// `points` are not empty and have passed [`Metric::check`].
     pub fn new(points: Matrix, metric: Metric, exec: &Exec) -> Result<Self> {
-        let origin =
-            if matches!(metric, Metric::Mahalanobis { .. }) { points.view().slice(0..1).to_f64() } else { Vec::new() };
-        Self::around(origin, points, metric, exec)
+        Self::of(points.into(), Arc::new(metric), exec)
     }
 
-    pub(super) fn around(origin: Vec<f64>, points: Matrix, metric: Metric, exec: &Exec) -> Result<Self> {
-        let mut space = Self { metric, points: Points::Owned(points), mapped: None, scales: Vec::new(), origin };
-        if space.metric == Metric::Cosine {
-            space.scales = unit_scales(space.points.view(), exec)?;
+    /// The space of an index without rows. It has one point of zeros, since a space is never empty.
+    pub fn blank(width: Width, columns: usize, metric: Arc<Metric>, exec: &Exec) -> Result<Self> {
+        Self::of(Matrix::from_bytes(width, 1, columns, |_| Ok(()))?.into(), metric, exec)
+    }
+
+    pub(super) fn of(points: Points, metric: Arc<Metric>, exec: &Exec) -> Result<Self> {
+        let is_linear = matches!(*metric, Metric::Mahalanobis { .. });
+        let origin = if is_linear { points.view().slice(0..1).to_f64() } else { Vec::new() };
+        Self::around(origin.into(), points, metric, exec)
+    }
+
+    pub(super) fn around(origin: Arc<[f64]>, mut points: Points, metric: Arc<Metric>, exec: &Exec) -> Result<Self> {
+        if *metric == Metric::PackedHamming && points.width() != Width::U8 {
+            points = points.view().to_width(Width::U8, exec)?.into();
         }
-        if space.is_mapping() || space.scales.iter().any(|scale| scale.is_nan()) {
-            space.mapped = Some(space.reduce_all(exec)?);
-            space.scales.iter_mut().for_each(|scale| *scale = if *scale == 0.0 { 0.0 } else { 1.0 });
+        let mut scales = if *metric == Metric::Cosine { unit_scales(points.view(), exec)? } else { Vec::new() };
+        let mut space = Self { metric, points, mapped: None, scales: Shared::default(), origin, rounding: 0.0 };
+        if space.is_mapping() || scales.iter().any(|scale| scale.is_nan()) {
+            space.map_all(exec)?;
+            scales.iter_mut().for_each(|scale| *scale = if *scale == 0.0 { 0.0 } else { 1.0 });
         }
-        Ok(space)
+        Ok(if scales.is_empty() { space } else { Self { scales: scales.into(), ..space } })
     }
 
     pub fn metric(&self) -> &Metric {
@@ -57,17 +73,30 @@ impl Space {
         self.points.view()
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
-        self.points().rows()
+        self.points.len()
+    }
+
+    /// The columns of a point as it was given.
+    #[inline]
+    pub fn columns(&self) -> usize {
+        self.points.columns()
+    }
+
+    /// The bytes that the scorer reads of one point.
+    pub fn point_bytes(&self) -> usize {
+        self.mapped.as_ref().unwrap_or(&self.points).row_bytes()
     }
 
     /// The number of reduced coordinates.
     #[inline]
     pub fn dimensions(&self) -> usize {
-        match &self.metric {
+        match &*self.metric {
             Metric::Mahalanobis { map } => map.outputs(),
             Metric::Haversine | Metric::HaversineRadians => 3,
-            _ => self.points().columns(),
+            Metric::PackedHamming => 8 * self.columns(),
+            _ => self.columns(),
         }
     }
 
@@ -79,7 +108,7 @@ impl Space {
     /// The reduced coordinates, before each point is multiplied by its [`scale`](Self::scale).
     #[inline]
     pub fn unscaled(&self) -> MatrixView<'_> {
-        self.mapped.as_ref().map_or(self.points.view(), Matrix::view)
+        self.mapped.as_ref().unwrap_or(&self.points).view()
     }
 
     #[inline(always)]
@@ -98,6 +127,8 @@ impl Space {
         self.unscaled().read_row(point, reduced);
         if let Some(scale) = self.scales.get(point) {
             reduced.iter_mut().for_each(|value| *value *= scale);
+        } else if matches!(*self.metric, Metric::PackedHamming) {
+            bits::unpack_in_place(reduced);
         }
     }
 
@@ -105,8 +136,8 @@ impl Space {
     #[inline(always)]
     pub fn prefetch_ahead(&self, points: &[u32]) {
         if let Some(&point) = points.get((512 / self.dimensions()).clamp(2, 12)) {
-            let point = point as usize;
-            prefetch(self.unscaled().slice(point..point + 1).bytes());
+            let (point, size) = (point as usize, self.point_bytes());
+            prefetch(self.unscaled().bytes().get(point * size..(point + 1) * size).unwrap_or_default());
             prefetch(self.scales.get(point..point + 1).unwrap_or_default());
         }
     }
@@ -123,21 +154,19 @@ impl Space {
 
     /// The reduced coordinates of these points.
     pub fn gather(&self, points: &[u32]) -> Vec<f64> {
-        let mut gathered = Vec::with_capacity(points.len() * self.dimensions());
+        let mut gathered = with_capacity(points.len() * self.dimensions());
         self.for_each_point(points, |reduced| gathered.extend_from_slice(reduced));
         gathered
     }
 
     /// Whether every reduced coordinate is a whole number from 0 to 255.
     pub fn is_bytes(&self) -> bool {
-        self.scales.is_empty() && matches!(self.unscaled().values(), Values::U8(_))
+        self.scales.is_empty() && self.unscaled().width() == Width::U8
     }
 
     /// The memory of the points.
     pub fn bytes(&self) -> usize {
-        self.points.bytes()
-            + self.mapped.as_ref().map_or(0, |mapped| mapped.view().bytes().len())
-            + size_of_val(&self.scales[..])
+        self.points.bytes() + self.mapped.as_ref().map_or(0, Points::bytes) + size_of_val(&self.scales[..])
     }
 
     /// Measures `points` from a reduced query, and offers them to the collector.
@@ -156,14 +185,14 @@ impl Space {
 
     /// The reduced coordinates of `rows`.
     pub fn reduced(&self, isa: Isa, rows: MatrixView) -> Vec<f64> {
-        let mut reduced = vec![0.0; rows.rows() * self.dimensions()];
+        let mut reduced = zeroed(rows.rows() * self.dimensions());
         self.reduce(isa, rows, &mut reduced);
         reduced
     }
 
     /// Writes the reduced coordinates of `rows`.
     pub fn reduce(&self, isa: Isa, rows: MatrixView, reduced: &mut [f64]) {
-        if !self.is_mapping() && self.metric != Metric::Cosine {
+        if !self.is_mapping() && !matches!(*self.metric, Metric::Cosine | Metric::PackedHamming) {
             return vectorized!(isa, rows.read_rows(reduced));
         }
         let reduced = reduced.chunks_exact_mut(self.dimensions()).enumerate();
@@ -171,10 +200,11 @@ impl Space {
         vectorized!(isa, {
             for (row, reduced) in reduced {
                 rows.read_row(row, if self.is_mapping() { &mut given } else { reduced });
-                match &self.metric {
+                match &*self.metric {
                     Metric::Cosine => to_unit_length(reduced),
+                    Metric::PackedHamming => bits::unpack_in_place(reduced),
                     Metric::Mahalanobis { map } => {
-                        given.iter_mut().zip(&self.origin).for_each(|(value, origin)| *value -= origin);
+                        given.iter_mut().zip(self.origin.iter()).for_each(|(value, origin)| *value -= origin);
                         map.apply(&given, reduced);
                     }
                     Metric::Haversine => to_sphere(given[0].to_radians(), given[1].to_radians(), reduced),
@@ -216,7 +246,7 @@ impl Space {
                 exact::measure(isa, form, query, (values, scales), picked, distances)
             });
         };
-        match (&self.metric, self.form()) {
+        match (&*self.metric, self.form()) {
             (Metric::BruteForce { metric }, _) => {
                 let mut row = vec![0.0; query.len()];
                 vectorized!(isa, {
@@ -226,6 +256,7 @@ impl Space {
                     }
                 });
             }
+            (Metric::PackedHamming, _) => bits::measure(isa, query, rows.bytes(), picked, distances),
             (Metric::Cosine, _) if query.iter().all(|&value| value == 0.0) => distances.fill(1.0),
             (Metric::Cosine, _) => {
                 in_form(Form::ScaledSquares, distances);
@@ -245,7 +276,7 @@ impl Space {
     /// A distance in [`form`](Self::form) that no point within the true distance `bound` exceeds. Its margin covers the
     /// rounding of the scorer. A zero vector under cosine lies at the origin, which is nearer than its true distance.
     pub fn reduced_bound(&self, bound: f64) -> f64 {
-        let reduced = match (&self.metric, self.sphere_radius()) {
+        let reduced = match (&*self.metric, self.sphere_radius()) {
             (Metric::Cosine, _) => (2.0 * bound.max(COSINE_NOISE)).sqrt(),
             (_, Some(radius)) if bound >= 3.0 * radius => f64::INFINITY,
             (_, Some(radius)) => 2.0 * (bound / radius / 2.0).sin(),
@@ -254,29 +285,42 @@ impl Space {
         reduced + reduced.abs() * 1e-10
     }
 
+    /// How far rounding can move a row's mapped coordinates.
+    pub(super) fn rounding_of(&self, row: &[f64]) -> f64 {
+        let Metric::Mahalanobis { map } = &*self.metric else { return 0.0 };
+        let gaps = row.iter().zip(self.origin.iter()).map(|(value, origin)| (value - origin).abs());
+        (row.len() + 2) as f64 * f64::EPSILON * gaps.zip(map.gains()).map(|(gap, gain)| gap * gain).sum::<f64>()
+    }
+
+    /// Whether hits have to pass through [`mapped_query`](Self::mapped_query).
+    pub fn rounds_points(&self) -> bool {
+        matches!(*self.metric, Metric::Mahalanobis { .. })
+    }
+
     pub fn is_mapping(&self) -> bool {
-        matches!(self.metric, Metric::Mahalanobis { .. } | Metric::Haversine | Metric::HaversineRadians)
+        matches!(*self.metric, Metric::Mahalanobis { .. } | Metric::Haversine | Metric::HaversineRadians)
     }
 
     fn sphere_radius(&self) -> Option<f64> {
-        match self.metric {
+        match *self.metric {
             Metric::Haversine => Some(EARTH_RADIUS_KM),
             Metric::HaversineRadians => Some(1.0),
             _ => None,
         }
     }
 
-    fn reduce_all(&self, exec: &Exec) -> Result<Matrix> {
+    fn map_all(&mut self, exec: &Exec) -> Result<()> {
         let (points, dimensions) = (self.points.view(), self.dimensions());
         let step = (PASS_VALUES / 16 / dimensions).max(1);
         let mut reduced = zeroed(self.len() * dimensions);
-        exec.for_each(
-            crate::exec::ranges(self.len(), step).zip(reduced.chunks_mut(step * dimensions)),
-            |(rows, into)| {
-                self.reduce(exec.isa(), points.slice(rows), into);
-                Ok(())
-            },
-        )?;
-        Matrix::new(reduced, dimensions)
+        let blocks = crate::exec::ranges(self.len(), step).zip(reduced.chunks_mut(step * dimensions));
+        let roundings = exec.map(blocks, |(rows, into)| {
+            self.reduce(exec.isa(), points.slice(rows.clone()), into);
+            let rows = if self.rounds_points() { points.slice(rows).to_f64() } else { Vec::new() };
+            Ok(rows.chunks(points.columns()).map(|row| self.rounding_of(row)).fold(0.0, f64::max))
+        })?;
+        self.rounding = roundings.into_iter().fold(0.0, f64::max);
+        self.mapped = Some(Matrix::new(reduced, dimensions)?.into());
+        Ok(())
     }
 }

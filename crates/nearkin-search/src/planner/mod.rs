@@ -1,6 +1,12 @@
 //! Which engine answers a batch.
+//!
+//! Engines are built by the searches that need them, and no search waits for another's. The versions of an index that
+//! grew from one another share their engines, each of which covers the first so many points.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use arc_swap::ArcSwapOption;
 
 use crate::collect::Hit;
 use crate::cost;
@@ -10,34 +16,87 @@ use crate::flat::scans::Scans;
 use crate::kdtree::{Choice, Tree};
 use crate::metric::Space;
 use crate::request::{Engine, Request, Workload};
+use crate::turn::Turns;
 use crate::{Exec, Result};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Planner {
     pub forced: Option<Engine>,
-    scans: Mutex<Scans>,
-    tree: Mutex<Choice>,
+    line: Arc<Line>,
+    /// Serves once a later version has made the line's engines cover points that this one lacks.
+    own: Arc<Workshop>,
+}
+
+/// A line of versions, each with the points of the one before and some more.
+#[derive(Default)]
+struct Line {
+    /// The points of the last version, or 0 while there is only one.
+    points: AtomicUsize,
+    workshop: Workshop,
+}
+
+#[derive(Default)]
+struct Workshop {
+    engines: ArcSwapOption<Engines>,
+    /// Whose turn it is to replace them.
+    turns: Turns,
+}
+
+#[derive(Clone, Default)]
+struct Engines {
+    /// The points of the version that used them last.
+    points: usize,
+    scans: Scans,
+    tree: Choice,
+}
+
+impl Workshop {
+    /// A copy of the engines, as far as they serve a space of this many points.
+    fn engines_for(&self, points: usize) -> Option<Engines> {
+        let engines = self.engines.load();
+        let Engines { scans, tree, .. } = engines.as_deref()?;
+        Some(Engines { points, scans: scans.limited_to(points), tree: tree.limited_to(points) })
+    }
+
+    fn is_ahead_of(&self, points: usize) -> bool {
+        self.engines.load().as_ref().is_some_and(|engines| engines.points > points)
+    }
 }
 
 impl Planner {
+    /// A planner with no engines, that is forced as this one is.
+    pub fn fresh(&self) -> Self {
+        Self { forced: self.forced, ..Self::default() }
+    }
+
+    /// The planner of a version that has grown from `before` points to `after`.
+    pub fn grown(&self, before: usize, after: usize) -> Self {
+        if self
+            .line
+            .points
+            .fetch_update(Relaxed, Relaxed, |last| (last == 0 || last == before).then_some(after))
+            .is_ok()
+        {
+            return Self { own: Arc::default(), ..self.clone() };
+        }
+        // Another version has added other points under the same numbers.
+        let branch = self.fresh();
+        branch.line.points.store(after, Relaxed);
+        branch.line.workshop.engines.store(self.engines_for(before).map(Arc::new));
+        branch
+    }
+
     /// Builds what any search of these points is sure to need.
     pub fn prepare(&self, space: &Space, exec: &Exec) -> Result<()> {
-        *self.tree() = Choice::new(space, exec)?;
+        let engines = Engines { points: space.len(), scans: Scans::default(), tree: Choice::new(space, exec)? };
+        self.line.workshop.engines.store(Some(Arc::new(engines)));
         Ok(())
     }
 
     pub fn plan(&self, request: Request, workload: Workload, exec: &Exec) -> Result<Plan> {
-        let queries = workload.queries;
         request.space.verify(exec)?;
         Ok(match self.forced {
-            None | Some(Engine::Partitions) => {
-                let scan = self.scans().cycles(request, queries, exec);
-                let tree = self.tree().tree(request, workload, scan, exec)?;
-                match tree {
-                    Some((tree, cycles)) => Plan::Tree(tree, cycles),
-                    None => Plan::Scan(self.scans().cascade(request, queries, exec)?),
-                }
-            }
+            None | Some(Engine::Partitions) => self.choose(request, workload, exec)?,
             Some(Engine::Tree) => Tree::new(request.space, exec)?
                 .map_or(Plan::Scan(Cascade::default()), |tree| Plan::Tree(Arc::new(tree), 0.0)),
             Some(Engine::Exhaustive) => Plan::Scan(Cascade::default()),
@@ -45,23 +104,37 @@ impl Planner {
         })
     }
 
-    /// Extends the engines to the points that have joined the space.
-    pub fn take_in(&mut self, space: &Space, exec: &Exec) -> Result<()> {
-        self.scans().take_in(space, exec)
+    fn choose(&self, request: Request, workload: Workload, exec: &Exec) -> Result<Plan> {
+        let (points, queries) = (request.space.len(), workload.queries);
+        let workshop = if self.line.workshop.is_ahead_of(points) { &self.own } else { &self.line.workshop };
+        let turn = workshop.turns.try_take().filter(|_| !workshop.is_ahead_of(points));
+        let mut engines = self.engines_for(points).unwrap_or(Engines { points, ..Engines::default() });
+        if turn.is_none() {
+            // Another search may be building. This one builds only what it pays for by itself, and keeps nothing.
+            engines.scans.forget_spending();
+            engines.tree.forget_spending();
+        }
+        if turn.is_some() || queries > Scans::QUERIES_FOR_A_COPY {
+            engines.scans.take_in(request.space, exec)?;
+        }
+        let scan = engines.scans.cycles(request, queries, exec);
+        let plan = match engines.tree.tree(request, workload, scan, exec)? {
+            Some((tree, cycles)) => Plan::Tree(tree, cycles),
+            None => Plan::Scan(engines.scans.cascade(request, queries, exec)?),
+        };
+        if turn.is_some() {
+            workshop.engines.store(Some(Arc::new(engines)));
+        }
+        Ok(plan)
     }
 
-    /// The memory of the engines that have been built.
-    pub fn bytes(&self) -> usize {
-        let scans = self.scans().bytes();
-        scans + self.tree().bytes()
+    fn engines_for(&self, points: usize) -> Option<Engines> {
+        self.own.engines_for(points).or_else(|| self.line.workshop.engines_for(points))
     }
 
-    fn tree(&self) -> MutexGuard<'_, Choice> {
-        self.tree.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn scans(&self) -> MutexGuard<'_, Scans> {
-        self.scans.lock().unwrap_or_else(PoisonError::into_inner)
+    /// The memory of the engines that have been built for this many points.
+    pub fn bytes(&self, points: usize) -> usize {
+        self.engines_for(points).map_or(0, |engines| engines.scans.bytes() + engines.tree.bytes())
     }
 }
 

@@ -1,19 +1,34 @@
 //! Files that appear whole or not at all.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::fs::{File, Permissions};
+use std::io::{BufWriter, ErrorKind, Write};
 use std::path::Path;
 
 use crate::Error;
 
-/// Lets `write` fill a temporary file beside `path`, and renames it once it is safely on disk.
+/// Where a file is saved. Any path is one, and [`Rewrite`](super::Rewrite) gives another.
+#[derive(Clone, Debug)]
+pub struct Destination<'a> {
+    pub(super) path: &'a Path,
+    /// The most that the file may allow.
+    pub(super) permissions: Option<Permissions>,
+}
+
+impl<'a, P: AsRef<Path> + ?Sized> From<&'a P> for Destination<'a> {
+    fn from(path: &'a P) -> Self {
+        Self { path: path.as_ref(), permissions: None }
+    }
+}
+
+/// Lets `write` fill a temporary file beside the destination, and renames it once it is safely on disk.
 ///
 /// An existing file keeps its permissions, and a symbolic link keeps pointing at it. A pipe, a device or an open
 /// descriptor such as `/dev/stdout` cannot be replaced, so it is written directly.
-pub fn write_atomically<T, E: From<Error>>(
-    path: &Path,
+pub fn write_atomically<'a, T, E: From<Error>>(
+    destination: impl Into<Destination<'a>>,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T, E>,
 ) -> Result<T, E> {
+    let Destination { path, permissions } = destination.into();
     let failed = |cause| Error::Io { path: path.into(), cause };
     let fill = |file: &File| -> Result<T, E> {
         let mut buffered = BufWriter::with_capacity(1 << 16, file);
@@ -33,12 +48,13 @@ pub fn write_atomically<T, E: From<Error>>(
     let mut hidden = tempfile::Builder::new();
     hidden.prefix(".nearkin-");
     let fill_safely = |file: &File| -> Result<T, E> {
-        existing.iter().try_for_each(|existing| file.set_permissions(existing.permissions())).map_err(failed)?;
+        let kept = existing.as_ref().map(|existing| existing.permissions());
+        restrict(file, kept, permissions).map_err(failed)?;
         let outcome = fill(file)?;
-        file.sync_all().map_err(failed)?;
+        sync(file).map_err(failed)?;
         Ok(outcome)
     };
-    let (outcome, temporary) = match nameless::create(folder) {
+    let (outcome, mut temporary) = match nameless::create(folder) {
         Some(file) => (
             fill_safely(&file)?,
             hidden.make_in(folder, |path| nameless::link(&file, path)).map_err(failed)?.into_temp_path(),
@@ -48,8 +64,32 @@ pub fn write_atomically<T, E: From<Error>>(
             (fill_safely(named.as_file())?, named.into_temp_path())
         }
     };
-    temporary.persist(&target).map_err(|error| failed(error.error))?;
+    // Unlike `persist`, this replaces a file that is open on Windows too.
+    std::fs::rename(&temporary, &target).map_err(failed)?;
+    temporary.disable_cleanup(true);
+    // The new name lasts only once the folder is on disk. Not every folder can be opened, and none on Windows.
+    File::open(folder).iter().try_for_each(sync).map_err(failed)?;
     Ok(outcome)
+}
+
+/// Some file systems cannot sync, which is no reason not to save.
+fn sync(file: &File) -> std::io::Result<()> {
+    match file.sync_all() {
+        Err(cause) if matches!(cause.kind(), ErrorKind::Unsupported | ErrorKind::InvalidInput) => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// Gives a new file the permissions of the one that it replaces, but allows others no more than `most` does.
+fn restrict(file: &File, kept: Option<Permissions>, most: Option<Permissions>) -> std::io::Result<()> {
+    #[cfg(unix)]
+    if let Some(most) = &most {
+        use std::os::unix::fs::PermissionsExt;
+        let own = kept.map_or_else(|| file.metadata().map(|new| new.permissions()), Ok)?;
+        return file.set_permissions(Permissions::from_mode(own.mode() & (most.mode() | 0o700)));
+    }
+    let _ = most;
+    kept.map_or(Ok(()), |kept| file.set_permissions(kept))
 }
 
 /// A file that has no name until it is whole leaves nothing behind when its process is killed.

@@ -1,42 +1,40 @@
-//! The arrays of an open file, verified block by block as they are first used.
+//! The arrays of an open file. Every read is verified, since the file may have changed since the last one.
 
 use std::fs::File;
+use std::io::ErrorKind;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{BLOCK_BYTES, Scalar};
-use crate::exec::ranges;
-use crate::{Error, Exec, Result};
+use super::layout::BLOCK_BYTES;
+use crate::{Error, Result};
 
 pub(super) enum Source {
     Memory(Vec<u8>),
-    Mapped(memmap2::Mmap, File),
+    File(File),
 }
 
 impl Source {
-    #[allow(unsafe_code, reason = "mapping a file")]
-    pub fn map(file: File) -> std::io::Result<Self> {
-        // SAFETY: nearkin replaces files by renaming, and never changes bytes that it has written.
-        Ok(Self::Mapped(unsafe { memmap2::Mmap::map(&file) }?, file))
-    }
-
-    /// Reads from the file itself, so that the bytes do not join the process's mapped memory.
     pub fn read(&self, offset: usize, into: &mut [u8]) -> std::io::Result<()> {
-        #[cfg(unix)]
-        if let Self::Mapped(_, file) = self {
-            return std::os::unix::fs::FileExt::read_exact_at(file, into, offset as u64);
-        }
-        into.copy_from_slice(&self.bytes()[offset..][..into.len()]);
-        Ok(())
-    }
-
-    #[inline]
-    pub fn bytes(&self) -> &[u8] {
         match self {
-            Self::Memory(bytes) => bytes,
-            Self::Mapped(map, _) => map,
+            Self::Memory(bytes) => std::io::Read::read_exact(&mut bytes.get(offset..).unwrap_or_default(), into),
+            Self::File(file) => read_at(file, offset, into),
         }
+    }
+}
+
+/// Uses no cursor, which threads and forked processes would share.
+pub(super) fn read_at(file: &File, offset: usize, into: &mut [u8]) -> std::io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::read_exact_at(file, into, offset as u64);
+    #[cfg(windows)]
+    {
+        let mut done = 0;
+        while done < into.len() {
+            match std::os::windows::fs::FileExt::seek_read(file, &mut into[done..], (offset + done) as u64)? {
+                0 => return Err(ErrorKind::UnexpectedEof.into()),
+                count => done += count,
+            }
+        }
+        Ok(())
     }
 }
 
@@ -45,16 +43,11 @@ pub(super) struct Body {
     pub source: Source,
     /// Where the body starts in the source.
     pub start: usize,
-    /// Each block's checksum, and whether the block has matched it.
-    pub checksums: Vec<(u32, AtomicBool)>,
+    pub len: usize,
+    pub checksums: Vec<u32>,
 }
 
 impl Body {
-    #[inline]
-    pub fn bytes(&self) -> &[u8] {
-        &self.source.bytes()[self.start..]
-    }
-
     pub fn refuse(&self, problem: impl Into<String>) -> Error {
         Error::Stored { name: self.name.clone(), problem: problem.into() }
     }
@@ -63,68 +56,52 @@ impl Body {
         self.refuse(format!("the file is damaged: {detail}"))
     }
 
-    #[inline]
-    pub fn verify(&self, span: Range<usize>) -> Result<()> {
-        self.unverified(span).try_for_each(|(block, span)| self.check(block, &self.bytes()[span]))
+    pub fn mismatch(&self, block: usize) -> Error {
+        let changed = "or it was overwritten after it was opened";
+        self.damaged(format!("block {block} does not match its checksum, {changed}"))
     }
 
-    #[inline]
-    fn unverified(&self, span: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
-        let blocks = span.start / BLOCK_BYTES..span.end.div_ceil(BLOCK_BYTES);
-        let span_of = |block: usize| block * BLOCK_BYTES..self.bytes().len().min((block + 1) * BLOCK_BYTES);
-        blocks.filter(|&block| !self.checksums[block].1.load(Relaxed)).map(move |block| (block, span_of(block)))
+    pub fn span_of(&self, block: usize) -> Range<usize> {
+        block * BLOCK_BYTES..self.len.min((block + 1) * BLOCK_BYTES)
     }
 
-    fn check(&self, block: usize, bytes: &[u8]) -> Result<()> {
-        let (checksum, matched) = &self.checksums[block];
-        if crc32fast::hash(bytes) != *checksum {
-            return Err(self.damaged(format!("block {block} does not match its checksum")));
+    pub fn verify(&self, block: usize, bytes: &[u8]) -> Result<()> {
+        if crc32fast::hash(bytes) == self.checksums[block] { Ok(()) } else { Err(self.mismatch(block)) }
+    }
+
+    pub fn read_unverified(&self, offset: usize, into: &mut [u8]) -> Result<()> {
+        self.source.read(self.start + offset, into).map_err(|cause| match cause.kind() {
+            ErrorKind::UnexpectedEof => self.mismatch(offset / BLOCK_BYTES),
+            _ => Error::io(&self.name)(cause),
+        })
+    }
+
+    /// Reads and verifies one block, into the start of `room`.
+    pub fn block<'a>(&self, block: usize, room: &'a mut [u8; BLOCK_BYTES]) -> Result<&'a [u8]> {
+        let span = self.span_of(block);
+        let bytes = &mut room[..span.len()];
+        self.read_unverified(span.start, bytes)?;
+        self.verify(block, bytes)?;
+        Ok(bytes)
+    }
+
+    /// Reads and verifies any span.
+    pub fn read(&self, mut offset: usize, mut into: &mut [u8]) -> Result<()> {
+        // Few enough to be verified while they are in the cache.
+        const BLOCKS_AT_ONCE: usize = 16;
+        while !into.is_empty() {
+            let (block, skipped) = (offset / BLOCK_BYTES, offset % BLOCK_BYTES);
+            let whole = if skipped == 0 { (into.len() / BLOCK_BYTES).min(BLOCKS_AT_ONCE) } else { 0 };
+            let part;
+            (part, into) = into.split_at_mut(into.len().min(whole.max(1) * BLOCK_BYTES - skipped));
+            if whole == 0 {
+                part.copy_from_slice(&self.block(block, &mut [0; BLOCK_BYTES])?[skipped..][..part.len()]);
+            } else {
+                self.read_unverified(offset, part)?;
+                (block..).zip(part.chunks(BLOCK_BYTES)).try_for_each(|(block, bytes)| self.verify(block, bytes))?;
+            }
+            offset += part.len();
         }
-        matched.store(true, Relaxed);
         Ok(())
-    }
-
-    fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
-        self.source.read(self.start + offset, into).map_err(Error::io(&self.name))
-    }
-}
-
-/// An array that stays in its file. Spans count bytes from the array's start.
-#[derive(Clone)]
-pub(crate) struct Mapped {
-    pub(super) body: Arc<Body>,
-    pub(super) span: Range<usize>,
-}
-
-impl Mapped {
-    /// The values, which mean nothing until they are verified.
-    #[inline]
-    pub fn values<T: Scalar>(&self) -> &[T] {
-        bytemuck::cast_slice(&self.body.bytes()[self.span.clone()])
-    }
-
-    #[inline]
-    pub fn verify(&self, span: Range<usize>) -> Result<()> {
-        self.body.verify(self.span.start + span.start..self.span.start + span.end)
-    }
-
-    pub fn verify_all(&self, exec: &Exec) -> Result<()> {
-        exec.for_each(ranges(self.span.len(), 256 * BLOCK_BYTES), |span| self.verify(span))
-    }
-
-    /// Verifies and copies some bytes, without mapping them in.
-    pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
-        let offset = self.span.start + offset;
-        for (block, span) in self.body.unverified(offset..offset + into.len()) {
-            let mut bytes = vec![0; span.len()];
-            self.body.read(span.start, &mut bytes)?;
-            self.body.check(block, &bytes)?;
-        }
-        self.body.read(offset, into)
-    }
-
-    /// The error for contents that pass their checksums and still make no sense.
-    pub fn damaged(&self, detail: impl std::fmt::Display) -> Error {
-        self.body.damaged(detail)
     }
 }

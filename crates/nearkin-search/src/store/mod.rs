@@ -5,89 +5,23 @@
 
 mod atomic;
 mod body;
+mod layout;
+mod lazy;
 mod read;
+mod rewrite;
 mod scratch;
 mod write;
 
-use std::collections::BTreeMap;
-
-pub use atomic::write_atomically;
-pub(crate) use body::Mapped;
+pub use atomic::{Destination, write_atomically};
+#[doc(hidden)]
+pub use layout::Scalar;
+pub use layout::{Kind, VERSION};
+pub(crate) use lazy::{FileArray, Paged, Uncached};
 pub use read::Reader;
+pub use rewrite::Rewrite;
 pub(crate) use scratch::Scratch;
-use serde::{Deserialize, Serialize};
 #[doc(hidden)]
 pub use write::Writer;
-
-#[cfg(target_endian = "big")]
-compile_error!("arrays are stored as they lie in memory, and the format is little-endian");
-
-/// The format version that this release writes, and the newest that it reads.
-pub const VERSION: u32 = 1;
-
-const MAGIC: &[u8; 8] = b"NEARKIN\0";
-/// Each block of the body has its own checksum, so that a mapped array can be verified as it is used.
-const BLOCK_BYTES: usize = 16 << 10;
-/// The body and each array in it start at a multiple of this.
-const ALIGNMENT: usize = 64;
-
-/// What a file holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    /// A fitted model.
-    Model,
-    /// A search index.
-    Index,
-}
-
-/// The first bytes of a file. The header, the block checksums and the body follow.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-struct Preamble {
-    magic: [u8; 8],
-    version: u32,
-    /// Of everything after this field and before the body.
-    checksum: u32,
-    header_bytes: u64,
-    body_bytes: u64,
-}
-
-const CHECKED_FROM: usize = std::mem::offset_of!(Preamble, header_bytes);
-
-#[derive(Serialize, Deserialize)]
-struct Header {
-    kind: Kind,
-    /// The release that wrote the file.
-    writer: String,
-    entries: BTreeMap<String, serde_json::Value>,
-    arrays: BTreeMap<String, Extent>,
-}
-
-/// Where an array lies in the body.
-#[derive(Serialize, Deserialize)]
-struct Extent {
-    #[serde(rename = "type")]
-    type_name: String,
-    offset: usize,
-    bytes: usize,
-}
-
-/// A number type that arrays can be stored in.
-#[doc(hidden)]
-pub trait Scalar: bytemuck::Pod {
-    /// Its name in the header.
-    const NAME: &'static str;
-}
-
-macro_rules! scalars {
-    ($($type:ident),*) => {$(
-        impl Scalar for $type {
-            const NAME: &'static str = stringify!($type);
-        }
-    )*};
-}
-scalars!(u8, u32, i64, f32, f64);
 
 #[cfg(test)]
 mod tests {
@@ -98,7 +32,7 @@ mod tests {
         writer.entry("k", &3);
         writer.array("bytes", &[1u8, 2, 3][..]);
         writer.array("floats", vec![0.5f64, 2.0]);
-        writer.to_bytes()
+        writer.to_bytes(&crate::Exec::default()).unwrap()
     }
 
     #[test]

@@ -1,74 +1,105 @@
 //! Opening a file, and verifying what is read from it.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::num::NonZeroUsize;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use nearkin_kernels::memory::zeroed;
+use nearkin_kernels::Shared;
+use nearkin_kernels::memory::try_zeroed;
 use serde::de::DeserializeOwned;
 
-use super::body::{Body, Mapped, Source};
-use super::{ALIGNMENT, BLOCK_BYTES, CHECKED_FROM, Header, Kind, MAGIC, Preamble, Scalar, VERSION};
+use super::body::{Body, Source};
+use super::layout::{ALIGNMENT, BLOCK_BYTES, CHECKED_FROM, Header, Kind, MAGIC, Preamble, Scalar, VERSION};
+use super::lazy::FileArray;
 use crate::matrix::Width;
-use crate::{Error, Matrix, Result};
+use crate::{Error, Exec, Matrix, Result};
 
 /// An open file. The header is verified on opening, and an array when it is read.
+#[derive(Clone)]
 pub struct Reader {
-    header: Header,
+    header: Arc<Header>,
     body: Arc<Body>,
+    mmap: bool,
+    exec: Exec,
+}
+
+impl std::fmt::Debug for Reader {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Reader").field("name", &self.body.name).field("kind", &self.kind()).finish()
+    }
 }
 
 impl Reader {
     /// Opens a saved model or index.
     pub fn open(path: &Path) -> Result<Self> {
         let mut file = File::open(path).map_err(Error::io(path))?;
-        let name = path.display().to_string();
-        if !file.metadata().map_err(Error::io(path))?.is_file() {
-            let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes).map_err(Error::io(path))?;
-            return Self::parse(name, Source::Memory(bytes));
+        let (name, metadata) = (path.display().to_string(), file.metadata().map_err(Error::io(path))?);
+        if metadata.is_file() {
+            return Self::parse(name, metadata.len() as usize, Source::File(file));
         }
-        Self::parse(name, Source::map(file).map_err(Error::io(path))?)
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).map_err(Error::io(path))?;
+        Self::parse(name, bytes.len(), Source::Memory(bytes))
     }
 
     /// Opens the bytes of a saved model or index.
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
-        Self::parse("saved data".into(), Source::Memory(bytes))
+        Self::parse("saved data".into(), bytes.len(), Source::Memory(bytes))
     }
 
-    fn parse(name: String, source: Source) -> Result<Self> {
+    /// Lets an index use the file's own pages for its rows, so that processes share them. While that index is open, the
+    /// file may be replaced or deleted, but must not be changed in place.
+    pub fn with_mmap(self, mmap: bool) -> Self {
+        Self { mmap, ..self }
+    }
+
+    /// The same file, whose arrays are read with these threads and this interrupt.
+    #[doc(hidden)]
+    pub fn using(&self, exec: &Exec) -> Self {
+        Self { exec: exec.clone(), ..self.clone() }
+    }
+
+    fn parse(name: String, len: usize, source: Source) -> Result<Self> {
         let refuse = |problem: &str| Error::Stored { name: name.clone(), problem: problem.into() };
         let truncated = || refuse("the file is truncated or damaged: its length is not the one that it records");
-        let bytes = source.bytes();
-        if !bytes.starts_with(MAGIC) {
+        let first = |count: usize| {
+            let mut bytes = try_zeroed(count)?;
+            match source.read(0, &mut bytes) {
+                Ok(()) => Ok(bytes),
+                Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => Err(truncated()),
+                Err(cause) => Err(Error::io(&name)(cause)),
+            }
+        };
+        let start = first(len.min(size_of::<Preamble>()))?;
+        if !start.starts_with(MAGIC) {
             return Err(refuse("not a nearkin model or index"));
         }
-        let preamble: Preamble =
-            bytemuck::pod_read_unaligned(bytes.get(..size_of::<Preamble>()).ok_or_else(truncated)?);
+        let preamble: Preamble = bytemuck::try_pod_read_unaligned(&start).map_err(|_| truncated())?;
         if !(1..=VERSION).contains(&preamble.version) {
             let found = preamble.version;
             return Err(refuse(&format!("format version {found}, but this nearkin reads up to {VERSION}; upgrade it")));
         }
-        if preamble.header_bytes.saturating_add(preamble.body_bytes) > bytes.len() as u64 {
+        if preamble.header_bytes.saturating_add(preamble.body_bytes) > len as u64 {
             return Err(truncated());
         }
-        let header_end = size_of::<Preamble>() + preamble.header_bytes as usize;
-        let checksums_end = header_end + 4 * (preamble.body_bytes as usize).div_ceil(BLOCK_BYTES);
+        let (header_end, body_bytes) =
+            (size_of::<Preamble>() + preamble.header_bytes as usize, preamble.body_bytes as usize);
+        let checksums_end = header_end + 4 * body_bytes.div_ceil(BLOCK_BYTES);
         let body_start = checksums_end.next_multiple_of(ALIGNMENT);
-        if body_start + preamble.body_bytes as usize != bytes.len() {
+        if body_start + body_bytes != len {
             return Err(truncated());
         }
-        if crc32fast::hash(&bytes[CHECKED_FROM..body_start]) != preamble.checksum {
+        let front = first(body_start)?;
+        if crc32fast::hash(&front[CHECKED_FROM..]) != preamble.checksum {
             return Err(refuse("the file is damaged: its header does not match its checksum"));
         }
-        let header = serde_json::from_slice(&bytes[size_of::<Preamble>()..header_end])
+        let header = serde_json::from_slice(&front[size_of::<Preamble>()..header_end])
             .map_err(|error| refuse(&format!("the file is damaged: {error}")))?;
-        let checksums = bytes[header_end..checksums_end].as_chunks().0.iter();
-        let checksums = checksums.map(|&checksum| (u32::from_le_bytes(checksum), false.into())).collect();
-        Ok(Self { header, body: Arc::new(Body { name, source, start: body_start, checksums }) })
+        let checksums = bytemuck::pod_collect_to_vec(&front[header_end..checksums_end]);
+        let body = Arc::new(Body { name, source, start: body_start, len: body_bytes, checksums });
+        Ok(Self { header: Arc::new(header), body, mmap: false, exec: Exec::default() })
     }
 
     /// Whether this is a model or an index.
@@ -95,7 +126,10 @@ impl Reader {
     /// For `map_err`: whatever is invalid about a file's contents is damage.
     #[doc(hidden)]
     pub fn blame(&self, error: Error) -> Error {
-        if matches!(error, Error::Invalid(_) | Error::Cell { .. }) { self.damaged(error) } else { error }
+        match error {
+            Error::Stored { .. } | Error::Io { .. } | Error::Interrupted | Error::OutOfMemory => error,
+            _ => self.damaged(error),
+        }
     }
 
     /// Whether there is an entry or an array of this name.
@@ -111,67 +145,65 @@ impl Reader {
         T::deserialize(value).map_err(|error| self.damaged(format!("{name}: {error}")))
     }
 
-    /// Verifies and copies an array.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&String, &serde_json::Value)> {
+        self.header.entries.iter()
+    }
+
+    /// Reads and verifies an array.
     #[doc(hidden)]
     pub fn array<T: Scalar>(&self, name: &str) -> Result<Vec<T>> {
-        let bytes = self.borrow::<T>(name)?;
-        let mut values = zeroed(bytes.len() / size_of::<T>());
-        bytemuck::cast_slice_mut(&mut values).copy_from_slice(bytes);
+        let array = self.locate(name, T::NAME, size_of::<T>())?;
+        let mut values = try_zeroed(array.len() / size_of::<T>())?;
+        array.read_all(bytemuck::cast_slice_mut(&mut values), &self.exec)?;
         Ok(values)
     }
 
-    /// Verifies and copies a matrix.
+    /// As [`array`](Self::array), on a cache line.
+    pub(crate) fn shared<T: Scalar>(&self, name: &str) -> Result<Shared<T>> {
+        let (array, mut values) = (self.locate(name, T::NAME, size_of::<T>())?, Shared::default());
+        let read = |values: &mut [T]| array.read_all(bytemuck::cast_slice_mut(values), &self.exec);
+        values.extend_with(array.len() / size_of::<T>(), read)?;
+        Ok(values)
+    }
+
+    /// Reads and verifies a matrix.
     #[doc(hidden)]
     pub fn matrix(&self, name: &str) -> Result<Matrix> {
-        let (width, columns, span) = self.matrix_layout(name)?;
-        self.body.verify(span.clone())?;
-        Matrix::from_bytes(width, span.len() / columns / width.bytes(), columns, |bytes| {
-            bytes.copy_from_slice(&self.body.bytes()[span]);
-            Ok(())
-        })
+        let (array, width, columns) = self.locate_matrix(name)?;
+        let rows = array.len() / columns / width.bytes();
+        Matrix::from_bytes(width, rows, columns, |bytes| array.read_all(bytes, &self.exec))
     }
 
     /// The bytes of all the arrays.
     pub(crate) fn len(&self) -> usize {
-        self.body.bytes().len()
+        self.body.len
     }
 
-    /// Verifies an array, and gives its bytes.
-    pub(crate) fn borrow<T: Scalar>(&self, name: &str) -> Result<&[u8]> {
-        let span = self.span(name, T::NAME, size_of::<T>())?;
-        self.body.verify(span.clone())?;
-        Ok(&self.body.bytes()[span])
+    /// Whether arrays can be left where they are, since that is a file.
+    pub(crate) fn is_file(&self) -> bool {
+        matches!(self.body.source, Source::File(_))
     }
 
-    /// An array that stays where it is, if that is in a file.
-    pub(crate) fn map<T: Scalar>(&self, name: &str) -> Result<Option<Mapped>> {
-        Ok(self.mapped(self.span(name, T::NAME, size_of::<T>())?))
+    pub(crate) fn mmap(&self) -> bool {
+        self.mmap
     }
 
-    /// The same for a matrix, with its type and its number of columns.
-    pub(crate) fn map_matrix(&self, name: &str) -> Result<Option<(Mapped, Width, usize)>> {
-        let (width, columns, span) = self.matrix_layout(name)?;
-        Ok(self.mapped(span).map(|array| (array, width, columns)))
-    }
-
-    fn mapped(&self, span: Range<usize>) -> Option<Mapped> {
-        matches!(self.body.source, Source::Mapped(..)).then(|| Mapped { body: self.body.clone(), span })
-    }
-
-    fn matrix_layout(&self, name: &str) -> Result<(Width, usize, Range<usize>)> {
+    /// Where a matrix lies, with its type and its number of columns.
+    pub(crate) fn locate_matrix(&self, name: &str) -> Result<(FileArray, Width, usize)> {
         let width = self.header.arrays.get(name).and_then(|extent| extent.type_name.parse().ok()).unwrap_or(Width::F64);
         let columns = self.entry::<NonZeroUsize>(name)?.get();
-        Ok((width, columns, self.span(name, width.name(), columns.saturating_mul(width.bytes()))?))
+        Ok((self.locate(name, width.name(), columns.saturating_mul(width.bytes()))?, width, columns))
     }
 
-    /// Where an array of whole items lies in the body.
-    fn span(&self, name: &str, type_name: &str, item_bytes: usize) -> Result<Range<usize>> {
+    /// Where an array of whole items lies.
+    fn locate(&self, name: &str, type_name: &str, item_bytes: usize) -> Result<FileArray> {
         self.header
             .arrays
             .get(name)
             .filter(|extent| extent.type_name == type_name && extent.bytes.is_multiple_of(item_bytes))
             .map(|extent| extent.offset..extent.offset.saturating_add(extent.bytes))
             .filter(|span| span.end <= self.len() && span.start.is_multiple_of(ALIGNMENT))
+            .map(|span| FileArray { body: self.body.clone(), span })
             .ok_or_else(|| self.damaged(format!("it has no {type_name} array {name}")))
     }
 }

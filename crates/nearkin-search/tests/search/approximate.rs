@@ -152,7 +152,7 @@ fn a_seed_gives_one_file_which_opens_to_the_same_answers() {
 }
 
 #[test]
-fn damage_in_a_mapped_file_is_found_on_first_use() {
+fn damage_in_a_compact_file_is_found_before_it_is_used() {
     let ((rows, queries), folder, exec) = (sample(), tempfile::tempdir().unwrap(), Exec::default());
     let (path, options) = (folder.path().join("i.nk"), Approximation { compact: true, ..Approximation::new(0.9) });
     forced(&rows, Metric::Euclidean, options, &exec).save(&path).unwrap();
@@ -162,7 +162,8 @@ fn damage_in_a_mapped_file_is_found_on_first_use() {
         let mut damaged = whole.clone();
         damaged[position] ^= 1;
         std::fs::write(&path, damaged).unwrap();
-        let error = Index::load(&path, &exec).unwrap().query(queries.view()).unwrap().nearest(10, &exec).unwrap_err();
+        let error =
+            Index::load(&path, &exec).and_then(|index| index.query(queries.view())?.nearest(10, &exec)).unwrap_err();
         assert!(error.to_string().contains("checksum"), "{error}");
     }
 }

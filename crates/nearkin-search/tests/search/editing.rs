@@ -33,7 +33,7 @@ fn an_edited_index_answers_as_a_fresh_one() {
                 let removed: Vec<i64> = present.iter().step_by(every).map(|&row| row.into()).collect();
                 index.remove(&Ids::Integers(removed.clone()), &exec).unwrap();
                 present.retain(|&row| removed.binary_search(&row.into()).is_err());
-                present.extend(index.add(added.view(), None, &exec).unwrap().map(|row| row as u32));
+                present.extend(index.add(added.view(), None, &exec).unwrap());
                 values.extend(added.view().to_f64());
                 if step == 3 {
                     index = Index::from_reader(&Reader::from_bytes(bytes(&index)).unwrap(), &exec).unwrap();

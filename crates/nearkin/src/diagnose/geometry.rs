@@ -98,11 +98,12 @@ impl Cloud {
         let mut index = Index::new(mapping.apply(cells, &sample, exec)?, Metric::Euclidean, exec)?;
         if !index.groups().are_distinct() {
             sample = index.groups().first_rows().map(|first| sample[first]).collect();
-            index = Index::new(index.select(index.groups().first_rows())?, Metric::Euclidean, exec)?;
+            index =
+                Index::new(index.select(index.groups().first_rows().map(|row| row as u32))?, Metric::Euclidean, exec)?;
         }
         let nearest =
             (index.rows() > HUB_NEIGHBORS).then(|| index.query_self().nearest(HUB_NEIGHBORS, exec)).transpose()?;
-        let some = random::positions(index.rows(), 500, seed).into_iter().map(|point| point as usize);
+        let some = random::positions(index.rows(), 500, seed);
         let (points, width) = (index.select(some)?.view().to_f64(), index.columns());
         let centre = (0..width).map(|axis| mean(points[axis..].iter().step_by(width).copied())).collect();
         Ok(Self { mapping, centre, index, nearest, sample, rows, seed })

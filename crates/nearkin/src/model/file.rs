@@ -4,9 +4,8 @@ use std::path::Path;
 
 use super::{Model, RowNames, Summary};
 use crate::encode::{CellKind, Cells, UNSEEN};
-use crate::metric::Residence;
 use crate::select::{Decision, Mapping, Method, Predictor};
-use crate::store::{self, Reader, Writer};
+use crate::store::{self, Destination, Reader, Writer};
 use crate::table::{Schema, Targets, Task};
 use crate::{Error, Exec, Index, Result, ensure};
 
@@ -17,15 +16,21 @@ impl Model {
     /// Saves the model, which includes the used columns of its training rows. On any failure, whatever was at `path` stays
     /// whole.
     pub fn save(&self, path: &Path) -> Result<()> {
-        self.writer()?.save(path)
+        self.save_with(path, &Exec::default())
+    }
+
+    /// As [`save`](Self::save), with these threads and this interrupt.
+    pub fn save_with<'a>(&self, destination: impl Into<Destination<'a>>, exec: &Exec) -> Result<()> {
+        self.writer(exec)?.save(destination, exec)
     }
 
     /// The bytes that [`save`](Self::save) would write.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        Ok(self.writer()?.to_bytes())
+        let exec = &Exec::default();
+        self.writer(exec)?.to_bytes(exec)
     }
 
-    fn writer(&self) -> Result<Writer<'_>> {
+    fn writer(&self, exec: &Exec) -> Result<Writer<'_>> {
         let mut writer = Writer::new(store::Kind::Model);
         writer.entry("model.schema", &self.schema);
         writer.entry("model.mapping", &self.mapping);
@@ -42,7 +47,7 @@ impl Model {
         self.cells.iter().for_each(|cells| writer.matrix("model.cells", cells.view()));
         // An exact index is quicker to build again than to read.
         if self.cells.is_none() || self.summary.recall.is_some() {
-            self.predictor.index().write(&mut writer)?;
+            self.predictor.index().write(&mut writer, exec)?;
         }
         Ok(writer)
     }
@@ -55,7 +60,7 @@ impl Model {
     /// As [`load`](Self::load), from a file that is already open or from bytes.
     pub fn from_reader(reader: &Reader, exec: &Exec) -> Result<Self> {
         reader.expect(store::Kind::Model)?;
-        Self::read(reader, &exec.silent()).map_err(|error| reader.blame(error))
+        Self::read(&reader.using(exec), &exec.silent()).map_err(|error| reader.blame(error))
     }
 
     fn read(reader: &Reader, exec: &Exec) -> Result<Self> {
@@ -66,9 +71,7 @@ impl Model {
         let (targets, classes) = read_targets(reader, &schema)?;
         let cells =
             reader.has("model.cells").then(|| Cells::new(reader.matrix("model.cells")?.into(), exec)).transpose()?;
-        let index = (cells.is_none() || summary.recall.is_some())
-            .then(|| Index::read(reader, Residence::Memory, exec))
-            .transpose()?;
+        let index = (cells.is_none() || summary.recall.is_some()).then(|| Index::read(reader, exec)).transpose()?;
         let columns = cells.as_ref().map(|cells| cells.matrix.columns()).or(index.as_ref().map(Index::columns));
         let (kinds, rows) = (checked_kinds(&schema, &mapping, columns.unwrap_or(0))?, targets.len());
         ensure!(

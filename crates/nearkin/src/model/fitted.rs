@@ -59,7 +59,10 @@ impl Model {
     pub(crate) fn training_cells(&self, rows: impl IntoIterator<Item = usize>) -> Result<Cells> {
         Ok(match &self.cells {
             Some(cells) => Cells { matrix: cells.view().select(rows).into(), has_missing: cells.has_missing },
-            None => Cells { matrix: self.predictor.index().select(rows)?.into(), has_missing: false },
+            None => Cells {
+                matrix: self.predictor.index().select(rows.into_iter().map(|row| row as u32))?.into(),
+                has_missing: false,
+            },
         })
     }
 

@@ -209,7 +209,7 @@ impl Predictor {
             return;
         };
         if loaded.replace(query) != Some(query) {
-            let rows = neighborhood.hits.iter().map(|hit| neighborhood.groups.members(&hit.point)[0] as usize);
+            let rows = neighborhood.hits.iter().map(|hit| neighborhood.groups.members(&hit.point)[0]);
             // Only a damaged file can fail to give its rows; the fit then changes no weight.
             if let Ok(points) = self.index().select(rows) {
                 local.load(exec.isa(), &queries.slice(query..query + 1).to_f64(), points.view());

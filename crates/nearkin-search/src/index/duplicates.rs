@@ -1,0 +1,164 @@
+//! Groups of near copies: the connected components of the pairs within a radius.
+//!
+//! No pair is kept. Each joins two sets of a forest as soon as it is found, so memory is linear in the rows.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+use nearkin_kernels::memory::{collected, fallibly, zeroed};
+
+use super::version::Index;
+use crate::collect::{Hit, KOrRadius, Position};
+use crate::exec::ranges;
+use crate::flat::shuffled;
+use crate::ivf::Approximate;
+use crate::{Exec, Result, Search, ensure};
+
+/// A point with this many others in reach is in a crowd, whose members need not all search.
+const CROWD: usize = 1024;
+/// Up to this many points, exact search takes seconds, so it is used even on an approximate index.
+const ALWAYS_EXACT: usize = 50_000;
+/// The k of approximate searches. A point that finds all k within the radius goes on to the next, and at last to all.
+const APPROXIMATE_KS: [usize; 2] = [8, 96];
+const NO_CROWD: u32 = u32::MAX;
+
+/// Disjoint sets of points, which any number of threads may join. A set's root is its first point.
+struct Forest {
+    parents: Vec<AtomicU32>,
+    /// Whether a point's own rows are within the radius of one another, which under `dot` need not be so.
+    reaches_itself: Vec<AtomicBool>,
+    /// A point of the first crowd that was found.
+    crowd: AtomicU32,
+}
+
+impl Forest {
+    fn root(&self, mut point: u32) -> u32 {
+        loop {
+            let parent = self.parents[point as usize].load(Relaxed);
+            let grandparent = self.parents[parent as usize].load(Relaxed);
+            if parent == grandparent {
+                return parent;
+            }
+            self.parents[point as usize].store(grandparent, Relaxed);
+            point = grandparent;
+        }
+    }
+
+    fn join(&self, mut a: u32, mut b: u32) {
+        loop {
+            (a, b) = (self.root(a), self.root(b));
+            let (first, last) = (a.min(b), a.max(b));
+            if a == b || self.parents[last as usize].compare_exchange(last, first, Relaxed, Relaxed).is_ok() {
+                return;
+            }
+        }
+    }
+
+    fn take(&self, point: u32, near: &[Hit]) {
+        for hit in near {
+            match hit.point == point {
+                true => self.reaches_itself[point as usize].store(true, Relaxed),
+                false => self.join(point, hit.point),
+            }
+        }
+        if near.len() >= CROWD {
+            let _the_first_stays = self.crowd.compare_exchange(NO_CROWD, point, Relaxed, Relaxed);
+        }
+    }
+
+    /// A pair with one point outside the crowd is found from that point, and a pair inside it adds nothing. This is the
+    /// shortcut of Afforest (Sutton, Ben-Nun and Barak, 2018).
+    fn must_search(&self, point: u32) -> bool {
+        let crowd = self.crowd.load(Relaxed);
+        crowd == NO_CROWD || self.root(point) != self.root(crowd)
+    }
+}
+
+impl Index {
+    /// The groups of two or more rows that are joined by chains of pairs at `radius` or less. The rows of a group, and
+    /// the groups by their first rows, are in order of position.
+    ///
+    /// On an approximate index of over 50,000 distinct rows, the pairs are found by approximate search.
+    pub fn duplicates(&self, radius: f64, exec: &Exec) -> Result<Vec<Vec<Position>>> {
+        ensure!(!radius.is_nan(), "the radius is not a number");
+        fallibly(|| {
+            let (points, quiet) = (self.space.len() as u32, exec.silent());
+            let (parents, reaches_itself) =
+                (collected((0..points).map(Into::into)), collected((0..points).map(|_| false.into())));
+            let forest = Forest { parents, reaches_itself, crowd: NO_CROWD.into() };
+            let mut open = collected(self.subject().request.points());
+            if open.len() > ALWAYS_EXACT && self.approximate.as_ref().is_some_and(Approximate::has_partitions) {
+                for k in APPROXIMATE_KS {
+                    open = self.join_nearest(&open, k, radius, &forest, exec)?;
+                }
+            }
+            exec.begin("searching", open.len());
+            // Ever larger samples come first, so that a crowd is known before many of its members have searched.
+            let mut open = shuffled(open.into_iter());
+            let (mut start, sampled) = (0, open.len() / 64);
+            open[sampled..].sort_unstable();
+            while start < open.len() {
+                let end = if start < sampled { sampled.min(4 * start + 16) } else { open.len() };
+                for part in ranges(end - start, open.len().div_ceil(8).max(1 << 14)) {
+                    self.join_within(&open[start..][part.clone()], radius, &forest, &quiet)?;
+                    exec.advance(part.len());
+                }
+                start = end;
+            }
+            Ok(self.groups_of(&forest))
+        })
+    }
+
+    fn first_slots(&self, points: &[u32]) -> Vec<u32> {
+        collected(points.iter().map(|point| self.groups.members(point)[0]))
+    }
+
+    fn join_within(&self, points: &[u32], radius: f64, forest: &Forest, exec: &Exec) -> Result<()> {
+        let points = &collected(points.iter().copied().filter(|&point| forest.must_search(point)));
+        let batch = self.query_slots(self.first_slots(points));
+        batch.visit_in_any_order(KOrRadius::Within(radius), exec, &mut |_| {
+            Box::new(|query, hits| forest.take(points[query], hits))
+        })
+    }
+
+    /// Joins each point to those of its k nearest that are within the radius. Returns the points that may have more.
+    fn join_nearest(&self, points: &[u32], k: usize, radius: f64, forest: &Forest, exec: &Exec) -> Result<Vec<u32>> {
+        let open = &Mutex::new(Vec::new());
+        self.query_slots(self.first_slots(points)).visit_unchecked(KOrRadius::Nearest(k), exec, &mut |_| {
+            Box::new(|query, hits| {
+                let near = hits.partition_point(|hit| hit.distance <= radius);
+                forest.take(points[query], &hits[..near]);
+                if near >= k
+                    && let Ok(mut open) = open.lock()
+                {
+                    open.push(points[query]);
+                }
+            })
+        })?;
+        let mut open = open.lock().map(|mut open| std::mem::take(&mut *open)).unwrap_or_default();
+        open.sort_unstable();
+        Ok(open)
+    }
+
+    fn groups_of(&self, forest: &Forest) -> Vec<Vec<Position>> {
+        let (mut sizes, mut is_joined) = (zeroed::<u32>(self.space.len()), zeroed::<bool>(self.space.len()));
+        for slot in self.slots() {
+            let point = self.groups.point_of(slot as usize);
+            let root = forest.root(point) as usize;
+            sizes[root] += 1;
+            is_joined[root] |= root != point as usize || forest.reaches_itself[root].load(Relaxed);
+        }
+        let (mut groups, mut numbers) = (Vec::<Vec<Position>>::new(), zeroed::<u32>(self.space.len()));
+        for slot in self.slots() {
+            let root = forest.root(self.groups.point_of(slot as usize)) as usize;
+            if is_joined[root] && sizes[root] > 1 {
+                if numbers[root] == 0 {
+                    groups.push(nearkin_kernels::memory::with_capacity(sizes[root] as usize));
+                    numbers[root] = groups.len() as u32;
+                }
+                groups[numbers[root] as usize - 1].push(self.groups.position(slot));
+            }
+        }
+        groups
+    }
+}

@@ -1,0 +1,154 @@
+//! The distances between rows.
+
+use nearkin_kernels::exact::Form;
+use serde::{Deserialize, Serialize};
+
+use super::brute_force::BruteForceMetric;
+use super::linear::LinearMap;
+use crate::matrix::is_byte;
+use crate::{Error, Exec, MatrixView, Result, ensure};
+
+/// The Earth's mean radius in kilometres.
+pub const EARTH_RADIUS_KM: f64 = 6371.0088;
+
+/// Products of larger values could overflow.
+pub(crate) const LARGEST_FACTOR: f64 = 1e150;
+
+/// A distance between two rows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "name", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Metric {
+    /// √Σ(a − b)².
+    #[default]
+    Euclidean,
+    /// Σ|a − b|.
+    Manhattan,
+    /// max |a − b|.
+    Chebyshev,
+    /// (Σ|a − b|ᵖ)^(1/p). Make it with [`Metric::minkowski`].
+    Minkowski {
+        /// Positive and finite. Below 1 the triangle inequality fails, and every row is measured.
+        p: f64,
+    },
+    /// 1 − cos θ. A zero vector is at distance 1 from everything.
+    Cosine,
+    /// −⟨a, b⟩.
+    Dot,
+    /// The share of columns that differ.
+    Hamming,
+    /// The same, for rows of bytes that hold eight columns each.
+    PackedHamming,
+    /// Kilometres on the Earth, between rows of latitude and longitude in degrees.
+    Haversine,
+    /// Radians on a sphere, between rows of latitude and longitude in radians.
+    HaversineRadians,
+    /// Euclidean distance after a linear map.
+    Mahalanobis {
+        /// L, where M = LᵀL.
+        map: LinearMap,
+    },
+    /// A metric that has no fast path.
+    #[serde(rename = "rare")]
+    BruteForce {
+        /// Which one.
+        metric: BruteForceMetric,
+    },
+}
+
+impl Metric {
+    /// The Minkowski distance, under its own name where it has one.
+    pub fn minkowski(p: f64) -> Result<Self> {
+        ensure!(p > 0.0, "p is {p}, but it must be positive");
+        Ok(match p {
+            1.0 => Self::Manhattan,
+            2.0 => Self::Euclidean,
+            f64::INFINITY => Self::Chebyshev,
+            _ => Self::Minkowski { p },
+        })
+    }
+
+    /// The name that users give.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Euclidean => "euclidean",
+            Self::Manhattan => "manhattan",
+            Self::Chebyshev => "chebyshev",
+            Self::Minkowski { .. } => "minkowski",
+            Self::Cosine => "cosine",
+            Self::Dot => "dot",
+            Self::Hamming | Self::PackedHamming => "hamming",
+            Self::Haversine | Self::HaversineRadians => "haversine",
+            Self::Mahalanobis { .. } => "mahalanobis",
+            Self::BruteForce { metric } => metric.name(),
+        }
+    }
+
+    /// The distance between reduced coordinates that orders points as the metric does, if there is one.
+    pub(crate) fn form(&self) -> Option<Form> {
+        match *self {
+            Self::Euclidean | Self::Cosine | Self::Haversine | Self::HaversineRadians | Self::Mahalanobis { .. } => {
+                Some(Form::Euclidean)
+            }
+            Self::Manhattan => Some(Form::Manhattan),
+            Self::Chebyshev => Some(Form::Chebyshev),
+            Self::Minkowski { p } => Some(Form::Minkowski(p)),
+            Self::Hamming | Self::PackedHamming => Some(Form::Hamming),
+            Self::Dot => Some(Form::NegativeDot),
+            Self::BruteForce { .. } => None,
+        }
+    }
+
+    /// Fails unless this metric is defined on every one of `rows`.
+    pub fn check(&self, rows: MatrixView, exec: &Exec) -> Result<()> {
+        self.check_columns(rows.columns())?;
+        rows.check_finite(matches!(self, Self::BruteForce { metric } if metric.allows_nan()), exec)?;
+        match self {
+            Self::Dot => rows.check_cells(exec, |value| value.abs() <= LARGEST_FACTOR, "would overflow a dot product"),
+            Self::Mahalanobis { map } => {
+                let largest = map.largest_input();
+                rows.check_cells(exec, |value| value.abs() <= largest, "would overflow under the metric's matrix")
+            }
+            Self::Haversine => check_degrees(rows),
+            Self::PackedHamming => rows.check_cells(exec, is_byte, "is not a byte of packed bits"),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn check_columns(&self, columns: usize) -> Result<()> {
+        match self {
+            Self::Minkowski { p } => {
+                ensure!(*p > 0.0 && p.is_finite(), "p is {p}, but it must be positive and finite");
+            }
+            Self::Haversine | Self::HaversineRadians => {
+                ensure!(columns == 2, "haversine needs 2 columns, latitude and longitude, but there are {columns}");
+            }
+            Self::Mahalanobis { map } => {
+                let size = map.inputs();
+                ensure!(size == columns, "the metric's matrix is for {size} columns, but there are {columns}");
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn check_degrees(rows: MatrixView) -> Result<()> {
+    let mut place = [0.0; 2];
+    for row in 0..rows.rows() {
+        rows.read_row(row, &mut place);
+        let [latitude, longitude] = place;
+        if latitude.abs() > 90.0 {
+            let problem = format!("latitude {latitude} is outside -90 to 90; are latitude and longitude swapped?");
+            return Err(Error::Cell { row, column: 0, problem });
+        }
+        if !(-180.0..=360.0).contains(&longitude) {
+            return Err(Error::Cell {
+                row,
+                column: 1,
+                problem: format!("longitude {longitude} is outside -180 to 360"),
+            });
+        }
+    }
+    Ok(())
+}
