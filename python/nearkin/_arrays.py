@@ -12,24 +12,58 @@ Positions: TypeAlias = NDArray[np.int64]
 Matrix: TypeAlias = NDArray[np.uint8 | np.float32 | np.float64]
 
 _NATIVE = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
+_NARROW = frozenset(map(np.dtype, (np.int8, np.float16)))
+_EXACT_UP_TO = 2**53
 
 
 def as_matrix(data: Any, name: str = "X", *, vector_is_row: bool = False) -> Matrix:
     """`data` as C-ordered rows of uint8, float32 or float64. An array that is already so is not copied."""
     if type(data) is not np.ndarray:
         data = _as_array(data, name)
-    if data.ndim == 1 and vector_is_row:
-        data = data[None]
     if data.ndim != 2:
-        raise ValueError(f"{name} must have two dimensions (rows, columns), but its shape is {data.shape}")
+        data = _two_dimensional(data, name, vector_is_row)
     flags = data.flags
     if data.dtype in _NATIVE and flags.c_contiguous and flags.aligned:
         matrix: Matrix = data
         return matrix
     try:
-        return np.array(data, dtype=_lossless_type(data.dtype), order="C")
+        matrix = np.array(data, dtype=_lossless_type(data.dtype), order="C")
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name} must hold real numbers: {error}") from None
+    if data.dtype.kind in "iuO" and data.itemsize == 8:
+        _check_whole_numbers(data, matrix, name)
+    return matrix
+
+
+def as_rows(data: Any, name: str, *, vector_is_row: bool = False) -> NDArray[Any]:
+    """As `as_matrix`, but int8 stays as it is, and float16 comes as its bits in uint16."""
+    if not (isinstance(data, np.ndarray) and data.dtype in _NARROW) or isinstance(data, np.ma.MaskedArray):
+        return as_matrix(data, name, vector_is_row=vector_is_row)
+    rows = aligned(_two_dimensional(np.asarray(data), name, vector_is_row))
+    return rows.view(np.uint16) if rows.dtype == np.float16 else rows
+
+
+def _two_dimensional(data: NDArray[Any], name: str, vector_is_row: bool) -> NDArray[Any]:
+    if data.ndim == 1 and vector_is_row:
+        return data[None]
+    if data.ndim != 2:
+        raise ValueError(f"{name} must have two dimensions (rows, columns), but its shape is {data.shape}")
+    return data
+
+
+def _check_whole_numbers(data: NDArray[Any], matrix: Matrix, name: str) -> None:
+    """Rounding a large one would put distinct rows at distance 0."""
+    if matrix.size == 0 or (matrix.min() > -_EXACT_UP_TO and matrix.max() < _EXACT_UP_TO):
+        return
+    # Python compares an int with a float exactly.
+    suspects = np.abs(matrix) >= _EXACT_UP_TO
+    is_rounded = data[suspects].astype(object) != matrix[suspects].astype(object)
+    if is_rounded.any():
+        row, column = np.argwhere(suspects)[is_rounded.argmax()]
+        raise ValueError(
+            f"{name}, row {row}, column {column}: {data[row, column]} is too large to be measured exactly; "
+            "subtract an offset from the column, or convert it to float to accept the rounding"
+        )
 
 
 def _as_array(data: Any, name: str) -> NDArray[Any]:

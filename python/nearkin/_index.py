@@ -1,38 +1,71 @@
 """Search without labels."""
 
-import json
 import os
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple, Self, Unpack
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearkin import _core
-from nearkin._arrays import Floats, Matrix, Positions, as_matrix, check_count, check_threads
-from nearkin._coordinates import is_table, rows_for
+from nearkin._arrays import Floats, Matrix, Positions, as_matrix, as_rows, check_count, check_threads
+from nearkin._attributes import Attribute, Condition, as_array, as_attributes, as_conditions
+from nearkin._ids import Ids, as_allowed, as_ids
 from nearkin._ragged import Ragged
-from nearkin._tables import Reading, as_data, names, warn_of
+from nearkin._tables import Reading, as_data, is_path, names, warn_of
+
+Where: TypeAlias = Mapping[str, Any]
 
 
 class Settings(NamedTuple):
     metric: str
     p: float | None
     matrix: Matrix | None
-    ids: Positions | list[str] | None
-    # The recall, whether the index is compact, and the seed.
-    approximation: tuple[float, bool, int] | None
+    packed: bool
+    columns: list[str]
+    drop: list[str]
+    recall: float | None
+    compact: bool
+    seed: int
+
+
+class Addition(NamedTuple):
+    """What is given about rows, beside their values."""
+
+    ids: Ids | None
+    attributes: list[Attribute]
+    id_column: str | None
+    attribute_columns: list[str]
+    upsert: bool
+
+
+class Scope(NamedTuple):
+    # The ids of the stored rows that are the queries.
+    like: Ids | None
+    allow: NDArray[np.bool_] | Ids | None
+    conditions: list[Condition]
+
+
+class Grouped(TypedDict):
+    ids: NDArray[Any]
+    offsets: Positions
+
+
+class Found(Grouped):
+    distances: Floats
 
 
 class Index:
-    """Rows that can be searched for their nearest neighbours. Any number of threads may search at once.
+    """Rows that can be searched for their nearest neighbours.
+
+    Any number of threads may search and change it at once. A search sees one whole version, and never waits.
 
     Parameters
     ----------
     X
         The rows, which are copied: a matrix, or the numbers of a frame or a file. Later frames and files are matched
-        to it by column name.
+        to it by column name. Without rows the index starts empty, and the first that are added fix its columns.
     metric
         "euclidean", "manhattan", "chebyshev", "minkowski" (with `p`), "cosine", "dot", "hamming", "haversine"
         (degrees in, kilometres out) or "mahalanobis" (with `matrix`, which is otherwise estimated).
@@ -41,6 +74,11 @@ class Index:
         measures its own recall, and still searches exactly where that is as fast. None is exact.
     ids
         A distinct integer or string for each row. Without them, a row's id is its position.
+    attributes
+        Values that are kept with the rows, for `where`: a dict or frame of text, numbers, truth values or dates. For a
+        frame or a file, the names of its columns.
+    packed
+        Under "hamming", each value is a byte that holds eight columns, as from `np.packbits`. So is each of a query's.
     id, columns, drop
         For a frame or a file: the column that holds the ids, which may repeat; the only columns to use; and those to
         leave out.
@@ -54,11 +92,13 @@ class Index:
 
     def __init__(
         self,
-        X: Any,
+        X: Any = None,
         metric: str = "euclidean",
         recall: float | None = None,
         ids: ArrayLike | None = None,
         *,
+        attributes: Any = None,
+        packed: bool = False,
         p: float | None = None,
         matrix: ArrayLike | None = None,
         id: str | None = None,
@@ -75,121 +115,223 @@ class Index:
             raise ValueError(f"seed is {seed}, but it must be from 0 to 2**64 - 1")
         self.threads = check_threads(threads)
         settings = Settings(
-            metric,
-            p,
-            None if matrix is None else as_matrix(matrix, "matrix"),
-            None if ids is None else _as_ids(ids),
-            None if recall is None else (recall, bool(compact), seed),
+            metric=metric,
+            p=p,
+            matrix=None if matrix is None else as_matrix(matrix, "matrix"),
+            packed=bool(packed),
+            columns=names(columns),
+            drop=names(drop),
+            recall=recall,
+            compact=bool(compact),
+            seed=seed,
         )
-        columns, drop = names(columns), names(drop)
-        if not (is_table(X) or id is not None or columns or drop or reading):
-            self._core = _core.Index(as_matrix(X), settings, self.threads)
+        names_columns = id is not None or settings.columns or settings.drop or reading or _are_names(attributes)
+        if X is None and names_columns:
+            raise TypeError("an empty index has no columns to name yet; give id= and attributes= to add")
+        if not (_is_table(X) or names_columns):
+            rows = None if X is None else as_rows(X, "X")
+            addition = _addition(0 if rows is None else len(rows), ids, attributes)
+            self._core = _core.Index(rows, settings, addition, self.threads)
             return
-        roles = None if id is None else str(id), columns, drop
-        self._core, warnings = _core.index_table(as_data(X, reading), roles, settings, self.threads)
-        left_out = _core.left_out_columns(self._core) or []
-        if not columns and len(left_out) > len(drop):
+        addition = _addition(None, ids, attributes, id)
+        self._core, warnings = _core.Index.of_table(as_data(X, reading), settings, addition, self.threads)
+        left_out = [name for name in self._core.left_out if name not in addition.attribute_columns]
+        if not settings.columns and len(left_out) > len(settings.drop):
             warnings.append(f"these columns are not indexed: {', '.join(left_out)}")
         warn_of(warnings)
 
     @classmethod
-    def _around(cls, core: _core.Index) -> Self:
+    def _around(cls, core: _core.Index, threads: int | None = None) -> Self:
         index = cls.__new__(cls)
-        index.threads, index._core = None, core
+        index.threads, index._core = threads, core
         return index
 
-    def search(self, Q: Any, k: int = 10, allow: Any = None) -> tuple[Floats, NDArray[Any]]:
+    @overload
+    def search(
+        self, Q: Any, k: int = 10, allow: Any = None, *, where: Where | None = None, at_most: Literal[False] = False
+    ) -> tuple[Floats, NDArray[Any]]: ...
+    @overload
+    def search(
+        self, Q: Any, k: int = 10, allow: Any = None, *, where: Where | None = None, at_most: Literal[True]
+    ) -> tuple[Ragged, Ragged]: ...
+    def search(
+        self, Q: Any, k: int = 10, allow: Any = None, *, where: Where | None = None, at_most: bool = False
+    ) -> tuple[Any, Any]:
         """The distances and ids of each query's k nearest rows, nearest first, as two (queries, k) arrays.
 
         A single vector is one query. With `Q=None` every stored row is a query, and leaves itself out. `allow` limits
-        the search to some ids, or to the rows marked in a boolean array that runs beside `ids`.
+        the search to some ids, or to the rows marked in a boolean array that runs beside `ids`. `where` limits it by
+        attributes, each to a value, a list of them, or comparisons: `{"tenant": ["a", "b"], "year": {">=": 2020}}`.
+        With `at_most`, fewer than k rows are no error, and the result has the form of `within`'s.
         """
         k = check_count(k, "k")
-        distances, ids = self._core.search(self._queries(Q), k, self._allowed(allow), self.threads)
-        return distances.reshape(-1, k), _as_array(ids).reshape(-1, k)
+        scope = None if allow is None and where is None else self._scope(None, allow, where)
+        if at_most:
+            return _ragged(self._core.at_most(self._queries(Q), k, scope, self.threads))
+        return self._core.search(self._queries(Q), k, scope, self.threads)
 
-    def within(self, Q: Any, radius: float, allow: Any = None) -> tuple[Ragged, Ragged]:
+    def search_by_id(
+        self, ids: Any, k: int = 10, allow: Any = None, *, where: Where | None = None, at_most: bool = False
+    ) -> tuple[Any, Any]:
+        """As `search`, with the stored rows that have these ids as the queries. Each leaves itself out."""
+        k, scope = check_count(k, "k"), self._scope(as_ids(ids), allow, where)
+        if at_most:
+            return _ragged(self._core.at_most(None, k, scope, self.threads))
+        return self._core.search(None, k, scope, self.threads)
+
+    def within(self, Q: Any, radius: float, allow: Any = None, *, where: Where | None = None) -> tuple[Ragged, Ragged]:
         """The distances and ids of the rows at `radius` or less, nearest first, as one array for each query.
 
         It is always exact.
         """
-        distances, ids, offsets = self._core.within(self._queries(Q), radius, self._allowed(allow), self.threads)
-        return Ragged(distances, offsets), Ragged(_as_array(ids), offsets)
+        scope = None if allow is None and where is None else self._scope(None, allow, where)
+        return _ragged(self._core.within(self._queries(Q), radius, scope, self.threads))
 
-    def add(self, X: Any, ids: ArrayLike | None = None) -> NDArray[Any]:
-        """Adds rows, and returns their ids. An index that was given ids needs them for new rows too."""
-        rows, own_ids = rows_for(self._core, X, "X", self.threads)
-        ids = own_ids if ids is None else ids
-        return _as_array(self._core.add(rows, None if ids is None else _as_ids(_listed(ids)), self.threads))
+    def duplicates(self, radius: float) -> list[list[Any]]:
+        """The ids of each group of two or more rows that are joined by chains of pairs at `radius` or less.
 
-    def remove(self, ids: Any) -> None:
-        """Removes the rows with these ids. No other id changes. If one is unknown, nothing is removed."""
-        self._core.remove(_as_ids(_listed(ids)), self.threads)
+        Ids and groups are in the order in which the rows were added. On an approximate index of over 50,000 distinct
+        rows, the pairs are found by approximate search.
+        """
+        groups = self._core.duplicates(radius, self.threads)
+        ids = groups["ids"].tolist()
+        return [ids[start:end] for start, end in pairwise(groups["offsets"].tolist())]
+
+    def add(
+        self, X: Any, ids: ArrayLike | None = None, attributes: Any = None, *, id: str | None = None
+    ) -> NDArray[Any]:
+        """Adds rows, and returns their ids. An index whose rows have ids or attributes needs them for new rows too.
+
+        A frame or a file has them in the index's own columns, unless `id` and `attributes` name others.
+        """
+        return self._add(X, ids, attributes, id, upsert=False)
+
+    def upsert(
+        self, X: Any, ids: ArrayLike | None = None, attributes: Any = None, *, id: str | None = None
+    ) -> NDArray[Any]:
+        """As `add`, but each row takes the place of any that has its id. No search sees both, or neither."""
+        return self._add(X, ids, attributes, id, upsert=True)
+
+    def _add(self, X: Any, ids: Any, attributes: Any, id: str | None, *, upsert: bool) -> NDArray[Any]:
+        if id is not None or _are_names(attributes) or self._reads_as_table(X):
+            addition = _addition(None, ids, attributes, id, upsert)
+            added, warnings = self._core.add_table(as_data(X, {}), addition, self.threads)
+            warn_of(warnings, stacklevel=4)
+            return added
+        if upsert and ids is None:
+            raise ValueError("upsert needs ids, to know which rows to replace")
+        rows = as_rows(X, "X", vector_is_row=True)
+        is_bare = ids is None and attributes is None
+        return self._core.add(
+            rows, None if is_bare else _addition(len(rows), ids, attributes, None, upsert), self.threads
+        )
+
+    def remove(self, ids: Any = None, *, where: Where | None = None) -> None:
+        """Removes the rows with these ids, or else those that meet `where`. No other id changes.
+
+        If an id is unknown, nothing is removed.
+        """
+        if (ids is None) == (where is None):
+            raise TypeError("remove takes either ids or where")
+        if where is None:
+            self._core.remove(as_ids(ids), self.threads)
+        else:
+            self._core.remove_matching(as_conditions(where), self.threads)
+
+    def get(self, ids: Any) -> NDArray[Any]:
+        """The rows that have these ids, as a matrix."""
+        return self._core.get(as_ids(ids), self.threads)
+
+    def attributes(self, ids: Any) -> dict[str, NDArray[Any]]:
+        """Each attribute's values for the rows that have these ids."""
+        return {stored["name"]: as_array(stored) for stored in self._core.attributes(as_ids(ids))}
 
     def calibrate(self, Q: Any) -> None:
         """Measures the recall on these sample queries instead of held-out rows, for queries that are unlike the rows.
 
         The index keeps up to 2,000 of them, also in its file, to measure again after it has changed.
         """
-        self._core.calibrate(rows_for(self._core, Q, "Q", self.threads).rows, self.threads)
+        queries = self._queries(Q)
+        if queries is None:
+            raise TypeError("calibrate needs queries")
+        self._core.calibrate(queries, self.threads)
 
     @property
     def ids(self) -> NDArray[Any]:
         """The ids of all the rows, in the order in which they were added."""
-        return _as_array(self._core.ids())
+        return self._core.ids()
 
-    def _queries(self, Q: Any) -> Matrix | None:
-        if type(Q) is np.ndarray:
+    def _reads_as_table(self, data: Any) -> bool:
+        """Whether `data` is to be matched by name to the table that the index was built from."""
+        if type(data) is np.ndarray:
+            return False
+        is_named_row = hasattr(data, "iloc") and data.ndim == 1 and data.index.inferred_type == "string"
+        return _is_files(data) or ((_is_table(data) or is_named_row) and self._core.matches_names)
+
+    def _queries(self, Q: Any) -> NDArray[Any] | None:
+        if type(Q) is np.ndarray or not (Q is None or self._reads_as_table(Q)):
             return as_matrix(Q, "Q", vector_is_row=True)
-        return None if Q is None else rows_for(self._core, Q, "Q", self.threads).rows
-
-    def _allowed(self, allow: Any) -> NDArray[np.bool_] | Positions | list[str] | None:
-        if allow is None:
+        if Q is None:
             return None
-        allow = _listed(allow)
-        if len(allow) and isinstance(next(iter(allow)), bool | np.bool_):
-            return np.asarray(allow, dtype=bool)
-        return _as_ids(allow)
+        queries, warnings = self._core.queries(as_data(Q, {}), self.threads)
+        warn_of(warnings, stacklevel=4)
+        return as_matrix(queries)
+
+    def _scope(self, like: Ids | None, allow: Any, where: Where | None) -> Scope:
+        allowed = None if allow is None else as_allowed(allow, len(self))
+        return Scope(like, allowed, [] if where is None else as_conditions(where))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file that `nearkin.load` and the command line open."""
-        self._core.save(path)
+        self._core.save(path, self.threads)
 
     @property
     def info(self) -> dict[str, Any]:
         """What the index holds, as `nearkin info --json` gives it."""
-        return dict(json.loads(self._core.info()))
+        return self._core.info()
 
     def __len__(self) -> int:
         return len(self._core)
+
+    def __contains__(self, id: object) -> bool:
+        if isinstance(id, int | np.integer) and not isinstance(id, bool):
+            return -(2**63) <= int(id) < 2**63 and int(id) in self._core
+        return isinstance(id, str) and id in self._core
+
+    def __copy__(self) -> Self:
+        """A snapshot, which shares its memory with this index until one of the two changes."""
+        return self._around(self._core.copy(), self.threads)
 
     def __repr__(self) -> str:
         return "<nearkin.Index of {rows} rows and {columns} columns, {metric}>".format_map(self.info)
 
 
-def _as_array(ids: Positions | list[str]) -> NDArray[Any]:
-    return np.array(ids, dtype=object) if isinstance(ids, list) else ids
+def _is_files(data: Any) -> bool:
+    return is_path(data) or (isinstance(data, list | tuple) and len(data) > 0 and is_path(data[0]))
 
 
-def _listed(ids: Any) -> Any:
-    """One id, or a set of them, as a list."""
-    if isinstance(ids, str | int | np.integer):
-        return [ids]
-    return ids if hasattr(ids, "__array__") else list(ids)
+def _is_table(data: Any) -> bool:
+    """A frame whose columns are merely numbered is a matrix."""
+    if _is_files(data) or isinstance(data, Mapping) or hasattr(data, "collect_schema") or hasattr(data, "column_names"):
+        return True
+    return hasattr(data, "columns") and list(data.columns) != list(range(len(data.columns)))
 
 
-def _as_ids(ids: ArrayLike) -> Positions | list[str]:
-    # A list goes through objects, because NumPy would turn the integers among strings into strings.
-    array = np.asarray(ids, dtype=None if hasattr(ids, "dtype") else object)
-    if array.ndim != 1:
-        raise ValueError(f"ids must be a list with one id for each row, but its shape is {array.shape}")
-    if np.can_cast(array.dtype, np.int64) and array.dtype != bool:
-        return array.astype(np.int64, copy=False)
-    values = array.tolist()
-    kinds = set(map(type, values))
-    if all(issubclass(kind, int | np.integer) and kind is not bool for kind in kinds):
-        with suppress(OverflowError):
-            return np.array(list(map(int, values)), dtype=np.int64)
-    if all(issubclass(kind, str) for kind in kinds):
-        return list(values)
-    raise TypeError("ids must be all strings, or all integers that fit in 64 signed bits")
+def _are_names(attributes: Any) -> bool:
+    return attributes is not None and not isinstance(attributes, Mapping) and not hasattr(attributes, "columns")
+
+
+def _addition(rows: int | None, ids: Any, attributes: Any, id: str | None = None, upsert: bool = False) -> Addition:
+    """`rows` is their number, if they are a matrix."""
+    are_names = _are_names(attributes)
+    return Addition(
+        ids=None if ids is None else as_ids(ids),
+        attributes=[] if attributes is None or are_names else as_attributes(attributes, rows),
+        id_column=None if id is None else str(id),
+        attribute_columns=names(attributes) if are_names else [],
+        upsert=upsert,
+    )
+
+
+def _ragged(found: Found) -> tuple[Ragged, Ragged]:
+    return Ragged(found["distances"], found["offsets"]), Ragged(found["ids"], found["offsets"])

@@ -2,10 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+mod conditions;
 mod fit;
+mod index;
 mod source;
 mod wording;
 
+pub use conditions::{parse_condition, read_dates};
 pub use fit::{ClassFolders, FitInput, LabelledRows};
+pub use index::{Addition, FirstRows, IndexRequest, RowDetails, reading_for};
 pub use source::{Batches, Data, Labels, Source, read_matrix};
 pub use wording::Wording;

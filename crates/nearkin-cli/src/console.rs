@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nearkin::text::printable;
 use nearkin::{Error, Exec, Message, Result};
@@ -17,6 +18,8 @@ pub struct Console {
     pub image_model: Option<String>,
     pub bar: Arc<Bar>,
     quiet: bool,
+    /// Whether standard output takes a saved file, which no text may be mixed into.
+    saves_to_output: AtomicBool,
 }
 
 impl Console {
@@ -35,7 +38,13 @@ impl Console {
             image_model: general.image_model.clone(),
             quiet: general.quiet,
             bar,
+            saves_to_output: false.into(),
         }
+    }
+
+    /// Prints results on standard error from now on.
+    pub fn leave_standard_output(&self) {
+        self.saves_to_output.store(true, Relaxed);
     }
 
     pub fn end_progress(&self) {
@@ -45,7 +54,11 @@ impl Console {
     /// Prints text whose parts from users are already printable.
     pub fn print(&self, text: &str) -> Result<()> {
         self.end_progress();
-        let mut out = std::io::stdout().lock();
+        let mut out: Box<dyn Write> = if self.saves_to_output.load(Relaxed) {
+            Box::new(std::io::stderr())
+        } else {
+            Box::new(std::io::stdout().lock())
+        };
         writeln!(out, "{}", text.trim_end()).and_then(|()| out.flush()).map_err(Error::io("standard output"))
     }
 

@@ -28,9 +28,9 @@ pub struct Fit {
 impl Fit {
     pub fn run(self, console: &Console) -> Result<()> {
         let output = self.output.unwrap_or_else(|| default_output(&self.arguments.data));
-        check_saved(&output, self.arguments.inputs())?;
+        check_saved(&output, self.arguments.inputs(), console)?;
         let model = self.arguments.read(console)?.fit(&console.exec)?;
-        model.save(&output)?;
+        model.save_with(&output, &console.exec)?;
         summary::show(&model, console)?;
         let rows = count(model.summary().rows, "training row");
         console.note(format!("saved {}, which holds the {rows}: share it as you would them", output.display()));

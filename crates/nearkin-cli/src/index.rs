@@ -1,11 +1,12 @@
 //! `nearkin index`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use nearkin::index::Approximation;
-use nearkin::table::IndexOptions;
+use nearkin::table::{IndexOptions, TableIndex};
 use nearkin::{Index, MetricKind, Result, ensure};
+use nearkin_app::{FirstRows, IndexRequest};
 use nearkin_image::Listing;
 
 use crate::console::Console;
@@ -18,6 +19,7 @@ use crate::{data, info, pictures};
 #[command(after_help = "Examples:
   nearkin index vectors.npy --metric cosine -o vectors.nk
   nearkin index photos/ -o photos.nk
+  nearkin index papers.parquet --id doi --attributes year,venue -o papers.nk
   nearkin index places.csv --metric haversine --id name -o places.nk")]
 pub struct Build {
     /// A table, a .npy or .fvecs matrix, a folder of pictures, or - for standard input
@@ -25,6 +27,13 @@ pub struct Build {
     /// Where to save the index
     #[arg(short, long, value_name = "INDEX")]
     output: PathBuf,
+    #[command(flatten)]
+    arguments: IndexArguments,
+}
+
+/// How DATA becomes an index.
+#[derive(Args)]
+pub struct IndexArguments {
     /// The distance. Columns are never scaled [default: euclidean, and cosine for pictures]
     #[arg(long, value_parser = choice(MetricKind::NAMES, MetricKind::ALL))]
     metric: Option<MetricKind>,
@@ -34,6 +43,12 @@ pub struct Build {
     /// The matrix M of the mahalanobis metric [default: the inverse covariance]
     #[arg(long, value_name = "FILE")]
     matrix: Option<PathBuf>,
+    /// Under the hamming metric, each value is a byte that holds eight columns
+    #[arg(long)]
+    packed: bool,
+    /// Keep these columns with the rows, for --where
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    attributes: Vec<String>,
     /// Search approximately, finding this share of the true nearest rows, such as 0.95
     #[arg(long, value_name = "R", value_parser = share)]
     recall: Option<f64>,
@@ -51,50 +66,74 @@ pub struct Build {
 
 impl Build {
     pub fn run(self, console: &Console) -> Result<()> {
-        check_saved(
-            &self.output,
-            [&self.data].into_iter().chain(&self.matrix).chain(&self.calibrate).map(PathBuf::as_path),
-        )?;
-        if Listing::is_at(&self.data) {
-            let is_cosine = self.metric.is_none_or(|metric| metric == MetricKind::Cosine);
-            ensure!(
-                is_cosine && self.p.is_none() && self.matrix.is_none(),
-                "pictures are always compared by the cosine distance; leave out --metric, --p and --matrix"
-            );
-            ensure!(self.calibrate.is_none(), "--calibrate takes vectors, not pictures");
-            pictures::refuse_table_options(self.columns.are_given() || self.reading.is_given())?;
-            return pictures::index(&self.data, &self.output, console, |index| self.approximate(index, console));
+        let Self { data, output, arguments } = &self;
+        check_saved(output, [data.as_path()].into_iter().chain(arguments.inputs()), console)?;
+        if Listing::is_at(data) {
+            arguments.check_for_pictures()?;
+            return pictures::index(data, output, console, |index| arguments.approximate(index, console));
         }
-        let index = self.build(console)?;
-        index.save(&self.output)?;
+        let index = arguments.build(data, console)?;
+        index.save(output, &console.exec)?;
         info::show_index(&index, console)?;
-        console.note(format!("saved {}, which holds the rows", self.output.display()));
+        console.note(format!("saved {}, which holds the rows", output.display()));
         Ok(())
     }
+}
 
-    fn build(&self, console: &Console) -> Result<Index> {
+impl IndexArguments {
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.matrix.iter().chain(&self.calibrate).map(PathBuf::as_path)
+    }
+
+    pub fn are_given(&self) -> bool {
+        self.metric.is_some() || self.recall.is_some() || self.has_parameters() || self.are_for_tables()
+    }
+
+    fn has_parameters(&self) -> bool {
+        self.p.is_some() || self.matrix.is_some() || self.packed
+    }
+
+    fn are_for_tables(&self) -> bool {
+        self.columns.are_given() || self.reading.is_given() || !self.attributes.is_empty()
+    }
+
+    pub fn check_for_pictures(&self) -> Result<()> {
+        ensure!(
+            self.metric.is_none_or(|metric| metric == MetricKind::Cosine) && !self.has_parameters(),
+            "pictures are always compared by the cosine distance; leave out --metric, --p, --matrix and --packed"
+        );
+        ensure!(self.calibrate.is_none(), "--calibrate takes vectors, not pictures");
+        pictures::refuse_table_options(self.are_for_tables())
+    }
+
+    pub fn build(&self, data: &Path, console: &Console) -> Result<TableIndex> {
         let exec = &console.exec;
-        let table = data::read(&self.data, &self.reading.options().for_roles(&self.columns.roles(|_| false)), console)?;
-        let options = IndexOptions {
-            roles: self.columns.roles(|name| table.column(name).is_ok()),
+        let mut options = IndexOptions {
+            roles: self.columns.roles(|_| false),
+            attributes: self.attributes.iter().map(|name| name.trim().to_owned()).collect(),
             metric: self.metric.unwrap_or_default(),
             p: self.p,
             matrix: data::read_matrix(self.matrix.as_deref(), console)?,
+            packed: self.packed,
         };
-        let mut index = self.approximate(nearkin::table::TableIndex::new(table, &options, exec)?.index, console)?;
-        if index.has_repeated_ids()? {
-            console.note("some rows have the same id, so a result may not tell them apart");
+        let table = data::read(data, &IndexRequest::reading(&options, self.reading.options()), console)?;
+        options.roles = self.columns.roles(|name| table.column(name).is_ok());
+        let request = IndexRequest { options, approximation: self.approximation(console), ..IndexRequest::default() };
+        let (mut built, notes) = request.build(FirstRows::Table(table), exec)?;
+        notes.iter().for_each(|note| console.note(note));
+        if let Some(path) = &self.calibrate {
+            let table = data::read(path, &nearkin_app::reading_for(&built, None, self.reading.options()), console)?;
+            let queries = built.queries(table, exec)?;
+            built.index.calibrate(queries.values.view(), exec).map_err(|error| queries.locate(error))?;
         }
-        if let Some((path, schema)) = self.calibrate.as_ref().zip(nearkin::table::TableIndex::schema_of(&index)?) {
-            let queries = data::read(path, &self.reading.options().for_schema(&schema), console)?;
-            let calibrated = index.calibrate(schema.coordinates(&queries, exec)?.view(), exec);
-            calibrated.map_err(|error| schema.locate_error(queries.origin(), error))?;
-        }
-        Ok(index)
+        Ok(built)
     }
 
-    fn approximate(&self, index: Index, console: &Console) -> Result<Index> {
-        let Some(recall) = self.recall else { return Ok(index) };
-        index.approximate(Approximation { recall, compact: self.compact, seed: console.seed }, &console.exec)
+    pub fn approximate(&self, index: Index, console: &Console) -> Result<Index> {
+        self.approximation(console).map_or(Ok(index.clone()), |options| index.approximate(options, &console.exec))
+    }
+
+    fn approximation(&self, console: &Console) -> Option<Approximation> {
+        Some(Approximation { recall: self.recall?, compact: self.compact, seed: console.seed })
     }
 }

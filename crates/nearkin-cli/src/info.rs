@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use nearkin::store::{Kind, Reader};
-use nearkin::table::Field;
-use nearkin::{Index, Metric, Model, Result};
+use nearkin::table::{Field, TableIndex};
+use nearkin::{Metric, Model, Result};
 use serde_json::{Value, json};
 
 use crate::console::Console;
@@ -25,13 +25,14 @@ impl Info {
         let reader = Reader::open(&self.file)?;
         match reader.kind() {
             Kind::Model => summary::show(&Model::from_reader(&reader, &console.exec)?, console),
-            Kind::Index => show_index(&Index::from_reader(&reader, &console.exec)?, console),
+            Kind::Index => show_index(&TableIndex::from_reader(&reader, &console.exec)?, console),
         }
     }
 }
 
-pub fn show_index(index: &Index, console: &Console) -> Result<()> {
-    let (mut info, schema) = (json!(index.info()), nearkin::table::TableIndex::schema_of(&index)?);
+pub fn show_index(stored: &TableIndex, console: &Console) -> Result<()> {
+    let (index, schema) = (&stored.index, stored.schema());
+    let mut info = json!(index.info());
     if let Some(album) = nearkin_image::Album::of(index) {
         (info["encoder"], info["folder"]) = (json!(album.encoder.model), json!(album.folder));
     }
@@ -49,13 +50,16 @@ pub fn show_index(index: &Index, console: &Console) -> Result<()> {
             .map(move |(k, found)| row![format!("recall at k = {k}"), format!("{found:.3} on {on}")]);
         [row!["recall asked", recall.requested], row!["search", recall.engine]].into_iter().chain(measured)
     });
-    let facts = table("<", info.as_object().into_iter().flatten().filter_map(shown).chain(recall));
+    let attributes = index
+        .attribute_kinds()
+        .map(|(name, kind)| row![format!("attribute {name}"), kind.map_or("always missing", |kind| kind.name())]);
+    let facts = table("<", info.as_object().into_iter().flatten().filter_map(shown).chain(attributes).chain(recall));
     // Only the Hamming distance can take any column, and then as a category.
     let flag = |field: &Field| match field.role.is_feature() {
         _ if *index.metric() == Metric::Hamming => field.overriding_flag(),
         true => nearkin::Setting::named("drop").into(),
         false => nearkin::Message::default(),
     };
-    let columns = schema.as_ref().map(|schema| summary::columns(schema, &[], flag)).unwrap_or_default();
+    let columns = schema.map(|schema| summary::columns(schema, &[], flag)).unwrap_or_default();
     console.show(info, || format!("{facts}\n{columns}"))
 }

@@ -4,6 +4,7 @@ mod add;
 mod allocator;
 mod console;
 mod data;
+mod duplicates;
 mod episodes;
 mod eval;
 mod explain;
@@ -16,7 +17,9 @@ mod output;
 mod pictures;
 mod predict;
 mod progress;
+mod remove;
 mod report;
+mod rows;
 mod scores;
 mod search;
 mod summary;
@@ -56,6 +59,8 @@ enum Command {
     Report(Box<report::Report>),
     Index(index::Build),
     Search(search::Find),
+    Remove(remove::Remove),
+    Duplicates(duplicates::Duplicates),
     Info(info::Info),
     /// Print a script that completes commands and options in a shell
     #[command(after_help = "Example:\n  source <(nearkin completions bash)")]
@@ -91,6 +96,8 @@ impl Command {
             Self::Report(command) => command.run(console),
             Self::Index(command) => command.run(console),
             Self::Search(command) => command.run(console),
+            Self::Remove(command) => command.run(console),
+            Self::Duplicates(command) => command.run(console),
             Self::Info(command) => command.run(console),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -58,11 +58,14 @@ fn check_output<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> 
 }
 
 /// As [`check_output`], for a model or an index. Under the name of a table, one would most likely replace data.
-pub fn check_saved<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+pub fn check_saved<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>, console: &Console) -> Result<()> {
     const DATA: &[&str] = &["csv", "tsv", "txt", "gz", "xlsx", "parquet", "json", "jsonl", "ndjson", "npy", "fvecs"];
     check_output(path, inputs)?;
     let is_fit = !ends_in(path, DATA) && path != Path::new("-");
     ensure!(is_fit, "{}: this is no name for a saved file; end it in .nk", path.display());
+    if is_standard_output(path) {
+        console.leave_standard_output();
+    }
     Ok(())
 }
 
@@ -71,6 +74,21 @@ pub fn check_page<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -
     check_output(path, inputs)?;
     ensure!(ends_in(path, PAGES), "{}: this is no name for a web page; end it in .html", path.display());
     Ok(())
+}
+
+#[cfg(unix)]
+fn is_standard_output(path: &Path) -> bool {
+    use std::os::fd::AsFd;
+    use std::os::unix::fs::MetadataExt;
+    let identity = |file: std::fs::Metadata| (file.dev(), file.ino());
+    let output =
+        std::io::stdout().as_fd().try_clone_to_owned().and_then(|output| std::fs::File::from(output).metadata());
+    output.map(identity).is_ok_and(|output| path.metadata().map(identity).is_ok_and(|file| file == output))
+}
+
+#[cfg(not(unix))]
+fn is_standard_output(_: &Path) -> bool {
+    false
 }
 
 fn ends_in(path: &Path, endings: &[&str]) -> bool {

@@ -1,22 +1,23 @@
 //! `nearkin search`
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use nearkin::collect::{KOrRadius, Within};
+use nearkin::collect::KOrRadius;
 use nearkin::exec::ranges;
-use nearkin::index::Ids;
-use nearkin::table::{Label, Roles, Schema};
-use nearkin::{Index, MatrixView, Result, Search, ensure};
+use nearkin::index::{Batch, Condition, Extent, Ids};
+use nearkin::table::{Label, Table, TableIndex};
+use nearkin::{Index, Result, ensure};
 use nearkin_image::Listing;
-use nearkin_io::{Cell, Kind};
+use nearkin_io::{Cell, Kind, RowWriter};
 
 use crate::console::Console;
 use crate::data::Batches;
 use crate::options::Reading;
 use crate::output::{Output, result_columns, write_results};
 use crate::pictures;
+use crate::rows::{Where, id_cell, id_kind, parse_ids};
 
 /// How many results to hold before they are written.
 const HELD_RESULTS: usize = 1 << 22;
@@ -26,18 +27,28 @@ const USUAL_K: usize = 10;
 #[derive(Args)]
 #[command(after_help = "Examples:
   nearkin search vectors.nk queries.npy -k 5 -o nearest.csv
+  nearkin search papers.nk --like 1706.03762 --where 'year>=2020'
   nearkin search photos.nk cat.jpg -o matches.html")]
 pub struct Find {
     /// A saved index
     index: PathBuf,
     /// A table with the index's columns, a matrix, a picture or a folder of them, or - for standard input
-    queries: PathBuf,
+    #[arg(required_unless_present = "like", conflicts_with = "like")]
+    queries: Option<PathBuf>,
+    /// Take the stored row with this id as a query, which leaves itself out. It may be given several times
+    #[arg(long, value_name = "ID", allow_negative_numbers = true)]
+    like: Vec<String>,
     /// The number of neighbours of each query [default: 10, or every row if there are fewer]
     #[arg(short, long, value_name = "N")]
     k: Option<NonZeroUsize>,
+    /// Let a query have fewer than k neighbours, where it can find no more
+    #[arg(long, conflicts_with = "radius")]
+    at_most: bool,
     /// Find every row at this distance or less
     #[arg(long, value_name = "R", conflicts_with = "k", allow_negative_numbers = true)]
     radius: Option<f64>,
+    #[command(flatten)]
+    conditions: Where,
     /// The column that names the queries [default: the index's id column, if they have it]
     #[arg(long, value_name = "COL")]
     id: Option<String>,
@@ -47,43 +58,78 @@ pub struct Find {
     reading: Reading,
 }
 
+/// What is asked of each query.
+struct Question<'a> {
+    index: &'a Index,
+    extent: Extent,
+    conditions: Vec<Condition>,
+    console: &'a Console,
+}
+
 impl Find {
     pub fn run(self, console: &Console) -> Result<()> {
-        self.output.check([self.index.as_path(), &self.queries])?;
-        let index = Index::load(&self.index, &console.exec)?;
-        ensure!(index.rows() > 0, "{}: every row of this index has been removed", self.index.display());
-        let k = self.k.map_or(USUAL_K.min(index.rows()), usize::from);
-        let k_or_radius = self.radius.map_or(KOrRadius::Nearest(k), KOrRadius::Within);
-        if Listing::is_at(&self.queries) {
+        self.output.check([self.index.as_path()].into_iter().chain(self.queries.as_deref()))?;
+        let stored = TableIndex::load(&self.index, &console.exec)?;
+        let index = &stored.index;
+        ensure!(index.rows() > 0 || self.at_most, "{}: this index has no rows", self.index.display());
+        let extent = match (self.radius, self.k.map(usize::from)) {
+            (Some(radius), _) => Extent::Within(radius),
+            (None, Some(k)) if !self.at_most => Extent::Nearest(k),
+            (None, k) => Extent::AtMost(k.unwrap_or(USUAL_K)),
+        };
+        let question = Question { index, extent, conditions: self.conditions.parse(index)?, console };
+        if let Some(queries) = self.queries.as_ref().filter(|queries| Listing::is_at(queries)) {
             pictures::refuse_table_options(self.id.is_some() || self.reading.is_given())?;
-            return pictures::search(&index, &self.queries, k_or_radius, &self.output, console);
+            ensure!(question.conditions.is_empty(), "--where takes vectors or --like as its queries, not pictures");
+            let k_or_radius = match extent {
+                Extent::Nearest(k) => KOrRadius::Nearest(k),
+                Extent::AtMost(k) => KOrRadius::Nearest(k.min(index.rows())),
+                Extent::Within(radius) => KOrRadius::Within(radius),
+            };
+            return pictures::search(index, queries, k_or_radius, &self.output, console);
         }
         ensure!(self.output.page().is_none(), "only a search by picture makes a web page; write a .csv file");
-        self.search_table(&index, k_or_radius, console)
+        match &self.queries {
+            Some(queries) => self.search_table(&stored, queries, &question),
+            None => self.search_stored(&parse_ids(index, &self.like)?, &question),
+        }
     }
 
-    fn search_table(&self, index: &Index, k_or_radius: KOrRadius, console: &Console) -> Result<()> {
-        let known = nearkin::table::TableIndex::schema_of(&index)?;
-        let mut options = known.iter().fold(self.reading.options(), |options, schema| options.for_schema(schema));
-        options.text.extend(self.id.clone());
-        let batches = Batches::open(&self.queries, &options, console)?;
-        let roles = Roles { id: self.id.clone(), ..Roles::default() };
-        let schema = known.map_or_else(|| Schema::for_index(batches.first(), &roles, false), Ok)?;
-        let names_of = |table: &_| self.id.as_ref().map_or_else(|| schema.ids(table), |id| table.ids(id).map(Some));
+    fn search_stored(&self, ids: &Ids, question: &Question) -> Result<()> {
+        let Question { index, console, .. } = *question;
+        let (batch, names) = (index.query_ids(ids)?, index.ids_at(index.positions(ids)?)?);
+        self.output.write(&result_columns(id_kind(index), id_kind(index)), console, |out| {
+            question.answer(batch, |query| id_cell(names.at(query)), out)
+        })
+    }
+
+    fn search_table(&self, stored: &TableIndex, path: &Path, question: &Question) -> Result<()> {
+        let (&Question { index, console, .. }, id) = (question, self.id.as_deref());
+        let batches = Batches::open(path, &nearkin_app::reading_for(stored, id, self.reading.options()), console)?;
+        let schema = stored.schema_for(batches.first(), id)?;
+        let names_of = |table: &Table| id.map_or_else(|| schema.ids(table), |id| table.ids(id).map(Some));
         let query_kind = names_of(batches.first())?.map_or(Kind::Integer, |names| batches.kind_of_ids(&names));
-        let id_kind = if let Some(Ids::Names(_)) = index.ids() { Kind::Text } else { Kind::Integer };
-        self.output.write(&result_columns(query_kind, id_kind), console, |out| {
+        let step = match question.extent {
+            Extent::Nearest(k) | Extent::AtMost(k) => HELD_RESULTS / k.min(index.rows()).max(1),
+            Extent::Within(_) => (HELD_RESULTS / index.rows()).max(256),
+        };
+        self.output.write(&result_columns(query_kind, id_kind(index)), console, |out| {
             let mut done = 0;
             batches.for_each(console, |table| {
                 let queries = schema.coordinates(table, &console.exec)?;
                 let checked = index.metric().check(queries.view(), &console.exec);
                 checked.map_err(|error| schema.locate_error(table.origin(), error))?;
                 let names: Option<Vec<Label>> = names_of(table)?;
-                search(index, queries.view(), k_or_radius, console, |query, rows, distances| {
-                    let name =
-                        names.as_ref().map_or(Cell::Integer((done + query) as i64), |names| (&names[query]).into());
-                    write_results(out, name, rows.iter().map(|&row| id(index, row as usize)), distances)
-                })?;
+                let name = |row: usize| {
+                    names.as_ref().map_or(Cell::Integer((done + row) as i64), |names| (&names[row]).into())
+                };
+                for block in ranges(queries.rows(), step) {
+                    question.answer(
+                        index.query(queries.view().slice(block.clone()))?,
+                        |query| name(block.start + query),
+                        out,
+                    )?;
+                }
                 done += table.rows();
                 Ok(())
             })
@@ -91,33 +137,13 @@ impl Find {
     }
 }
 
-/// Hands each query's rows and distances to `found`, in order.
-fn search(
-    index: &Index,
-    queries: MatrixView,
-    k_or_radius: KOrRadius,
-    console: &Console,
-    mut found: impl FnMut(usize, &[u32], &[f64]) -> Result<()>,
-) -> Result<()> {
-    let step = match k_or_radius {
-        KOrRadius::Nearest(k) => HELD_RESULTS / k,
-        KOrRadius::Within(_) => (HELD_RESULTS / index.rows()).max(256),
-    };
-    for block in ranges(queries.rows(), step) {
-        let Within { offsets, rows, distances } =
-            index.query(queries.slice(block.clone()))?.reaching(k_or_radius, &console.exec)?;
-        console.end_progress();
-        for (query, span) in block.zip(offsets.windows(2)) {
-            found(query, &rows[span[0]..span[1]], &distances[span[0]..span[1]])?;
-        }
-    }
-    Ok(())
-}
-
-fn id(index: &Index, row: usize) -> Cell<'_> {
-    match index.ids() {
-        None => Cell::Integer(row as i64),
-        Some(Ids::Integers(ids)) => Cell::Integer(ids[row]),
-        Some(Ids::Names(names)) => Cell::Text(&names[row]),
+impl Question<'_> {
+    fn answer<'n>(&self, batch: Batch, name: impl Fn(usize) -> Cell<'n>, out: &mut RowWriter) -> Result<()> {
+        let matches = batch.matching(&self.conditions)?.find(self.extent, &self.console.exec)?;
+        self.console.end_progress();
+        matches.offsets.windows(2).enumerate().try_for_each(|(query, span)| {
+            let ids = (span[0]..span[1]).map(|at| id_cell(matches.ids.at(at)));
+            write_results(out, name(query), ids, &matches.distances[span[0]..span[1]])
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! NumPy arrays to the library's matrices, and its results back, without copying where the types agree.
 
-use nearkin::matrix::Storage;
+use nearkin::matrix::{F16, Storage};
 use nearkin::{Matrix, MatrixView};
 use numpy::ndarray::Array2;
 use numpy::{Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
@@ -9,9 +9,12 @@ use pyo3::prelude::*;
 
 use crate::call::exception;
 
-/// A matrix as `nearkin._arrays.as_matrix` returns it.
+/// A matrix as `as_matrix` or `as_rows` of `nearkin._arrays` returns it.
 pub enum Rows<'py> {
     U8(PyReadonlyArray2<'py, u8>),
+    I8(PyReadonlyArray2<'py, i8>),
+    /// The bits of float16 values.
+    F16(PyReadonlyArray2<'py, u16>),
     F32(PyReadonlyArray2<'py, f32>),
     F64(PyReadonlyArray2<'py, f64>),
 }
@@ -27,6 +30,10 @@ impl<'py> FromPyObject<'_, 'py> for Rows<'py> {
             Ok(Self::F64(array.try_readonly()?))
         } else if let Ok(array) = object.cast::<PyArray2<u8>>() {
             Ok(Self::U8(array.try_readonly()?))
+        } else if let Ok(array) = object.cast::<PyArray2<i8>>() {
+            Ok(Self::I8(array.try_readonly()?))
+        } else if let Ok(array) = object.cast::<PyArray2<u16>>() {
+            Ok(Self::F16(array.try_readonly()?))
         } else {
             Err(PyTypeError::new_err("expected a matrix of uint8, float32 or float64"))
         }
@@ -37,6 +44,8 @@ impl Rows<'_> {
     pub fn view(&self) -> PyResult<MatrixView<'_>> {
         match self {
             Self::U8(array) => MatrixView::new(row_major(array)?, array.shape()[1]),
+            Self::I8(array) => MatrixView::new(row_major(array)?, array.shape()[1]),
+            Self::F16(array) => MatrixView::new(bytemuck::cast_slice::<_, F16>(row_major(array)?), array.shape()[1]),
             Self::F32(array) => MatrixView::new(row_major(array)?, array.shape()[1]),
             Self::F64(array) => MatrixView::new(row_major(array)?, array.shape()[1]),
         }

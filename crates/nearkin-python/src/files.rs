@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use nearkin::store::{Kind, Reader};
+use nearkin::table::TableIndex;
+use nearkin_kernels::memory::with_capacity;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::call::run;
+use crate::call::{Threads, run};
 use crate::index::Index;
 use crate::model::Model;
 
@@ -24,17 +26,22 @@ pub enum Loaded {
 }
 
 #[pyfunction]
-pub fn load(py: Python<'_>, source: Source) -> PyResult<Loaded> {
+#[pyo3(signature = (source, mmap = false, threads = None))]
+pub fn load(py: Python<'_>, source: Source, mmap: bool, threads: Threads) -> PyResult<Loaded> {
     let reader = match source {
         Source::Pickle(bytes) => {
             let bytes = bytes.as_bytes();
-            run(py, None, |_| Reader::from_bytes(bytes.to_vec()))?
+            run(py, threads, |_| {
+                let mut copy = with_capacity(bytes.len());
+                copy.extend_from_slice(bytes);
+                Reader::from_bytes(copy)
+            })?
         }
-        Source::File(path) => run(py, None, |_| Reader::open(&path))?,
+        Source::File(path) => run(py, threads, |_| Reader::open(&path))?.with_mmap(mmap),
     };
-    run(py, None, move |exec| {
+    run(py, threads, move |exec| {
         Ok(match reader.kind() {
-            Kind::Index => Loaded::Index(nearkin::Index::from_reader(&reader, exec)?.into()),
+            Kind::Index => Loaded::Index(TableIndex::from_reader(&reader, exec)?.into()),
             Kind::Model => Loaded::Model(nearkin::Model::from_reader(&reader, exec)?.into()),
         })
     })
@@ -44,5 +51,10 @@ pub fn load(py: Python<'_>, source: Source) -> PyResult<Loaded> {
 pub type Reduced<'py> = (Bound<'py, PyAny>, (Bound<'py, PyBytes>,));
 
 pub fn reduce<'py>(py: Python<'py>, file: &[u8]) -> PyResult<Reduced<'py>> {
-    Ok((py.import("nearkin._core")?.getattr("load")?, (PyBytes::new(py, file),)))
+    // Unlike `new`, this fails with a `MemoryError`.
+    let bytes = PyBytes::new_with(py, file.len(), |bytes| {
+        bytes.copy_from_slice(file);
+        Ok(())
+    })?;
+    Ok((py.import("nearkin._core")?.getattr("load")?, (bytes,)))
 }

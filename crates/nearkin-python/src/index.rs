@@ -1,24 +1,121 @@
 //! The index behind `nearkin.Index`, and behind the estimators' dense searches.
 
+use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use nearkin::collect::{Nearest, Within};
-use nearkin::index::{Approximation, Batch, Ids};
-use nearkin::{Exec, MatrixView, MetricKind, Versioned};
-use numpy::PyReadonlyArray1;
+use nearkin::index::{Batch, Condition, Extent, Id, Ids, Info, Matches};
+use nearkin::table::{Role, TableIndex};
+use nearkin::{Exec, MatrixView, Position, Versioned};
+use nearkin_kernels::memory::collected;
+use numpy::PyArray1;
+use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 
-use crate::arrays::{AnyGrid, Line, Rows};
+use crate::arrays::{AnyGrid, Grid, Line, Rows};
 use crate::call::{Threads, change, exception, run};
+use crate::data::{Data, Json};
 use crate::files::{Reduced, reduce};
+use crate::ids::{GivenCondition, GivenIds, StoredAttribute, copy_of, id_array};
+use crate::index_request::{GivenAddition, Settings};
 
 #[pyclass(frozen, module = "nearkin._core")]
-pub struct Index(Versioned<nearkin::Index>);
+pub struct Index(Versioned<TableIndex>);
+
+impl From<TableIndex> for Index {
+    fn from(index: TableIndex) -> Self {
+        Self(Versioned::new(index))
+    }
+}
 
 impl From<nearkin::Index> for Index {
     fn from(index: nearkin::Index) -> Self {
-        Self(Versioned::new(index))
+        TableIndex::from(index).into()
     }
+}
+
+/// `nearkin._index.Scope`: which rows are the queries, and which may be found.
+#[derive(Default)]
+struct Scope {
+    like: Option<GivenIds>,
+    allow: Option<Allow>,
+    conditions: Vec<GivenCondition>,
+}
+
+// Written out because the derived version hides what is wrong with a field.
+impl<'py> FromPyObject<'_, 'py> for Scope {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let py = object.py();
+        Ok(Self {
+            like: object.getattr(intern!(py, "like"))?.extract()?,
+            allow: object.getattr(intern!(py, "allow"))?.extract()?,
+            conditions: object.getattr(intern!(py, "conditions"))?.extract()?,
+        })
+    }
+}
+
+enum Allow {
+    /// One for each row that is present.
+    Marks(Vec<bool>),
+    Ids(Ids),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Allow {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        match object.cast::<PyArray1<bool>>() {
+            Ok(marks) => copy_of(&marks, |mark| mark).map(Self::Marks),
+            Err(_) => Ok(Self::Ids(object.extract::<GivenIds>()?.0)),
+        }
+    }
+}
+
+impl Scope {
+    fn batch<'a>(self, index: &'a nearkin::Index, queries: Option<MatrixView<'a>>) -> nearkin::Result<Batch<'a>> {
+        let batch = self.like.map_or_else(|| batch(index, queries), |ids| index.query_ids(&ids.0))?;
+        let batch = batch.matching(&conditions(self.conditions, index)?)?;
+        match self.allow {
+            Some(Allow::Ids(ids)) => batch.allowing_ids(&ids),
+            Some(Allow::Marks(marks)) => batch.allowing_marked(&marks),
+            None => Ok(batch),
+        }
+    }
+}
+
+fn conditions(given: Vec<GivenCondition>, index: &nearkin::Index) -> nearkin::Result<Vec<Condition>> {
+    let read = |GivenCondition(mut condition)| nearkin_app::read_dates(&mut condition, index).map(|()| condition);
+    given.into_iter().map(read).collect()
+}
+
+/// Without queries, every row is one, and leaves itself out.
+pub fn batch<'a>(index: &'a nearkin::Index, queries: Option<MatrixView<'a>>) -> nearkin::Result<Batch<'a>> {
+    queries.map_or_else(|| Ok(index.query_self()), |queries| index.query(queries))
+}
+
+/// `nearkin._index.Found`
+#[derive(IntoPyObject)]
+struct Found<'py> {
+    distances: Line<f64>,
+    ids: Bound<'py, PyAny>,
+    offsets: Line<i64>,
+}
+
+/// `nearkin._index.Grouped`
+#[derive(IntoPyObject)]
+struct Grouped<'py> {
+    ids: Bound<'py, PyAny>,
+    offsets: Line<i64>,
+}
+
+/// An id that `in` asks about.
+#[derive(FromPyObject)]
+enum OneId {
+    Name(PyBackedStr),
+    Integer(i64),
 }
 
 impl Index {
@@ -29,219 +126,229 @@ impl Index {
         threads: Threads,
         work: impl FnOnce(&nearkin::Index, &Exec) -> nearkin::Result<T> + Send,
     ) -> PyResult<T> {
-        run(py, threads, |exec| work(&self.0.read(), exec))
+        run(py, threads, |exec| work(&self.0.read().index, exec))
     }
 
-    pub fn write<T: Send>(
+    fn find<T>(
         &self,
         py: Python<'_>,
+        (queries, extent, scope): (Option<Rows>, Extent, Option<Scope>),
         threads: Threads,
-        work: impl FnOnce(&mut nearkin::Index, &Exec) -> nearkin::Result<T> + Send,
+        convert: impl FnOnce(Matches) -> PyResult<T>,
     ) -> PyResult<T> {
-        change(py, threads, &self.0, work)
+        let (queries, version) = (queries.as_ref().map(Rows::view).transpose()?, self.0.read());
+        convert(run(py, threads, |exec| scope.unwrap_or_default().batch(&version.index, queries)?.find(extent, exec))?)
     }
-}
 
-#[derive(FromPyObject)]
-pub enum GivenIds<'py> {
-    Integers(PyReadonlyArray1<'py, i64>),
-    Names(Vec<String>),
-}
-
-impl From<GivenIds<'_>> for Ids {
-    fn from(ids: GivenIds) -> Self {
-        match ids {
-            GivenIds::Integers(ids) => Self::Integers(ids.as_array().to_vec()),
-            GivenIds::Names(ids) => Self::Names(ids),
-        }
+    fn find_ragged<'py>(
+        &self,
+        py: Python<'py>,
+        search: (Option<Rows>, Extent, Option<Scope>),
+        threads: Threads,
+    ) -> PyResult<Found<'py>> {
+        self.find(py, search, threads, |Matches { offsets, distances, ids }| {
+            let offsets = Line(offsets.into_iter().map(|offset| offset as i64).collect());
+            Ok(Found { distances: Line(distances), ids: id_array(py, ids, None)?, offsets })
+        })
     }
-}
 
-#[derive(IntoPyObject)]
-pub enum StoredIds {
-    Integers(Line<i64>),
-    Names(Vec<String>),
-}
-
-impl From<Ids> for StoredIds {
-    fn from(ids: Ids) -> Self {
-        match ids {
-            Ids::Integers(ids) => Self::Integers(Line(ids)),
-            Ids::Names(ids) => Self::Names(ids),
-        }
-    }
-}
-
-/// The ids of the rows at these positions.
-fn ids_at(index: &nearkin::Index, positions: impl Iterator<Item = u32>) -> StoredIds {
-    match index.ids() {
-        None => StoredIds::Integers(Line(positions.map(i64::from).collect())),
-        Some(Ids::Integers(ids)) => StoredIds::Integers(Line(positions.map(|at| ids[at as usize]).collect())),
-        Some(Ids::Names(ids)) => StoredIds::Names(positions.map(|at| ids[at as usize].clone()).collect()),
-    }
-}
-
-/// The rows that a search may find: by id, or by a mark for each row that is present.
-#[derive(FromPyObject)]
-enum GivenFilter<'py> {
-    Marks(PyReadonlyArray1<'py, bool>),
-    Ids(GivenIds<'py>),
-}
-
-enum Filter {
-    Marks(Vec<bool>),
-    Ids(Ids),
-}
-
-impl From<GivenFilter<'_>> for Filter {
-    fn from(filter: GivenFilter) -> Self {
-        match filter {
-            GivenFilter::Marks(marks) => Self::Marks(marks.as_array().to_vec()),
-            GivenFilter::Ids(ids) => Self::Ids(ids.into()),
-        }
-    }
-}
-
-/// `nearkin._index.Settings`, which describes the fields.
-#[derive(FromPyObject)]
-pub struct Settings<'py>(String, Option<f64>, Option<Rows<'py>>, Option<GivenIds<'py>>, Option<(f64, bool, u64)>);
-
-type GivenMetric<'a> = (MetricKind, Option<f64>, Option<MatrixView<'a>>);
-type Finish = Box<dyn FnOnce(nearkin::Index, &Exec) -> nearkin::Result<nearkin::Index> + Send>;
-
-impl Settings<'_> {
-    /// The metric, and what gives a new index its ids and its recall.
-    pub fn parts(&mut self) -> PyResult<(GivenMetric<'_>, Finish)> {
-        let ids = self.3.take().map(Ids::from);
-        let Self(ref metric, p, ref matrix, _, approximation) = *self;
-        let finish = move |mut index: nearkin::Index, exec: &Exec| {
-            if let Some(ids) = ids {
-                index = index.with_ids(ids)?;
-            }
-            match approximation {
-                Some((recall, compact, seed)) => index.approximate(Approximation { recall, compact, seed }, exec),
-                None => Ok(index),
-            }
-        };
-        let matrix = matrix.as_ref().map(Rows::view).transpose()?;
-        Ok(((metric.parse().map_err(exception)?, p, matrix), Box::new(finish)))
+    /// Makes the version that `add` gives, and returns the ids of the rows that it has added.
+    fn grow<'py, T: Send>(
+        &self,
+        py: Python<'py>,
+        threads: Threads,
+        add: impl FnOnce(&mut TableIndex, &Exec) -> nearkin::Result<(Range<Position>, T)> + Send,
+    ) -> PyResult<(Bound<'py, PyAny>, T)> {
+        let work = |stored: &mut TableIndex, exec: &Exec| Ok((add(stored, exec)?, stored.index.clone()));
+        let ((positions, more), index) = change(py, threads, &self.0, work)?;
+        Ok((id_array(py, index.ids_at(positions).map_err(exception)?, None)?, more))
     }
 }
 
 #[pymethods]
 impl Index {
     #[new]
-    fn new(py: Python<'_>, rows: Rows, mut settings: Settings, threads: Threads) -> PyResult<Self> {
-        let rows = rows.view()?;
-        let ((metric, p, matrix), finish) = settings.parts()?;
-        run(py, threads, |exec| {
-            let index = nearkin::Index::new(rows.to_matrix(exec)?, metric.with(p, matrix, rows, exec)?, exec)?;
-            finish(index, exec).map(Self::from)
-        })
+    fn new(
+        py: Python<'_>,
+        rows: Option<Rows>,
+        settings: Settings,
+        addition: GivenAddition,
+        threads: Threads,
+    ) -> PyResult<Self> {
+        settings.of_matrix(py, rows, addition, threads).map(Self::from)
     }
 
-    /// The distances, and the ids as one flat list.
-    fn search(
-        &self,
+    #[staticmethod]
+    fn of_table(
         py: Python<'_>,
+        data: Data,
+        settings: Settings,
+        addition: GivenAddition,
+        threads: Threads,
+    ) -> PyResult<(Self, Vec<String>)> {
+        settings.of_table(py, data, addition, threads).map(|(index, warnings)| (index.into(), warnings))
+    }
+
+    fn search<'py>(
+        &self,
+        py: Python<'py>,
         queries: Option<Rows>,
         k: usize,
-        allow: Option<GivenFilter>,
+        scope: Option<Scope>,
         threads: Threads,
-    ) -> PyResult<(Line<f64>, StoredIds)> {
-        let (queries, allow) = (queries.as_ref().map(Rows::view).transpose()?, allow.map(Filter::from));
-        self.read(py, threads, |index, exec| {
-            let found: Nearest<i64> = Nearest::find(&filtered(index, queries, allow)?, k, exec)?;
-            Ok((Line(found.distances), found_ids(index, found.rows)))
+    ) -> PyResult<(Grid<f64>, Bound<'py, PyAny>)> {
+        self.find(py, (queries, Extent::Nearest(k), scope), threads, |matches| {
+            Ok((Grid::new(matches.distances, k), id_array(py, matches.ids, Some(k))?))
         })
     }
 
-    /// The distances, the ids, and where each query's start.
-    fn within(
+    fn at_most<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
+        queries: Option<Rows>,
+        k: usize,
+        scope: Option<Scope>,
+        threads: Threads,
+    ) -> PyResult<Found<'py>> {
+        self.find_ragged(py, (queries, Extent::AtMost(k), scope), threads)
+    }
+
+    fn within<'py>(
+        &self,
+        py: Python<'py>,
         queries: Option<Rows>,
         radius: f64,
-        allow: Option<GivenFilter>,
+        scope: Option<Scope>,
         threads: Threads,
-    ) -> PyResult<(Line<f64>, StoredIds, Line<i64>)> {
-        let (queries, allow) = (queries.as_ref().map(Rows::view).transpose()?, allow.map(Filter::from));
-        self.read(py, threads, |index, exec| {
-            let found = Within::find(&filtered(index, queries, allow)?, radius, exec)?;
-            let offsets = Line(found.offsets.iter().map(|&offset| offset as i64).collect());
-            Ok((Line(found.distances), found_ids(index, found.rows), offsets))
-        })
+    ) -> PyResult<Found<'py>> {
+        self.find_ragged(py, (queries, Extent::Within(radius), scope), threads)
     }
 
-    fn add(&self, py: Python<'_>, rows: Rows, ids: Option<GivenIds>, threads: Threads) -> PyResult<StoredIds> {
-        let (rows, ids) = (rows.view()?, ids.map(Ids::from));
-        self.write(py, threads, |index, exec| {
-            let positions = index.add(rows, ids, exec)?;
-            Ok(ids_at(index, positions))
+    fn duplicates<'py>(&self, py: Python<'py>, radius: f64, threads: Threads) -> PyResult<Grouped<'py>> {
+        let index = &self.0.read().index;
+        let (ids, offsets) = run(py, threads, |exec| {
+            let groups = index.duplicates(radius, exec)?;
+            let ends = groups.iter().scan(0, |end, group| {
+                *end += group.len() as i64;
+                Some(*end)
+            });
+            Ok((index.ids_at(groups.iter().flatten().copied())?, collected([0].into_iter().chain(ends))))
+        })?;
+        Ok(Grouped { ids: id_array(py, ids, None)?, offsets: Line(offsets) })
+    }
+
+    fn add<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        addition: Option<GivenAddition>,
+        threads: Threads,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (rows, addition) = (rows.view()?, addition.map(|given| given.0).unwrap_or_default());
+        Ok(self.grow(py, threads, |stored, exec| Ok((addition.of_matrix(&mut stored.index, rows, exec)?, ())))?.0)
+    }
+
+    fn add_table<'py>(
+        &self,
+        py: Python<'py>,
+        data: Data,
+        addition: GivenAddition,
+        threads: Threads,
+    ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
+        let addition = addition.0;
+        self.grow(py, threads, |stored, exec| {
+            let (table, warnings) = data.read(|reading| addition.reading(stored, reading), exec)?;
+            Ok((addition.of_table(stored, table, exec)?, warnings))
         })
     }
 
     fn remove(&self, py: Python<'_>, ids: GivenIds, threads: Threads) -> PyResult<()> {
-        let ids = Ids::from(ids);
-        self.write(py, threads, |index, exec| index.remove(&ids, exec))
+        change(py, threads, &self.0, |stored, exec| stored.index.remove(&ids.0, exec))
+    }
+
+    fn remove_matching(&self, py: Python<'_>, given: Vec<GivenCondition>, threads: Threads) -> PyResult<()> {
+        change(py, threads, &self.0, |stored, exec| {
+            stored.index.remove_matching(&conditions(given, &stored.index)?, exec)
+        })
     }
 
     fn calibrate(&self, py: Python<'_>, queries: Rows, threads: Threads) -> PyResult<()> {
         let queries = queries.view()?;
-        self.write(py, threads, |index, exec| index.calibrate(queries, exec))
+        change(py, threads, &self.0, |stored, exec| stored.index.calibrate(queries, exec))
     }
 
-    fn ids(&self, py: Python<'_>) -> PyResult<StoredIds> {
-        self.read(py, None, |index, _| Ok(ids_at(index, index.present())))
+    /// A table as queries, by the columns of the table that the index was built from, or else by its own.
+    fn queries(&self, py: Python<'_>, data: Data, threads: Threads) -> PyResult<(AnyGrid, Vec<String>)> {
+        let stored = self.0.read();
+        run(py, threads, |exec| {
+            let (table, warnings) = data.read(|reading| nearkin_app::reading_for(&stored, None, reading), exec)?;
+            Ok((Arc::unwrap_or_clone(stored.queries(table, exec)?.values).into(), warnings))
+        })
+    }
+
+    /// Whether a frame is matched by its column names: the index was built from a table, or has had no rows.
+    #[getter]
+    fn matches_names(&self) -> bool {
+        let stored = self.0.read();
+        stored.schema().is_some() || stored.index.columns() == 0
+    }
+
+    /// The columns of its table that the index does not use.
+    #[getter]
+    fn left_out(&self) -> Vec<String> {
+        let stored = self.0.read();
+        let fields = stored.schema().into_iter().flat_map(|schema| schema.fields());
+        fields
+            .filter(|field| !field.role.is_feature() && field.role != Role::Id)
+            .map(|field| field.name.clone())
+            .collect()
+    }
+
+    fn ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let index = &self.0.read().index;
+        id_array(py, run(py, None, |_| index.ids_at(index.present()))?, None)
     }
 
     fn rows(&self, py: Python<'_>) -> PyResult<AnyGrid> {
         self.read(py, None, |index, _| Ok(index.select(index.present())?.into()))
     }
 
-    fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
-        self.read(py, None, |index, _| Ok(index.rows()))
+    fn get(&self, py: Python<'_>, ids: GivenIds, threads: Threads) -> PyResult<AnyGrid> {
+        self.read(py, threads, |index, exec| Ok(index.get(&ids.0, exec)?.into()))
     }
 
-    /// As JSON.
-    fn info(&self, py: Python<'_>) -> PyResult<String> {
-        self.read(py, None, |index, _| Ok(serde_json::json!(index.info()).to_string()))
+    fn attributes(&self, py: Python<'_>, ids: GivenIds) -> PyResult<Vec<StoredAttribute>> {
+        self.read(py, None, |index, _| {
+            Ok(StoredAttribute::all(index.attributes(&ids.0)?, index.attribute_kinds().map(|(_, kind)| kind)))
+        })
     }
 
-    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        self.read(py, None, |index, _| index.save(&path))
+    fn __contains__(&self, py: Python<'_>, id: OneId) -> PyResult<bool> {
+        let id = match &id {
+            OneId::Name(name) => Id::Name(name),
+            OneId::Integer(id) => Id::Integer(*id),
+        };
+        self.read(py, None, |index, _| index.contains_id(id))
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.read().index.rows()
+    }
+
+    fn info(&self) -> Json<Info> {
+        Json(self.0.read().index.info())
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf, threads: Threads) -> PyResult<()> {
+        run(py, threads, |exec| self.0.read().save(&path, exec))
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
-        reduce(py, &self.read(py, None, |index, _| index.to_bytes())?)
+        reduce(py, &run(py, None, |exec| self.0.read().to_bytes(exec))?)
     }
-}
 
-/// Without queries, every row is one, and leaves itself out.
-pub fn batch<'a>(index: &'a nearkin::Index, queries: Option<MatrixView<'a>>) -> nearkin::Result<Batch<'a>> {
-    queries.map_or_else(|| Ok(index.query_self()), |queries| index.query(queries))
-}
-
-fn filtered<'a>(
-    index: &'a nearkin::Index,
-    queries: Option<MatrixView<'a>>,
-    allow: Option<Filter>,
-) -> nearkin::Result<Batch<'a>> {
-    let batch = batch(index, queries)?;
-    Ok(match allow {
-        Some(Filter::Ids(ids)) => batch.allowing(index.positions(&ids)?),
-        Some(Filter::Marks(marks)) => {
-            let (marks, rows) = (&marks[..], index.rows());
-            nearkin::ensure!(marks.len() == rows, "allow has {} booleans, but the index has {rows} rows", marks.len());
-            batch.allowing_marked(marks)?
-        }
-        None => batch,
-    })
-}
-
-fn found_ids(index: &nearkin::Index, positions: Vec<i64>) -> StoredIds {
-    match index.ids() {
-        None => StoredIds::Integers(Line(positions)),
-        Some(_) => ids_at(index, positions.iter().map(|&position| position as u32)),
+    /// An index that starts as this version, and changes apart from it.
+    fn copy(&self) -> Self {
+        TableIndex::clone(&self.0.read()).into()
     }
 }

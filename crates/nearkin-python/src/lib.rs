@@ -6,13 +6,14 @@ mod arrays;
 mod call;
 mod centres;
 mod command;
-mod coordinates;
 mod data;
 mod diagnose;
 mod engines;
 mod files;
+mod ids;
 mod images;
 mod index;
+mod index_request;
 mod learn;
 mod model;
 mod moments;
@@ -42,7 +43,6 @@ mod _core {
     use crate::{
         centres::class_centres,
         command::command,
-        coordinates::{coordinates_for, index_table, left_out_columns},
         diagnose::{diagnose, few_shot_accuracy, geometry},
         engines::{SparseIndex, dense_index, index_bytes, sparse_index},
         images::{are_pictures, embed_images, index_images, search_images},

@@ -101,12 +101,14 @@ impl Width {
         }
     }
 
+    /// The narrowest type that holds every value of this one and of `other`.
+    pub fn holding(self, other: Self) -> Self {
+        if matches!((self, other), (Self::U8, Self::I8) | (Self::I8, Self::U8)) { Self::F16 } else { self.max(other) }
+    }
+
     /// This type if it also holds `rows`, and otherwise one that holds both.
     pub fn widened_for(self, rows: MatrixView, exec: &Exec) -> Result<Self> {
-        let both = match (self, rows.width()) {
-            (Self::U8, Self::I8) | (Self::I8, Self::U8) => Self::F16,
-            (own, other) => own.max(other),
-        };
+        let both = self.holding(rows.width());
         Ok(if both == self || rows.fits(self, exec)? { self } else { both })
     }
 

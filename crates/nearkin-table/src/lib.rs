@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod attributes;
 mod cells;
 mod coordinates;
 mod date;
@@ -29,9 +30,10 @@ mod variants;
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
+pub use attributes::parse_attribute;
 pub use date::{DateOrder, days_since_1970, format_date, is_date};
 pub use features::{Feature, Features, Unseen};
-pub use indexing::{IndexOptions, TableIndex, ids_of};
+pub use indexing::{IndexOptions, TableIndex, TableRows};
 pub use label::Label;
 pub use number::{DecimalMark, parse_number};
 pub use roles::Roles;

@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use nearkin_kernels::Isa;
 use nearkin_kernels::memory::{collected, fallibly};
 
 use super::condition::Condition;
@@ -99,25 +98,12 @@ impl Batch<'_> {
 
     /// Finds only the rows whose attributes meet all these conditions.
     pub fn matching(self, conditions: &[Condition]) -> Result<Self> {
-        let Index { attributes, groups, live_slots, derived, has_columns, .. } = self.index;
         // Which attributes there are is not known before the first rows.
-        if conditions.is_empty() || !has_columns {
+        if conditions.is_empty() || !self.index.has_columns {
             return Ok(self);
         }
-        let tests = conditions.iter().map(|condition| attributes.compile(condition)).collect::<Result<_>>()?;
-        fallibly(|| {
-            let filter = derived.filters.get_or_make(tests, |tests| {
-                let mut slots = attributes.passing(&tests[0], Isa::preferred());
-                tests[1..].iter().for_each(|test| slots.intersect(&attributes.passing(test, Isa::preferred())));
-                live_slots.iter().for_each(|live| slots.intersect(live));
-                Filter::new(slots, groups)
-            });
-            Ok(if self.filter.is_some() {
-                self.among(filter.slots.clone())
-            } else {
-                Self { filter: Some(filter), ..self }
-            })
-        })
+        let filter = fallibly(|| self.index.filter(conditions))?;
+        Ok(if self.filter.is_some() { self.among(filter.slots.clone()) } else { Self { filter: Some(filter), ..self } })
     }
 
     fn among(self, mut slots: Mask) -> Self {

@@ -7,6 +7,7 @@ use nearkin_kernels::Shared;
 use nearkin_kernels::memory::{collected, fallibly, zeroed};
 
 use super::attributes::AttributeTable;
+use super::condition::Condition;
 use super::directory::Directory;
 use super::ids::Ids;
 use super::value::Attributes;
@@ -83,6 +84,17 @@ impl Index {
         self.change(exec, |index| index.known_slots(ids).map(|slots| index.vacate(slots)))
     }
 
+    /// Removes the rows whose attributes meet all these conditions, of which there must be one.
+    pub fn remove_matching(&mut self, conditions: &[Condition], exec: &Exec) -> Result<()> {
+        ensure!(!conditions.is_empty(), "there is no condition, so every row would be removed");
+        self.change(exec, |index| {
+            let filter = index.filter(conditions)?;
+            index.derived = Arc::default();
+            index.vacate(collected(filter.slots.members()));
+            Ok(())
+        })
+    }
+
     /// Changes a clone, which takes this index's place once all has gone well.
     fn change<T>(&mut self, exec: &Exec, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let mut next = Self { derived: Arc::default(), ..self.clone() };
@@ -142,10 +154,10 @@ impl Index {
     }
 
     fn start_with(&mut self, rows: MatrixView, exec: &Exec) -> Result<()> {
-        let Self { space, groups, mut planner, .. } = Self::new(rows.to_matrix(exec)?, self.metric().clone(), exec)?;
+        let Self { space, groups, mut planner, .. } = Self::from_view(rows, self.metric().clone(), exec)?;
         planner.forced = self.planner.forced;
         (self.space, self.groups, self.planner) = (space, groups, planner);
-        (self.has_columns, self.live_points) = (true, None);
+        (self.has_columns, self.given, self.live_points) = (true, rows.width(), None);
         if let Some(approximate) = &self.approximate {
             *self = self.approximate(approximate.options(), exec)?;
         }
@@ -159,6 +171,7 @@ impl Index {
             self.live_points = self.live_slots.clone();
         }
         self.space = self.space.appended(points, exec)?;
+        self.given = self.given.holding(rows.width());
         self.groups.append(&groups)?;
         let added = [
             (&mut self.live_slots, first_slot..self.groups.rows()),
@@ -215,6 +228,7 @@ impl Index {
                 attributes: self.attributes.only(&slots)?,
                 approximate: self.approximate.as_ref().map(renumber).transpose()?,
                 planner: self.planner.fresh(),
+                given: self.given,
                 foreign: self.foreign.clone(),
                 notes: self.notes.clone(),
                 ..Self::of_parts(space, groups)

@@ -74,6 +74,7 @@ impl Index {
         assert!(self.live_slots.is_none(), "removed rows must not reach a file");
         writer.entry("index.notes", &*self.notes);
         self.space.write(writer);
+        writer.entry("index.given-type", &self.given);
         if !self.has_columns {
             writer.entry("index.awaits-columns", &true);
         }
@@ -110,6 +111,11 @@ impl Index {
             ensure!(has_columns || groups.next_position() == 0, "an index with rows has no columns");
             let mut index = Self {
                 has_columns,
+                given: if reader.has("index.given-type") {
+                    reader.entry("index.given-type")?
+                } else {
+                    space.points().width()
+                },
                 ids,
                 attributes: AttributeTable::read(reader, groups.rows())?,
                 approximate: Approximate::read(reader, &space, exec)?,

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use nearkin_kernels::Isa;
 use nearkin_kernels::memory::{collected, fallibly};
 use once_cell::race::OnceBox;
 use serde::Serialize;
 
 use super::attributes::AttributeTable;
+use super::condition::Condition;
 use super::directory::Directory;
-use super::filter::RecentFilters;
+use super::filter::{Filter, RecentFilters};
 use super::ids::{Id, IdList, Ids};
 use super::notes::Notes;
 use super::value::{AttributeKind, Attributes};
@@ -32,6 +34,8 @@ pub struct Index {
     pub(super) space: Space,
     /// False until the first rows have fixed the columns.
     pub(super) has_columns: bool,
+    /// A type that holds those that the rows came in. They may be stored in a narrower one.
+    pub(super) given: Width,
     pub(super) groups: Groups,
     /// The slots that still hold a row, unless all do.
     pub(super) live_slots: Option<Arc<Mask>>,
@@ -86,16 +90,22 @@ impl std::fmt::Debug for Index {
 impl Index {
     /// Indexes `rows` for exact search. There may be none yet.
     pub fn new(rows: Matrix, metric: Metric, exec: &Exec) -> Result<Self> {
+        let given = rows.view().width();
         fallibly(|| {
             metric.check(rows.view(), exec)?;
             if rows.rows() == 0 {
                 return Self::blank(rows.view().width(), rows.columns(), metric, exec);
             }
             let (points, groups) = distinct(rows.narrowed(exec)?, exec)?;
-            let index = Self::of_parts(Space::new(points, metric, exec)?, groups);
+            let index = Self { given, ..Self::of_parts(Space::new(points, metric, exec)?, groups) };
             index.planner.prepare(&index.space, exec)?;
             Ok(index)
         })
+    }
+
+    /// As [`new`](Self::new), with a copy of `rows`.
+    pub fn from_view(rows: MatrixView, metric: Metric, exec: &Exec) -> Result<Self> {
+        Ok(Self { given: rows.width(), ..Self::new(rows.to_matrix(exec)?, metric, exec)? })
     }
 
     /// An index without rows. The first that are added fix its columns.
@@ -118,6 +128,7 @@ impl Index {
         Self {
             live_slots: some(slots, &|&slot| groups.point_of(slot as usize) != Groups::NONE),
             live_points: some(points, &|point| !groups.members(point).is_empty()),
+            given: space.points().width(),
             space,
             has_columns: true,
             groups,
@@ -252,9 +263,11 @@ impl Index {
         fallibly(|| self.rows_in(self.slots_at(positions)?))
     }
 
-    /// A copy of the rows that have these ids.
-    pub fn get(&self, ids: &Ids) -> Result<Matrix> {
-        fallibly(|| self.rows_in(self.known_slots(ids)?))
+    /// A copy of the rows that have these ids, in the type that the rows came in.
+    pub fn get(&self, ids: &Ids, exec: &Exec) -> Result<Matrix> {
+        let rows = fallibly(|| self.rows_in(self.known_slots(ids)?))?;
+        let width = self.given.holding(rows.view().width());
+        if width == rows.view().width() { Ok(rows) } else { rows.view().to_width(width, exec) }
     }
 
     /// The attributes of the rows that have these ids.
@@ -265,6 +278,18 @@ impl Index {
     /// Each attribute's name and kind. One whose values have all been missing has no kind yet.
     pub fn attribute_kinds(&self) -> impl Iterator<Item = (&str, Option<AttributeKind>)> {
         self.attributes.kinds()
+    }
+
+    /// The rows that meet one or more conditions.
+    pub(super) fn filter(&self, conditions: &[Condition]) -> Result<Arc<Filter>> {
+        let tests = conditions.iter().map(|condition| self.attributes.compile(condition)).collect::<Result<_>>()?;
+        Ok(self.derived.filters.get_or_make(tests, |tests| {
+            let passing = |test| self.attributes.passing(test, Isa::preferred());
+            let mut slots = passing(&tests[0]);
+            tests[1..].iter().for_each(|test| slots.intersect(&passing(test)));
+            self.live_slots.iter().for_each(|live| slots.intersect(live));
+            Filter::new(slots, &self.groups)
+        }))
     }
 
     fn rows_in(&self, mut slots: Vec<u32>) -> Result<Matrix> {

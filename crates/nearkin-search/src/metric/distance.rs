@@ -4,6 +4,7 @@ use nearkin_kernels::exact::Form;
 use serde::{Deserialize, Serialize};
 
 use super::brute_force::BruteForceMetric;
+use super::kind::MetricKind;
 use super::linear::LinearMap;
 use crate::matrix::is_byte;
 use crate::{Error, Exec, MatrixView, Result, ensure};
@@ -71,17 +72,25 @@ impl Metric {
     /// The name that users give.
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Euclidean => "euclidean",
-            Self::Manhattan => "manhattan",
-            Self::Chebyshev => "chebyshev",
-            Self::Minkowski { .. } => "minkowski",
-            Self::Cosine => "cosine",
-            Self::Dot => "dot",
-            Self::Hamming | Self::PackedHamming => "hamming",
-            Self::Haversine | Self::HaversineRadians => "haversine",
-            Self::Mahalanobis { .. } => "mahalanobis",
             Self::BruteForce { metric } => metric.name(),
+            _ => self.kind().unwrap_or_default().name(),
         }
+    }
+
+    /// The metric without its parameters, unless it is one that has no fast path.
+    pub fn kind(&self) -> Option<MetricKind> {
+        Some(match self {
+            Self::Euclidean => MetricKind::Euclidean,
+            Self::Manhattan => MetricKind::Manhattan,
+            Self::Chebyshev => MetricKind::Chebyshev,
+            Self::Minkowski { .. } => MetricKind::Minkowski,
+            Self::Cosine => MetricKind::Cosine,
+            Self::Dot => MetricKind::Dot,
+            Self::Hamming | Self::PackedHamming => MetricKind::Hamming,
+            Self::Haversine | Self::HaversineRadians => MetricKind::Haversine,
+            Self::Mahalanobis { .. } => MetricKind::Mahalanobis,
+            Self::BruteForce { .. } => return None,
+        })
     }
 
     /// The distance between reduced coordinates that orders points as the metric does, if there is one.
@@ -130,6 +139,36 @@ impl Metric {
             _ => {}
         }
         Ok(())
+    }
+}
+
+impl MetricKind {
+    /// The metric that a user's options describe. `p` goes with Minkowski, and `matrix` with Mahalanobis, which is
+    /// otherwise estimated from `rows`.
+    pub fn with(self, p: Option<f64>, matrix: Option<MatrixView>, rows: MatrixView, exec: &Exec) -> Result<Metric> {
+        ensure!(p.is_none() || self == Self::Minkowski, "p belongs to the minkowski metric, not to {self}");
+        ensure!(
+            matrix.is_none() || self == Self::Mahalanobis,
+            "a matrix belongs to the mahalanobis metric, not to {self}"
+        );
+        Ok(match self {
+            Self::Euclidean => Metric::Euclidean,
+            Self::Manhattan => Metric::Manhattan,
+            Self::Chebyshev => Metric::Chebyshev,
+            Self::Minkowski => {
+                let p = p.unwrap_or(2.0);
+                ensure!(p >= 1.0, "p is {p}, but the Minkowski distance is a metric only for p of 1 or more");
+                Metric::minkowski(p)?
+            }
+            Self::Cosine => Metric::Cosine,
+            Self::Mahalanobis => {
+                let map = matrix.map_or_else(|| LinearMap::whitening(rows, exec), LinearMap::square_root)?;
+                Metric::Mahalanobis { map }
+            }
+            Self::Hamming => Metric::Hamming,
+            Self::Haversine => Metric::Haversine,
+            Self::Dot => Metric::Dot,
+        })
     }
 }
 

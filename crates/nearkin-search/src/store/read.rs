@@ -44,6 +44,12 @@ impl Reader {
         Self::parse(name, bytes.len(), Source::Memory(bytes))
     }
 
+    /// Whether `path` is a file that starts as a saved model or index does.
+    pub fn is_saved_at(path: &Path) -> bool {
+        let mut start = [0; MAGIC.len()];
+        path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *MAGIC
+    }
+
     /// Opens the bytes of a saved model or index.
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
         Self::parse("saved data".into(), bytes.len(), Source::Memory(bytes))

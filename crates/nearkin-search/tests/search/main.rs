@@ -1,8 +1,10 @@
 //! Every engine, metric and instruction set against one naive oracle, and the inputs that other tools get wrong.
 
 mod approximate;
+mod collection;
 mod data;
 mod editing;
+mod living;
 mod oracle;
 mod pitfalls;
 
