@@ -39,7 +39,7 @@ class StoredAttribute(TypedDict):
 
 _PLAIN = frozenset({str, bool, int, float, type(None)})
 _SYNONYMS = {"=": "==", "in": "==", "not in": "!="}
-_DTYPES = {"boolean": bool, "integer": np.int64, "number": np.float64, "date": "datetime64[us]"}
+_DTYPES: dict[str, Any] = {"boolean": bool, "integer": np.int64, "number": np.float64, "date": "datetime64[us]"}
 
 
 def as_attributes(given: Any, rows: int | None) -> list[Attribute]:

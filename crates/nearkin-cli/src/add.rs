@@ -16,7 +16,7 @@ use crate::options::Reading;
 use crate::output::check_saved;
 use crate::text::count;
 
-/// Add rows to an index, or labelled rows or pictures to a model, new classes included, without fitting again
+/// Add rows to an index, or labelled rows or pictures to a model without fitting again
 #[derive(Args)]
 #[command(after_help = "Examples:
   nearkin add birds.nk more_birds/

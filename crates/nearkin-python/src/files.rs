@@ -1,4 +1,4 @@
-//! Saved files and pickles, which share one format.
+//! Opening saved files and pickles, which share one format.
 
 use std::path::PathBuf;
 
@@ -45,16 +45,4 @@ pub fn load(py: Python<'_>, source: Source, mmap: bool, threads: Threads) -> PyR
             Kind::Model => Loaded::Model(nearkin::Model::from_reader(&reader, exec)?.into()),
         })
     })
-}
-
-/// What `__reduce__` returns: a function and its arguments.
-pub type Reduced<'py> = (Bound<'py, PyAny>, (Bound<'py, PyBytes>,));
-
-pub fn reduce<'py>(py: Python<'py>, file: &[u8]) -> PyResult<Reduced<'py>> {
-    // Unlike `new`, this fails with a `MemoryError`.
-    let bytes = PyBytes::new_with(py, file.len(), |bytes| {
-        bytes.copy_from_slice(file);
-        Ok(())
-    })?;
-    Ok((py.import("nearkin._core")?.getattr("load")?, (bytes,)))
 }

@@ -1,6 +1,7 @@
 //! The ids and attributes of an index's rows, to and from Python.
 
 use nearkin::index::{AttributeKind, Attributes, Comparison, Condition, IdList, Ids, Value};
+use nearkin_kernels::Cushioned;
 use nearkin_kernels::memory::{OutOfMemory, collected, fallibly};
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
@@ -12,12 +13,17 @@ use crate::call::exception;
 
 /// A vector of what `values` gives, or a `MemoryError`.
 pub fn try_collect<T>(values: impl IntoIterator<Item = PyResult<T>>) -> PyResult<Vec<T>> {
-    let mut failure = Ok(());
-    let values = values.into_iter();
-    let mut all = Vec::new();
+    Cushioned::restore();
+    let (values, mut all) = (values.into_iter(), Vec::new());
     all.try_reserve_exact(values.size_hint().0).map_err(|error| exception(error.into()))?;
-    all.extend(values.map_while(|value| value.map_err(|error| failure = Err(error)).ok()));
-    failure.map(|()| all)
+    for value in values {
+        all.push(value?);
+        // Each value may take a little memory of its own.
+        if Cushioned::is_spent() {
+            return Err(exception(OutOfMemory.into()));
+        }
+    }
+    Ok(all)
 }
 
 /// A copy of an array's values, or a `MemoryError`.

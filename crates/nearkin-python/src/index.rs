@@ -16,9 +16,9 @@ use pyo3::pybacked::PyBackedStr;
 use crate::arrays::{AnyGrid, Grid, Line, Rows};
 use crate::call::{Threads, change, exception, run};
 use crate::data::{Data, Json};
-use crate::files::{Reduced, reduce};
 use crate::ids::{GivenCondition, GivenIds, StoredAttribute, copy_of, id_array};
 use crate::index_request::{GivenAddition, Settings};
+use crate::pickle::{Reduced, reduce};
 
 #[pyclass(frozen, module = "nearkin._core")]
 pub struct Index(Versioned<TableIndex>);

@@ -18,6 +18,7 @@ mod learn;
 mod model;
 mod moments;
 mod partial;
+mod pickle;
 mod query;
 mod request;
 mod shards;

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::arrays::{Grid, Line};
 use crate::call::{Threads, run};
 use crate::data::{Data, Json};
-use crate::files::{Reduced, reduce};
+use crate::pickle::{Reduced, reduce};
 use crate::request::{Request, Warned};
 
 #[pyclass(frozen, module = "nearkin._core")]

@@ -284,6 +284,11 @@ impl<'a> MatrixView<'a> {
         with_values!(self.values, |values| convert(values, into));
     }
 
+    /// Whether two views have the same values, whatever their types.
+    pub(crate) fn has_values_of(self, other: MatrixView) -> bool {
+        if self.width() == other.width() { self.values == other.values } else { self.to_f64() == other.to_f64() }
+    }
+
     /// All the values as f64.
     pub fn to_f64(self) -> Vec<f64> {
         let mut wide = zeroed(self.len());
@@ -460,7 +465,8 @@ fn convert<A: Element, B: Element>(from: &[A], into: &mut [B]) {
     }
 }
 
-fn widen(value: impl Into<f64>) -> f64 {
+#[inline(always)]
+pub(crate) fn widen(value: impl Into<f64>) -> f64 {
     value.into()
 }
 

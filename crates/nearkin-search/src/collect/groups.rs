@@ -204,7 +204,14 @@ impl Groups {
     /// The position of the row in a slot.
     #[inline]
     pub(crate) fn position(&self, slot: u32) -> Position {
-        self.positions().0.get(slot as usize).copied().unwrap_or(slot + self.skipped)
+        self.positioner()(slot)
+    }
+
+    /// [`position`](Self::position), for a loop.
+    #[inline]
+    pub(crate) fn positioner(&self) -> impl Fn(u32) -> Position + Copy + Sync {
+        let (swept, skipped) = self.positions();
+        move |slot| if (slot as usize) < swept.len() { swept[slot as usize] } else { slot + skipped }
     }
 
     /// The position that the next row will get.

@@ -71,7 +71,8 @@ impl<'a> Neighborhood<'a> {
     /// Gives `each` the distance and position of up to `limit` rows, ordered by distance and then by position.
     #[inline]
     pub fn for_each_row(&self, limit: usize, mut each: impl FnMut(f64, Position)) {
-        self.for_each_slot(limit, |distance, slot| each(distance, self.groups.position(slot)));
+        let position = self.groups.positioner();
+        self.for_each_slot(limit, |distance, slot| each(distance, position(slot)));
     }
 
     #[inline]

@@ -89,7 +89,7 @@ pub trait Search: Sync {
 
     /// The k nearest rows of each query, or all that it can find if those are fewer.
     fn at_most(&self, k: usize, exec: &Exec) -> Result<Within> {
-        Within::gather(self, KOrRadius::Nearest(k), |slot| self.groups().position(slot), exec)
+        Within::gather(self, KOrRadius::Nearest(k), self.groups().positioner(), exec)
     }
 
     /// Every row at `radius` or less from each query.
@@ -135,19 +135,19 @@ impl<Row: Zeroable + Send> Nearest<Row> {
     where
         Row: From<u32>,
     {
-        let groups = search.groups();
-        Self::gather(search, k, |slot| groups.position(slot).into(), exec)
+        let position = search.groups().positioner();
+        Self::gather(search, k, move |slot| position(slot).into(), exec)
     }
 
     /// `name` gives what stands for the row in a slot.
     pub(crate) fn gather(
         search: &(impl Search + ?Sized),
         k: usize,
-        name: impl Fn(u32) -> Row + Sync,
+        name: impl Fn(u32) -> Row + Copy + Send + Sync,
         exec: &Exec,
     ) -> Result<Self> {
         let k_or_radius = search.checked(KOrRadius::Nearest(k))?;
-        let (results, name) = (search.queries().saturating_mul(k), &name);
+        let results = search.queries().saturating_mul(k);
         check_results(results)?;
         let (mut distances, mut rows) = (try_zeroed(results)?, try_zeroed::<Row>(results)?);
         let (mut distances_left, mut rows_left) = (&mut distances[..], &mut rows[..]);
@@ -175,8 +175,8 @@ impl<Row: Zeroable + Send> Within<Row> {
     where
         Row: From<u32>,
     {
-        let groups = search.groups();
-        Self::gather(search, KOrRadius::Within(radius), |slot| groups.position(slot).into(), exec)
+        let position = search.groups().positioner();
+        Self::gather(search, KOrRadius::Within(radius), move |slot| position(slot).into(), exec)
     }
 
     /// The rows within a radius, or at most the k nearest. `name` gives what stands for the row in a slot.

@@ -132,19 +132,19 @@ impl Batch<'_> {
     }
 
     /// A query with the values that it was given with.
-    fn given(&self, query: usize) -> Vec<f64> {
+    fn given(&self, query: usize) -> MatrixView<'_> {
         let (rows, row) = match (&self.queries, self.own_row(query)) {
             (Queries::Given(queries), _) => (*queries, query),
             (_, slot) => (self.index.space.points(), self.index.groups.point_of(slot.unwrap_or(0) as usize) as usize),
         };
-        rows.slice(row..row + 1).to_f64()
+        rows.slice(row..row + 1)
     }
 
     /// The radius to search again, if rounding under a linear map may have spoilt these hits.
     #[inline]
     fn radius_in_doubt(&self, query: usize, request: Request, hits: &[Hit]) -> Option<f64> {
         let given = request.space.rounds_points().then(|| self.given(query))?;
-        request.space.mapped_query(&given).radius_in_doubt(request.k_or_radius, hits)
+        request.space.mapped_query(given).radius_in_doubt(request.k_or_radius, hits)
     }
 
     /// Answers the `reduced` queries, which `query_at` places in the batch.
@@ -162,7 +162,7 @@ impl Batch<'_> {
         })?;
         for (query, radius) in doubtful {
             let (given, mut collector) = (self.given(query), Collector::new(request.k_or_radius));
-            let (mapped, wider) = (request.space.mapped_query(&given), KOrRadius::Within(radius));
+            let (mapped, wider) = (request.space.mapped_query(given), KOrRadius::Within(radius));
             plan.search(
                 Request { k_or_radius: wider, in_order: false, ..request },
                 &self.reduced(query, exec),

@@ -51,12 +51,12 @@ impl<'a> Matches<'a> {
 impl<'a> Batch<'a> {
     /// Runs the search.
     pub fn find(&self, extent: Extent, exec: &Exec) -> Result<Matches<'a>> {
-        let index = self.index;
+        let (index, position) = (self.index, self.index.groups.positioner());
         let by_integer =
             |Within { offsets, distances, rows }| Matches { offsets, distances, ids: IdList::Integers(rows) };
         fallibly(|| match index.ids.as_ref().map(|ids| ids.integers()) {
-            None => self.gather(extent, |slot| i64::from(index.groups.position(slot)), exec).map(by_integer),
-            Some(Some(ids)) => self.gather(extent, |slot| ids[slot as usize], exec).map(by_integer),
+            None => self.gather(extent, move |slot| i64::from(position(slot)), exec).map(by_integer),
+            Some(Some(ids)) => self.gather(extent, move |slot| ids[slot as usize], exec).map(by_integer),
             Some(None) => {
                 let Within { offsets, distances, rows } = self.gather(extent, |slot| slot, exec)?;
                 Ok(Matches { offsets, distances, ids: index.ids_in(&rows) })
@@ -67,7 +67,7 @@ impl<'a> Batch<'a> {
     fn gather<Row: bytemuck::Zeroable + Send>(
         &self,
         extent: Extent,
-        name: impl Fn(u32) -> Row + Sync,
+        name: impl Fn(u32) -> Row + Copy + Send + Sync,
         exec: &Exec,
     ) -> Result<Within<Row>> {
         match extent {

@@ -14,7 +14,7 @@ use super::distance::{EARTH_RADIUS_KM, Metric};
 use super::points::Points;
 use super::reduce::{COSINE_NOISE, arc_from_chord, cosine_from_squares, to_sphere, to_unit_length, unit_scales};
 use crate::collect::Collector;
-use crate::matrix::{PASS_VALUES, Width};
+use crate::matrix::{PASS_VALUES, Width, widen};
 use crate::with_values;
 use crate::{Exec, Matrix, MatrixView, Result};
 
@@ -286,10 +286,17 @@ impl Space {
     }
 
     /// How far rounding can move a row's mapped coordinates.
-    pub(super) fn rounding_of(&self, row: &[f64]) -> f64 {
+    #[inline]
+    pub(super) fn rounding_of(&self, row: MatrixView) -> f64 {
         let Metric::Mahalanobis { map } = &*self.metric else { return 0.0 };
-        let gaps = row.iter().zip(self.origin.iter()).map(|(value, origin)| (value - origin).abs());
-        (row.len() + 2) as f64 * f64::EPSILON * gaps.zip(map.gains()).map(|(gap, gain)| gap * gain).sum::<f64>()
+        let reach = |value: f64, (origin, gain): (&f64, &f64)| (value - origin).abs() * gain;
+        let terms = self.origin.iter().zip(map.gains());
+        let total: f64 = with_values!(row.values(), |values| values
+            .iter()
+            .zip(terms)
+            .map(|(&value, term)| reach(widen(value), term))
+            .sum());
+        (row.columns() + 2) as f64 * f64::EPSILON * total
     }
 
     /// Whether hits have to pass through [`mapped_query`](Self::mapped_query).
@@ -316,8 +323,7 @@ impl Space {
         let blocks = crate::exec::ranges(self.len(), step).zip(reduced.chunks_mut(step * dimensions));
         let roundings = exec.map(blocks, |(rows, into)| {
             self.reduce(exec.isa(), points.slice(rows.clone()), into);
-            let rows = if self.rounds_points() { points.slice(rows).to_f64() } else { Vec::new() };
-            Ok(rows.chunks(points.columns()).map(|row| self.rounding_of(row)).fold(0.0, f64::max))
+            Ok(rows.map(|row| self.rounding_of(points.slice(row..row + 1))).fold(0.0, f64::max))
         })?;
         self.rounding = roundings.into_iter().fold(0.0, f64::max);
         self.mapped = Some(Matrix::new(reduced, dimensions)?.into());
