@@ -13,7 +13,7 @@ from nearkin._arrays import Floats, Matrix, Positions, as_matrix, as_rows, check
 from nearkin._attributes import Attribute, Condition, as_array, as_attributes, as_conditions
 from nearkin._ids import Ids, as_allowed, as_ids
 from nearkin._ragged import Ragged
-from nearkin._tables import Reading, as_data, is_path, names, warn_of
+from nearkin._tables import Reading, are_files, as_data, is_arrow_table, names, warn_of
 
 Where: TypeAlias = Mapping[str, Any]
 
@@ -266,7 +266,7 @@ class Index:
         if type(data) is np.ndarray:
             return False
         is_named_row = hasattr(data, "iloc") and data.ndim == 1 and data.index.inferred_type == "string"
-        return _is_files(data) or ((_is_table(data) or is_named_row) and self._core.matches_names)
+        return are_files(data) or ((_is_table(data) or is_named_row) and self._core.matches_names)
 
     def _queries(self, Q: Any) -> NDArray[Any] | None:
         if type(Q) is np.ndarray or not (Q is None or self._reads_as_table(Q)):
@@ -306,13 +306,9 @@ class Index:
         return "<nearkin.Index of {rows} rows and {columns} columns, {metric}>".format_map(self.info)
 
 
-def _is_files(data: Any) -> bool:
-    return is_path(data) or (isinstance(data, list | tuple) and len(data) > 0 and is_path(data[0]))
-
-
 def _is_table(data: Any) -> bool:
     """A frame whose columns are merely numbered is a matrix."""
-    if _is_files(data) or isinstance(data, Mapping) or hasattr(data, "collect_schema") or hasattr(data, "column_names"):
+    if are_files(data) or is_arrow_table(data) or isinstance(data, Mapping) or hasattr(data, "collect_schema"):
         return True
     return hasattr(data, "columns") and list(data.columns) != list(range(len(data.columns)))
 

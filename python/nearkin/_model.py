@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nearkin import _core
 from nearkin._arrays import Floats, check_threads
 from nearkin._request import FitOptions, as_request
-from nearkin._tables import Columns, Data, Reading, as_data, warn_of
+from nearkin._tables import Data, Reading, as_data, spellings_of, warn_of
 
 # The note that holds the labels whose spaces or accents the reader has tidied, as the user spelled them.
 _SPELLINGS = "label-spellings"
@@ -32,12 +32,9 @@ def fit(X: Any, y: Any = None, *, threads: int | None = None, **options: Unpack[
 
 
 def _note_spellings(core: _core.Model, data: Data, target: str) -> None:
-    source = data.source if data.labels is None else data.labels.source
-    for column in source.columns if isinstance(source, Columns) else ():
-        if column.kind == "text" and column.name.strip().casefold() == target.strip().casefold():
-            first = {unicodedata.normalize("NFC", label.strip()): label for label in reversed(column.values[1])}
-            if changed := {tidy: label for tidy, label in first.items() if tidy != label}:
-                core.set_note(_SPELLINGS, json.dumps(changed | (core.note(_SPELLINGS) or {})))
+    first = {unicodedata.normalize("NFC", label.strip()): label for label in reversed(spellings_of(data, target))}
+    if changed := {tidy: label for tidy, label in first.items() if tidy != label}:
+        core.set_note(_SPELLINGS, json.dumps(changed | (core.note(_SPELLINGS) or {})))
 
 
 class Model:

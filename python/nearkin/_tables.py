@@ -9,15 +9,9 @@ import numpy as np
 
 from nearkin import _core
 from nearkin._arrays import as_matrix
-from nearkin._columns import cells_of
+from nearkin._columns import Column, columns_of, distinct_text
 
-
-class Column(NamedTuple):
-    name: str
-    # The fields of `Cells`.
-    kind: str
-    values: Any
-    categorical: bool = False
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".feather", ".arrow", ".jsonl", ".xlsx", ".npy", ".arff", ".gz")
 
 
 class Columns(NamedTuple):
@@ -26,11 +20,12 @@ class Columns(NamedTuple):
     unnamed: bool
 
 
-Source: TypeAlias = str | Columns
+# Paths, or columns.
+Source: TypeAlias = list[str] | Columns
 
 
 class Reading(TypedDict, total=False):
-    """The command line's options for reading a file. `decimal` and `dates` also apply to text in a frame."""
+    """The command line's options for reading a file. `decimal`, `dates` and `missing` also apply to a frame."""
 
     encoding: str
     delimiter: str
@@ -78,6 +73,21 @@ def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
+def are_files(data: Any) -> bool:
+    """Whether this is a path or a list of them. Any other list of text is one row."""
+    if not isinstance(data, list | tuple) or not data or not all(map(is_path, data)):
+        return is_path(data)
+    return all(
+        not isinstance(path, str) or path.lower().endswith(_TABLE_SUFFIXES) or os.path.isfile(path) for path in data
+    )
+
+
+def is_arrow_table(data: Any) -> bool:
+    """Whether this is best read whole, by the Arrow C stream. pandas and polars hand over one column at a time."""
+    others = ("dtype", "chunks", "iloc", "collect_schema")
+    return hasattr(type(data), "__arrow_c_stream__") and not any(hasattr(type(data), name) for name in others)
+
+
 def as_paths(paths: Any) -> str | list[str]:
     return os.fsdecode(paths) if is_path(paths) else [os.fsdecode(path) for path in paths]
 
@@ -104,19 +114,28 @@ def as_data(rows: Any, reading: Mapping[str, Any], labels: Any = None, target: s
     source = as_source(rows)
     if unknown := reading.keys() - set(ReadOptions._fields):
         raise TypeError(f"there is no option {', '.join(map(repr, sorted(unknown)))}")
-    if not isinstance(source, str) and (unused := reading.keys() - {"decimal", "dates"}):
+    if isinstance(source, Columns) and (unused := reading.keys() - {"decimal", "dates", "missing"}):
         raise TypeError(f"{', '.join(sorted(unused))} can only be used when the data is a file")
     options = ReadOptions(**{**reading, "missing": names(reading.get("missing", ()))})
-    if labels is None:
-        return Data(source, None, options)
-    if not isinstance(source, str):
-        source = source._replace(columns=[column for column in source.columns if column.name != target])
-    return Data(source, Labels(target, _labels(labels, target)), options)
+    return Data(source, None if labels is None else Labels(target, _labels(labels, target)), options)
+
+
+def spellings_of(data: Data, target: str) -> list[str]:
+    """The distinct labels that are text, as the user spelled them, if they are in memory."""
+    source = data.source if data.labels is None else data.labels.source
+    key = target.strip().casefold()
+    for column in source.columns if isinstance(source, Columns) else ():
+        names = getattr(column.values, "column_names", []) if column.kind == "table" else [column.name]
+        for position in (at for at, name in enumerate(names) if name.strip().casefold() == key):
+            return distinct_text(
+                Column(target, "arrow", column.values.column(position)) if column.kind == "table" else column
+            )
+    return []
 
 
 def _labels(labels: Any, name: str) -> Source:
     if is_path(labels):
-        return os.fsdecode(labels)
+        return [os.fsdecode(labels)]
     if hasattr(labels, "columns"):
         columns = _named_columns(labels) or []
         if len(columns) != 1:
@@ -127,20 +146,23 @@ def _labels(labels: Any, name: str) -> Source:
         if labels.shape[1:] != (1,):
             raise ValueError(f"y must be one column, but its shape is {labels.shape}")
         labels = labels[:, 0]
-    return Columns([_column(name, labels)], False)
+    return Columns(columns_of(name, labels), False)
 
 
 def as_source(rows: Any) -> Source:
-    if is_path(rows):
-        return os.fsdecode(rows)
+    if are_files(rows):
+        return [os.fsdecode(path) for path in ([rows] if is_path(rows) else rows)]
+    if is_arrow_table(rows):
+        return Columns([Column("", "table", rows)], False)
     if (columns := _named_columns(rows)) is not None:
         numbered = [name for name, _ in columns] == list(range(len(columns)))
-        return Columns([_column(str(name), values) for name, values in columns], numbered)
+        own = [column for name, values in columns for column in columns_of(str(name), values)]
+        return Columns(own + _index_columns(rows, {column.name for column in own}), numbered)
     if not hasattr(rows, "tocsr") and not isinstance(rows, np.ma.MaskedArray):
         array = np.asarray(rows)
         if array.dtype.kind in "OSTU" and array.ndim in (1, 2):
             mixed = np.atleast_2d(np.asarray(rows, dtype=object))
-            return Columns([_column(str(number), values) for number, values in enumerate(mixed.T)], True)
+            return Columns([one for at, values in enumerate(mixed.T) for one in columns_of(str(at), values)], True)
         rows = array
     return Columns([Column("features", "vectors", as_matrix(rows, vector_is_row=True))], True)
 
@@ -165,12 +187,14 @@ def _named_columns(rows: Any) -> list[tuple[Any, Any]] | None:
     return None
 
 
-def _column(name: str, values: Any) -> Column:
-    try:
-        declared = str(getattr(values, "dtype", "")).lower().startswith(("categor", "enum"))
-        return Column(name, *cells_of(values), declared)
-    except (TypeError, ValueError) as error:
-        raise (TypeError if isinstance(error, TypeError) else ValueError)(f'column "{name}": {error}') from None
+def _index_columns(frame: Any, taken: set[str]) -> list[Column]:
+    """The levels of a pandas frame's index that have a name or hold text. They name the rows."""
+    columns: list[Column] = []
+    for level, name in enumerate(frame.index.names if hasattr(frame, "iloc") and frame.ndim == 2 else ()):
+        values = frame.index.get_level_values(level)
+        if (name is not None or values.inferred_type == "string") and str(name) not in taken:
+            columns += columns_of(f"__index_level_{level}__" if name is None else str(name), values)
+    return [column._replace(names_rows=True) for column in columns]
 
 
 def names(given: Any) -> list[str]:

@@ -167,7 +167,7 @@ def test_the_command_reports_wrong_usage_and_starts_without_numpy():
         (lambda: nearkin.fit(X, Y, k=0), ValueError, "at least 1"),
         (lambda: nearkin.fit(X * np.inf, Y), ValueError, "inf"),
         (lambda: nearkin.fit(sparse.csr_array(X), Y), TypeError, "nearkin.neighbors"),
-        (lambda: nearkin.fit({"a": [1j, 2j], "b": np.array([1j, 2j])}, target="a"), TypeError, 'column "b"'),
+        (lambda: nearkin.fit({"a": [1j, 2j], "b": np.array([1j, 2j])}, target="a"), ValueError, 'column "b"'),
         (lambda: nearkin.fit("no such file.csv", target="a"), FileNotFoundError, "no such file.csv"),
         (lambda: nearkin.fit(X, Y, plain=True).predict(X[:, :3]), ValueError, "3"),
     ],

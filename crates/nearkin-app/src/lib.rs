@@ -11,5 +11,5 @@ mod wording;
 pub use conditions::{parse_condition, read_dates};
 pub use fit::{ClassFolders, FitInput, LabelledRows};
 pub use index::{Addition, FirstRows, IndexRequest, RowDetails, reading_for};
-pub use source::{Batches, Data, Labels, Source, read_matrix};
+pub use source::{Batches, Data, Labels, Source, are_pictures, read_matrix};
 pub use wording::Wording;

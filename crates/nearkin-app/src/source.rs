@@ -4,28 +4,35 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nearkin::table::{Column, Label, Origin, Roles, Schema, Table};
-use nearkin::{Exec, Matrix, Message, Result};
-use nearkin_io::{Kind, ReadOptions, Reader};
+use nearkin::table::{Label, Roles, Schema, Table};
+use nearkin::{Exec, Matrix, Message, Result, ensure};
+use nearkin_image::Listing;
+use nearkin_io::{Frame, Kind, ReadOptions, Reader};
 
 /// Where rows or labels come from.
 #[derive(Debug)]
 pub enum Source {
-    /// A file, or `-` for standard input.
-    Path(PathBuf),
+    /// Files or folders of parts, or `-` for standard input.
+    Files(Vec<PathBuf>),
     /// Columns that are in memory already.
-    Columns {
-        /// The columns, in order.
-        columns: Vec<Column>,
-        /// They are matched by position, for want of names.
-        unnamed: bool,
-    },
+    Frame(Frame),
 }
 
 impl From<&Path> for Source {
     fn from(path: &Path) -> Self {
-        Self::Path(path.into())
+        Self::Files(vec![path.into()])
     }
+}
+
+impl From<&[PathBuf]> for Source {
+    fn from(paths: &[PathBuf]) -> Self {
+        Self::Files(paths.into())
+    }
+}
+
+/// Whether a path names pictures. A folder does, unless it holds the parts of a table and no picture.
+pub fn are_pictures(path: &Path) -> bool {
+    Listing::is_at(path) && (!nearkin_io::holds_parts(path) || Listing::of(path, &Exec::default()).is_ok())
 }
 
 /// Labels that came apart from their rows.
@@ -42,7 +49,7 @@ pub struct Labels {
 pub struct Data {
     /// The rows.
     pub source: Source,
-    /// Their labels, unless those are a column of theirs or there are none.
+    /// Their labels, unless those are a column of theirs or there are none. They replace a frame's column of that name.
     pub labels: Option<Labels>,
     /// How to read both.
     pub options: ReadOptions,
@@ -76,21 +83,24 @@ impl Data {
     pub fn read(self, exec: &Exec) -> Result<(Table, Vec<Message>)> {
         let Self { source, labels, options } = self;
         let (table, mut notes) = match source {
-            Source::Path(path) => nearkin_io::read(&path, &options, exec)?,
-            Source::Columns { columns, unnamed } => {
-                let origin = Origin { unnamed, decimal: options.decimal, dates: options.dates, ..Origin::default() };
+            Source::Files(paths) => nearkin_io::read_files(&paths, &options, exec)?,
+            Source::Frame(frame) => {
+                let (mut columns, origin) = frame.read(&options, exec)?.into_parts();
+                columns.retain(|column| labels.as_ref().is_none_or(|labels| labels.name.trim() != column.name));
                 (Table::new(columns, origin)?, Vec::new())
             }
         };
         let table = match labels {
             None => table,
-            Some(Labels { name, source: Source::Path(path) }) => {
-                let (table, more) = nearkin_io::with_labels(table, &path, &name, &options, exec)?;
+            Some(Labels { name, source: Source::Files(paths) }) => {
+                ensure!(paths.len() == 1, "the labels must be in one file");
+                let (table, more) = nearkin_io::with_labels(table, &paths[0], &name, &options, exec)?;
                 notes.extend(more);
                 table
             }
-            Some(Labels { source: Source::Columns { columns, .. }, .. }) => {
-                columns.into_iter().try_fold(table, Table::with_column)?
+            Some(Labels { source: Source::Frame(frame), .. }) => {
+                let options = ReadOptions { missing: options.missing, ..ReadOptions::default() };
+                frame.read(&options, exec)?.into_parts().0.into_iter().try_fold(table, Table::with_column)?
             }
         };
         Ok((table, notes))
@@ -98,10 +108,10 @@ impl Data {
 
     /// The table in batches, and what was skipped or assumed on opening it.
     pub fn batches(self, exec: &Exec) -> Result<(Batches, Vec<Message>)> {
-        let (Source::Path(path), None) = (&self.source, &self.labels) else {
+        let (Source::Files(paths), None) = (&self.source, &self.labels) else {
             return self.read(exec).map(|(table, notes)| (table.into(), notes));
         };
-        let mut reader = Reader::open(path, &self.options)?;
+        let mut reader = Reader::open_files(paths, &self.options)?;
         let ahead = [reader.next_batch(exec)?, reader.next_batch(exec)?].into_iter().flatten().collect();
         let notes = reader.notes().to_vec();
         Ok((Batches { ahead, rest: Some(reader) }, notes))

@@ -7,7 +7,7 @@ use nearkin::store::{Destination, Kind, Reader, Rewrite};
 use nearkin::table::TableIndex;
 use nearkin::{Model, Result, ensure};
 use nearkin_app::Addition;
-use nearkin_image::{Album, Listing};
+use nearkin_image::Album;
 use serde_json::json;
 
 use crate::console::Console;
@@ -77,7 +77,7 @@ impl Add {
         ensure!(self.labels.is_none(), "--labels is for a model, and this is an index");
         let mut stored = TableIndex::from_reader(reader, &console.exec)?;
         ensure!(
-            !Listing::is_at(&self.data) && Album::of(&stored.index).is_none(),
+            !nearkin_app::are_pictures(&self.data) && Album::of(&stored.index).is_none(),
             "an index of pictures follows its folder: put them there and run `nearkin index` again, which embeds only those"
         );
         let (before, addition) =

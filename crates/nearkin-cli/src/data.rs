@@ -5,7 +5,7 @@ use std::path::Path;
 use nearkin::table::{Label, Table};
 use nearkin::{FitOptions, Matrix, Message, Model, Result, ensure};
 use nearkin_app::{ClassFolders, Data, FitInput, LabelledRows};
-use nearkin_image::{Listing, Recipe};
+use nearkin_image::Recipe;
 use nearkin_io::{Kind, ReadOptions};
 
 use crate::console::Console;
@@ -53,7 +53,7 @@ pub fn labelled_rows(
     drawings: Option<bool>,
     console: &Console,
 ) -> Result<LabelledRows> {
-    if Listing::is_at(path) {
+    if nearkin_app::are_pictures(path) {
         pictures::refuse_table_options(labels.is_some() || reading.is_given())?;
         return Ok(LabelledRows::Pictures(ClassFolders {
             folder: path.into(),
@@ -85,7 +85,7 @@ pub fn read_for(
     reading: &Reading,
     console: &Console,
 ) -> Result<Table> {
-    if Listing::is_at(path) {
+    if nearkin_app::are_pictures(path) {
         pictures::refuse_table_options(labels.is_some() || reading.is_given())?;
         return pictures::read(&Recipe::of(model)?, path, true, console);
     }
@@ -100,11 +100,11 @@ pub struct Batches(nearkin_app::Batches);
 impl Batches {
     /// The rows or pictures that `model` is to predict.
     pub fn for_model(model: &Model, path: &Path, reading: &Reading, console: &Console) -> Result<Self> {
-        if Listing::is_at(path) {
+        if nearkin_app::are_pictures(path) {
             pictures::refuse_table_options(reading.is_given())?;
             return Ok(Self(pictures::read(&Recipe::of(model)?, path, false, console)?.into()));
         }
-        let batches = Self::open(path, &reading.options().for_schema(model.schema()), console)?;
+        let batches = Self::open(path, &reading.options().for_prediction(model.schema()), console)?;
         Recipe::refuse_table(model, batches.first()).map(|()| batches)
     }
 

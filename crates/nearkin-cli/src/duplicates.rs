@@ -6,7 +6,7 @@ use clap::Args;
 use nearkin::store::Reader;
 use nearkin::table::TableIndex;
 use nearkin::{Error, Index, Result, ensure};
-use nearkin_image::{Album, Listing};
+use nearkin_image::Album;
 use nearkin_io::{Cell, Kind};
 
 use crate::console::Console;
@@ -53,7 +53,7 @@ impl Duplicates {
 
     fn index(&self, console: &Console) -> Result<Index> {
         let exec = &console.exec;
-        if Listing::is_at(&self.data) {
+        if nearkin_app::are_pictures(&self.data) {
             self.arguments.check_for_pictures()?;
             let folder = tempfile::tempdir().map_err(Error::io(std::env::temp_dir()))?;
             let (saved, finish) =

@@ -6,7 +6,6 @@ use clap::Args;
 use nearkin::diagnose::Episodes;
 use nearkin::table::Table;
 use nearkin::{FitOptions, Result};
-use nearkin_image::Listing;
 use serde_json::json;
 
 use crate::console::Console;
@@ -34,7 +33,7 @@ pub struct FewShot {
 impl FewShot {
     pub fn run_on_file(&self, path: &Path, labels: Option<&Path>, reading: &Reading, console: &Console) -> Result<()> {
         let options = FitOptions::new(self.target.as_deref().unwrap_or(crate::fit_arguments::LABEL));
-        let are_pictures = Listing::is_at(path);
+        let are_pictures = nearkin_app::are_pictures(path);
         pictures::refuse_table_options(are_pictures && self.target.is_some())?;
         nearkin::ensure!(
             are_pictures || self.target.is_some() || labels.is_some(),

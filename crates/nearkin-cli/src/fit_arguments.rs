@@ -7,7 +7,6 @@ use nearkin::model::arguments::{HOLDING_OUT, SETTINGS};
 use nearkin::table::Roles;
 use nearkin::{FitOptions, Result, ensure};
 use nearkin_app::FitInput;
-use nearkin_image::Listing;
 
 use crate::console::Console;
 use crate::options::{Columns, Reading, choice};
@@ -57,11 +56,11 @@ impl FitArguments {
     /// A folder of pictures has its classes in its sub-folders. A file that is not there gets an error of its own.
     pub fn has_target(&self) -> bool {
         let is_absent = self.data != Path::new("-") && !self.data.exists();
-        self.target.is_some() || self.labels.is_some() || Listing::is_at(&self.data) || is_absent
+        self.target.is_some() || self.labels.is_some() || nearkin_app::are_pictures(&self.data) || is_absent
     }
 
     pub fn read(&self, console: &Console) -> Result<FitInput> {
-        let are_pictures = Listing::is_at(&self.data);
+        let are_pictures = nearkin_app::are_pictures(&self.data);
         let is_for_tables = self.target.is_some() || self.columns.are_given();
         pictures::refuse_table_options(are_pictures && is_for_tables)?;
         ensure!(are_pictures || self.drawings.is_none(), "--drawings is for pictures, and this is a table");

@@ -7,7 +7,6 @@ use nearkin::index::Approximation;
 use nearkin::table::{IndexOptions, TableIndex};
 use nearkin::{Index, MetricKind, Result, ensure};
 use nearkin_app::{FirstRows, IndexRequest};
-use nearkin_image::Listing;
 
 use crate::console::Console;
 use crate::options::{Columns, Reading, choice, share};
@@ -68,7 +67,7 @@ impl Build {
     pub fn run(self, console: &Console) -> Result<()> {
         let Self { data, output, arguments } = &self;
         check_saved(output, [data.as_path()].into_iter().chain(arguments.inputs()), console)?;
-        if Listing::is_at(data) {
+        if nearkin_app::are_pictures(data) {
             arguments.check_for_pictures()?;
             return pictures::index(data, output, console, |index| arguments.approximate(index, console));
         }

@@ -9,7 +9,6 @@ use nearkin::exec::ranges;
 use nearkin::index::{Batch, Condition, Extent, Ids};
 use nearkin::table::{Label, Table, TableIndex};
 use nearkin::{Index, Result, ensure};
-use nearkin_image::Listing;
 use nearkin_io::{Cell, Kind, RowWriter};
 
 use crate::console::Console;
@@ -78,7 +77,7 @@ impl Find {
             (None, k) => Extent::AtMost(k.unwrap_or(USUAL_K)),
         };
         let question = Question { index, extent, conditions: self.conditions.parse(index)?, console };
-        if let Some(queries) = self.queries.as_ref().filter(|queries| Listing::is_at(queries)) {
+        if let Some(queries) = self.queries.as_ref().filter(|queries| nearkin_app::are_pictures(queries)) {
             pictures::refuse_table_options(self.id.is_some() || self.reading.is_given())?;
             ensure!(question.conditions.is_empty(), "--where takes vectors or --like as its queries, not pictures");
             let k_or_radius = match extent {

@@ -1,6 +1,6 @@
 //! A column built from cells that each have their own type, as in a workbook or JSON.
 
-use nearkin_table::{Label, Values, format_date};
+use nearkin_table::{Label, Values, format_date, seconds_of_days};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Typed {
@@ -9,15 +9,19 @@ pub(crate) enum Typed {
     Number(f64),
     Bool(bool),
     Date(f64),
+    /// A duration or a time of day.
+    Days(f64),
+    /// A formula whose value was not saved.
+    Uncomputed,
     Text(String),
 }
 
 impl Typed {
     pub fn text(&self) -> Option<String> {
         match self {
-            Self::Empty => None,
+            Self::Empty | Self::Uncomputed => None,
             Self::Integer(value) => Some(value.to_string()),
-            Self::Number(value) => Some(Label::Float(*value).to_string()),
+            Self::Number(value) | Self::Days(value) => Some(Label::Float(*value).to_string()),
             Self::Bool(value) => Some(value.to_string()),
             Self::Date(days) => format_date(*days),
             Self::Text(text) => Some(text.clone()),
@@ -31,6 +35,27 @@ pub(crate) fn number_at(values: &Values, row: usize) -> Option<f64> {
         Label::Float(value) => Some(value),
         other => crate::layout::number(&other.to_string()),
     }
+}
+
+/// A whole number of a vector as a float. Beyond 2^53 different ones would become the same.
+pub(crate) fn exact_number(integer: i128) -> Result<f64, String> {
+    match i64::try_from(integer).ok().filter(|integer| integer.unsigned_abs() <= 1 << 53) {
+        Some(integer) => Ok(integer as f64),
+        None => {
+            Err(format!("{integer} is beyond 2^53, so it has no exact float; subtract an offset, or convert to floats"))
+        }
+    }
+}
+
+/// The cells as seconds, if they are durations, among which a plain number counts days too.
+pub(crate) fn to_seconds(cells: &[Typed]) -> Option<Values> {
+    let seconds = |cell: &Typed| match cell {
+        Typed::Days(days) | Typed::Number(days) => Some(seconds_of_days(*days)),
+        Typed::Text(text) => nearkin_table::is_missing_number(text.trim()).then_some(f64::NAN),
+        other => (*other == Typed::Empty).then_some(f64::NAN),
+    };
+    let has_durations = cells.iter().any(|cell| matches!(cell, Typed::Days(_)));
+    has_durations.then(|| cells.iter().map(seconds).collect::<Option<_>>().map(Values::Numbers))?
 }
 
 /// The cells in the one type that holds them all, which is text at worst.
@@ -73,8 +98,9 @@ impl<T: Copy + From<f32>> Lists<T> {
             self.width = list.len();
             crate::limits::check_cells((self.rows * self.width) as u64, 0)?;
         } else if !list.is_empty() && list.len() != self.width {
-            return Err(format!("the list has {} numbers, where earlier ones have {}", list.len(), self.width));
+            return Err(crate::growing::ragged(list.len(), self.width));
         }
+        crate::limits::check_cells((self.rows * self.width - self.values.len()) as u64, 0)?;
         self.values.resize(self.rows * self.width, T::from(f32::NAN));
         self.values.extend_from_slice(list);
         self.rows += 1;

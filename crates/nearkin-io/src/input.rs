@@ -1,34 +1,26 @@
-//! The bytes of a file or a pipe, unpacked, and the format that they have.
+//! The bytes of a file or a pipe, unpacked.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::bufread::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 use nearkin_search::text::{printable, quoted};
 use nearkin_search::{Error, Message, Result, Setting, message};
 
-use crate::npy::Scalar;
-use crate::{Amount, limits};
+use crate::limits;
+use crate::source::Amount;
 
 pub(crate) type Stream = Box<dyn Read + Send>;
 
 const GZIP: &[u8] = b"\x1f\x8b";
-const PEEKED: u64 = 64;
+/// Enough for a few lines of long vectors, or the comments above a header.
+const PEEKED: u64 = 128 << 10;
 
-pub(crate) enum Format {
-    Csv,
-    JsonLines,
-    Npy,
-    Vecs(Scalar),
-    Parquet,
-    Xlsx,
-}
-
-pub(crate) enum Place {
+enum Place {
     File(PathBuf),
     Memory(Bytes),
     /// Can be read only once.
@@ -70,8 +62,8 @@ impl Input {
         message![&self.name, ": ", cause].into()
     }
 
-    /// The format by the first bytes, and by the extension where they do not tell.
-    pub fn format(&mut self) -> Result<Format> {
+    /// The first unpacked bytes, and whether they are all.
+    pub fn start(&mut self) -> Result<(Vec<u8>, bool)> {
         let mut start = self.peek()?;
         if start.starts_with(GZIP) {
             self.packed = true;
@@ -80,26 +72,8 @@ impl Input {
             }
             start = self.peek()?;
         }
-        let name = self.name.to_lowercase();
-        let refuse = |what| Err(self.error(what));
-        let text = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&start).trim_ascii_start();
-        Ok(match (name.trim_end_matches(".gz").rsplit('.').next(), &start[..]) {
-            (_, []) => return refuse("the file is empty"),
-            (_, [0x93, b'N', b'U', b'M', b'P', b'Y', ..]) => Format::Npy,
-            (Some("fvecs"), _) => Format::Vecs(Scalar::Float(4)),
-            (Some("ivecs"), _) => Format::Vecs(Scalar::Signed(4)),
-            (Some("bvecs"), _) => Format::Vecs(Scalar::Unsigned(1)),
-            (_, [b'P', b'A', b'R', b'1', ..0x20, ..]) | (Some("parquet"), _) => Format::Parquet,
-            (Some("npy"), _) => return refuse("this is not a .npy file: it does not start like one"),
-            (Some("npz"), _) => return refuse("this is an archive of arrays; save the one to read with numpy.save"),
-            (_, [b'P', b'K', 3, 4, ..]) => Format::Xlsx,
-            (_, [0xd0, 0xcf, 0x11, 0xe0, ..]) => {
-                return refuse("this is an old or encrypted workbook; save it as .xlsx or CSV");
-            }
-            (Some("jsonl" | "ndjson" | "json"), _) => Format::JsonLines,
-            _ if text.starts_with(b"{\"") => Format::JsonLines,
-            _ => Format::Csv,
-        })
+        let is_whole = (start.len() as u64) < PEEKED;
+        Ok((start, is_whole))
     }
 
     fn peek(&mut self) -> Result<Vec<u8>> {
@@ -123,13 +97,7 @@ impl Input {
 
     /// The text from the start, as UTF-8 that is yet to be checked.
     pub fn text(&mut self, encoding: Option<&str>) -> Result<Stream> {
-        let unknown =
-            |label| Error::from(message![Setting::named("encoding"), " names no known encoding: ", quoted(label)]);
-        let known = |label| Encoding::for_label_no_replacement(str::as_bytes(label)).ok_or_else(|| unknown(label));
-        let encoding = encoding.map(known).transpose()?.filter(|&encoding| encoding != encoding_rs::UTF_8);
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        decoder.encoding(encoding).utf8_passthru(true).strip_bom(true).bom_override(true);
-        Ok(Box::new(decoder.build(self.stream()?)))
+        decoded(self.stream()?, encoding)
     }
 
     /// The number of unpacked bytes, where it is known without reading them.
@@ -158,24 +126,53 @@ impl Input {
     }
 }
 
+/// `bytes` as UTF-8, by their byte-order mark or else by `encoding`.
+pub(crate) fn decoded(bytes: Stream, encoding: Option<&str>) -> Result<Stream> {
+    let unknown = |label| message![Setting::named("encoding"), " names no known encoding: ", quoted(label)];
+    let known = |label| Encoding::for_label_no_replacement(str::as_bytes(label)).ok_or_else(|| unknown(label));
+    let encoding = encoding.map(known).transpose()?.filter(|&encoding| encoding != encoding_rs::UTF_8);
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(encoding).utf8_passthru(true).strip_bom(true).bom_override(true);
+    Ok(Box::new(decoder.build(bytes)))
+}
+
 fn unpack(packed: Stream) -> Stream {
-    Box::new(Unpacked { decoder: MultiGzDecoder::new(BufReader::new(packed.take(u64::MAX))), unpacked: 0 })
+    Box::new(Unpacked { member: Some(GzDecoder::new(BufReader::new(packed.take(u64::MAX)))), unpacked: 0 })
 }
 
 /// Unpacks gzip up to the limit. The `Take` counts the packed bytes.
 struct Unpacked {
-    decoder: MultiGzDecoder<BufReader<io::Take<Stream>>>,
+    /// `None` at the end.
+    member: Option<GzDecoder<BufReader<io::Take<Stream>>>>,
     unpacked: u64,
+}
+
+impl Unpacked {
+    /// Zeros may follow a member, where a tape or a transfer filled its last block.
+    fn next_member(&mut self) -> io::Result<()> {
+        let Some(mut rest) = self.member.take().map(GzDecoder::into_inner) else { return Ok(()) };
+        while let zeros @ 1.. = rest.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
+            rest.consume(zeros);
+        }
+        self.member = (!rest.buffer().is_empty()).then(|| GzDecoder::new(rest));
+        Ok(())
+    }
 }
 
 impl Read for Unpacked {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let damaged = |cause| io::Error::other(format!("the gzip data is damaged or cut short ({cause})"));
-        let length = self.decoder.read(into).map_err(damaged)?;
-        self.unpacked += length as u64;
-        let packed = u64::MAX - self.decoder.get_ref().get_ref().limit();
-        limits::check_unpacked(self.unpacked, packed).map_err(io::Error::other)?;
-        Ok(length)
+        while let Some(member) = self.member.as_mut().filter(|_| !into.is_empty()) {
+            let length = member.read(into).map_err(damaged)?;
+            self.unpacked += length as u64;
+            let packed = u64::MAX - member.get_ref().get_ref().limit();
+            limits::check_unpacked(self.unpacked, packed).map_err(io::Error::other)?;
+            if length > 0 {
+                return Ok(length);
+            }
+            self.next_member()?;
+        }
+        Ok(0)
     }
 }
 

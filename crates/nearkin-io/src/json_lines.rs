@@ -1,25 +1,28 @@
 //! JSON Lines: one object a row. A list of numbers is a vector, and a nested object gives dotted names.
 
-use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read};
+use std::collections::{HashMap, HashSet};
 
-use nearkin_search::{Error, Exec, Message, Result};
-use nearkin_table::{Column, Origin, Positions, Table};
+use nearkin_search::{Exec, Message, Result};
+use nearkin_table::{Column, ColumnKind, Origin, Positions, Table};
 use serde_json::{Map, Value};
 
-use crate::cells::{Lists, Typed, to_values};
-use crate::input::{Input, Stream, not_utf8};
-use crate::{Amount, ReadOptions, Source, limits};
+use crate::cells::{Lists, Typed, exact_number, to_values};
+use crate::growing::MIXED;
+use crate::input::Input;
+use crate::limits;
+use crate::lines::Lines;
+use crate::options::ReadOptions;
+use crate::source::{Amount, Source};
 
-const BATCH_BYTES: usize = 8 << 20;
+const BATCH_BYTES: u64 = 8 << 20;
 
 pub(crate) struct JsonLines {
-    lines: BufReader<Stream>,
-    line: usize,
-    origin: Origin,
+    lines: Lines,
     /// Every key so far, so that a batch in which one is absent still has its column.
     positions: HashMap<String, usize>,
     columns: Vec<Growing>,
+    /// The keys that have held an object.
+    parents: HashSet<String>,
 }
 
 #[derive(Default)]
@@ -27,43 +30,49 @@ struct Growing {
     name: String,
     cells: Vec<Typed>,
     lists: Lists<f64>,
+    /// The first cell of this batch that could not be read.
+    fault: Option<Message>,
 }
 
 impl JsonLines {
-    pub fn open(mut input: Input, options: &ReadOptions, origin: Origin) -> Result<Self> {
-        let lines = BufReader::with_capacity(1 << 16, input.text(options.encoding.as_deref())?);
-        Ok(Self { lines, line: 0, origin, positions: HashMap::new(), columns: Vec::new() })
+    pub fn open(input: Input, options: &ReadOptions, origin: Origin) -> Result<Self> {
+        Ok(Self {
+            lines: Lines::open(input, options, origin)?,
+            positions: HashMap::new(),
+            columns: Vec::new(),
+            parents: HashSet::new(),
+        })
     }
 
-    fn error(&self, column: Option<&str>, cause: impl Into<Message>) -> Error {
-        self.origin.error_at_line(self.line, column, cause)
-    }
-
-    fn parse(&self, line: &[u8]) -> Result<Map<String, Value>> {
-        limits::check_row(line.len()).map_err(|cause| self.error(None, cause))?;
-        let line = std::str::from_utf8(line).map_err(|_| self.error(None, not_utf8()))?;
-        if !line.trim_start().starts_with('{') {
-            let hint = if line.trim_start().starts_with('[') { "; `jq -c '.[]'` makes that of an array" } else { "" };
-            return Err(self.error(None, format!("each line must be one JSON object, as in JSON Lines{hint}")));
+    fn parse(&self) -> Result<Map<String, Value>> {
+        let line = self.lines.text();
+        if !line.starts_with('{') {
+            let hint = if line.starts_with('[') { "; `jq -c '.[]'` makes that of an array" } else { "" };
+            return Err(self.lines.error(None, format!("each line must be one JSON object, as in JSON Lines{hint}")));
         }
         serde_json::from_str(line).or_else(|_| serde_json::from_str(&nan_as_null(line))).map_err(|error| {
             let cause = error.to_string();
             let cause = cause.split(" at line ").next().unwrap_or_default();
-            self.error(None, format!("not one whole JSON object: {cause} at character {}", error.column()))
+            self.lines.error(None, format!("not one whole JSON object: {cause} at character {}", error.column()))
         })
     }
 
     fn add(&mut self, row: usize, name: String, value: Value) -> Result<()> {
         if let Value::Object(members) = value {
+            self.parents.insert(name.clone());
             return members.into_iter().try_for_each(|(key, value)| self.add(row, format!("{name}.{key}"), value));
         }
         let position = self.positions.get(&name).copied().unwrap_or(self.columns.len());
         if position == self.columns.len() {
-            limits::check_columns(position + 1).map_err(|cause| self.error(None, cause))?;
+            limits::check_columns(position + 1).map_err(|cause| self.lines.error(None, cause))?;
             self.positions.insert(name.clone(), position);
             self.columns.push(Growing { name: name.clone(), ..Growing::default() });
         }
-        self.columns[position].set(row, value).map_err(|cause| self.error(Some(&name), cause))
+        let column = &mut self.columns[position];
+        if column.fault.is_none() {
+            column.fault = column.set(row, value).err().map(|cause| self.lines.error(Some(&name), cause).message());
+        }
+        Ok(())
     }
 }
 
@@ -76,7 +85,9 @@ impl Growing {
             Value::Null => return Ok(()),
             Value::Array(items) if items.is_empty() => return Ok(()),
             Value::Array(items) if items.iter().all(|item| item.is_number() || item.is_null()) => {
-                let list: Vec<_> = items.iter().map(|item| item.as_f64().unwrap_or(f64::NAN)).collect();
+                let integer = |item: &Value| item.as_i64().map(i128::from).or(item.as_u64().map(i128::from));
+                let number = |item: &Value| integer(item).map_or(Ok(item.as_f64().unwrap_or(f64::NAN)), exact_number);
+                let list = items.iter().map(number).collect::<Result<Vec<_>, _>>()?;
                 self.lists.rows = row;
                 self.lists.push(&list)?;
                 return self.check_one_kind();
@@ -92,12 +103,20 @@ impl Growing {
         self.check_one_kind()
     }
 
+    fn has_values(&self) -> bool {
+        !self.cells.is_empty() || self.lists.width > 0 || self.fault.is_some()
+    }
+
     fn check_one_kind(&self) -> Result<(), String> {
         let mixed = self.lists.width > 0 && !self.cells.is_empty();
-        if mixed { Err("some rows have a list of numbers here, and others a single value".to_owned()) } else { Ok(()) }
+        if mixed { Err(MIXED.to_owned()) } else { Ok(()) }
     }
 
     fn take(&mut self, rows: usize) -> Column {
+        if let Some(fault) = self.fault.take() {
+            *self = Self { name: self.name.clone(), ..Self::default() };
+            return Column::unread(&self.name, rows, ColumnKind::Faulty(fault));
+        }
         if self.lists.width > 0 {
             return Column::new(&self.name, self.lists.take(rows));
         }
@@ -109,35 +128,28 @@ impl Growing {
 
 impl Source for JsonLines {
     fn next(&mut self, amount: Amount, exec: &Exec) -> Result<Option<Table>> {
-        let (mut lines, mut line, mut bytes) = (Vec::new(), Vec::new(), 0);
-        while amount == Amount::All || bytes < BATCH_BYTES {
-            line.clear();
-            self.line += 1;
-            let read = self.lines.by_ref().take(limits::ROW_BYTES as u64 + 1).read_until(b'\n', &mut line);
-            if read.map_err(|cause| self.error(None, cause.to_string()))? == 0 {
-                break;
-            }
-            if line.trim_ascii().is_empty() {
-                continue;
-            }
-            for (name, value) in self.parse(&line)? {
+        let (mut lines, start) = (Vec::new(), self.lines.bytes);
+        while (amount == Amount::All || self.lines.bytes - start < BATCH_BYTES) && self.lines.advance()? {
+            for (name, value) in self.parse()? {
                 self.add(lines.len(), name, value)?;
             }
-            lines.push(self.line);
-            bytes += line.len();
+            lines.push(self.lines.number);
             if lines.len() % 256 == 0 {
                 exec.check()?;
                 // A cell here takes three times the memory of a number.
                 let width: usize = self.columns.iter().map(|column| column.lists.width.max(3)).sum();
                 let cells = (lines.len() * width) as u64;
-                limits::check_cells(cells, bytes as u64 / 20).map_err(|_| self.error(None, TOO_SPARSE))?;
+                limits::check_filled(cells, self.lines.bytes - start)
+                    .map_err(|_| self.lines.error(None, TOO_SPARSE))?;
             }
         }
         if lines.is_empty() {
             return Ok(None);
         }
-        let columns = self.columns.iter_mut().map(|column| column.take(lines.len())).collect();
-        Table::new(columns, Origin { positions: Positions::Lines(lines), ..self.origin.clone() }).map(Some)
+        // A null in place of an object leaves its members missing, and is no column of its own.
+        let is_column = |column: &&mut Growing| !self.parents.contains(&column.name) || column.has_values();
+        let columns = self.columns.iter_mut().filter(is_column).map(|column| column.take(lines.len())).collect();
+        Table::new(columns, Origin { positions: Positions::Lines(lines), ..self.lines.origin.clone() }).map(Some)
     }
 }
 

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use nearkin_search::text::{count, quoted};
 use nearkin_search::{Exec, Message, Result, Setting, message};
-use nearkin_table::{Column, Positions, Table, Values};
+use nearkin_table::{Column, ColumnKind, Positions, Table, Values};
 
 use crate::cells::number_at;
 use crate::layout::is_word;
-use crate::{ReadOptions, read};
+use crate::options::ReadOptions;
+use crate::reader::read;
 
 /// Gives `table` the column `name`, from a file with one value for each of its rows, with or without a header. Also
 /// returns what was skipped or assumed.
@@ -30,9 +31,10 @@ pub fn with_labels(
     let options = ReadOptions { encoding, decimal, missing, header: Some(false), ..ReadOptions::default() };
     let (labels, mut notes) = read(path, &options, exec)?;
     let labels = paired(labels, &table, &mut notes)?;
-    let values = match labels.columns() {
-        [labels] => &labels.values,
-        [index, labels] if counts_rows(&index.values) => &labels.values,
+    let column = match labels.columns() {
+        [labels] => labels,
+        [labels, index] if index.kind == ColumnKind::RowNames || index.name == "__index_level_0__" => labels,
+        [index, labels] if counts_rows(&index.values) => labels,
         columns => {
             return Err(labels.origin().error(
                 None,
@@ -41,7 +43,8 @@ pub fn with_labels(
             ));
         }
     };
-    Ok((table.with_column(Column::new(name, values.clone().typed(labels.origin())))?, notes))
+    let values = column.values.clone().typed(labels.origin());
+    Ok((table.with_column(Column { name: name.to_owned(), values, kind: column.kind.clone(), ..*column })?, notes))
 }
 
 /// One row of `labels` for each row of `table`. Guessing wrongly would give rows their neighbours' labels.

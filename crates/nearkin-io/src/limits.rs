@@ -14,6 +14,8 @@ pub const UNPACKED_RATIO: u64 = 400;
 pub const CELLS: u64 = 32 << 20;
 /// Past [`CELLS`], it may have this many cells for each byte of its file.
 pub const CELLS_PER_BYTE: u64 = 200;
+/// The same for text that leaves cells out.
+pub const FILLED_PER_BYTE: u64 = 10;
 
 pub(crate) fn check_columns(columns: usize) -> Result<(), String> {
     if columns <= COLUMNS { Ok(()) } else { Err(format!("there are more than {COLUMNS} columns, which is the limit")) }
@@ -38,6 +40,14 @@ pub(crate) fn check_unpacked(unpacked: u64, packed: u64) -> Result<(), String> {
     Err(format!(
         "it unpacks to over {UNPACKED_RATIO} times its size, which is the limit; if that is right, unpack it first"
     ))
+}
+
+/// For text that leaves cells out, such as sparse rows.
+pub(crate) fn check_filled(cells: u64, text_bytes: u64) -> Result<(), String> {
+    if cells <= CELLS.max(text_bytes.saturating_mul(FILLED_PER_BYTE)) {
+        return Ok(());
+    }
+    Err(format!("with its zeros the table has {cells} cells, which is over the limit of {FILLED_PER_BYTE} a byte"))
 }
 
 pub(crate) fn check_cells(cells: u64, file_bytes: u64) -> Result<(), String> {

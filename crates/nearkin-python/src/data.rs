@@ -1,20 +1,17 @@
 //! A file or a data frame as a [`Table`], so that Python and the command line read cells in one way.
 
-use std::sync::Arc;
-
-use nearkin::table::{Column, DateOrder, DecimalMark, Table, Values};
+use nearkin::table::{DateOrder, DecimalMark, Table};
 use nearkin::{Error, Exec, Model};
 use nearkin_app::{Labels, Source, Wording};
 use nearkin_image::Recipe;
 use nearkin_io::ReadOptions;
-use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::sync::PyOnceLock;
 
-use crate::arrays::Rows;
-use crate::call::{exception, run};
+use crate::call::exception;
+use crate::frame::frame;
 use crate::images::PictureSource;
 
 /// `nearkin._tables.Data`
@@ -48,18 +45,11 @@ impl<'py> FromPyObject<'_, 'py> for Data {
 
 /// `nearkin._tables.Source`
 fn source(object: &Bound<PyAny>) -> PyResult<Source> {
-    if object.is_instance_of::<pyo3::types::PyString>() {
-        return object.extract().map(Source::Path);
+    if object.is_instance_of::<pyo3::types::PyList>() {
+        object.extract().map(Source::Files)
+    } else {
+        frame(object).map(Source::Frame)
     }
-    let column = |column: PyResult<Bound<PyAny>>| {
-        let column = column?;
-        let (name, kind): (String, PyBackedStr) =
-            (column.getattr("name")?.extract()?, column.getattr("kind")?.extract()?);
-        let categorical = column.getattr("categorical")?.extract()?;
-        Ok(Column { name, values: values(&kind, &column.getattr("values")?)?, categorical })
-    };
-    let columns = object.getattr("columns")?.try_iter()?.map(column).collect::<PyResult<_>>()?;
-    Ok(Source::Columns { columns, unnamed: object.getattr("unnamed")?.extract()? })
 }
 
 /// `nearkin._tables.ReadOptions`
@@ -100,33 +90,6 @@ fn read_options(object: &Bound<PyAny>) -> PyResult<ReadOptions> {
     })
 }
 
-fn values(kind: &str, cells: &Bound<PyAny>) -> PyResult<Values> {
-    fn with_gaps<T: numpy::Element + Copy>(cells: &Bound<PyAny>) -> PyResult<Vec<Option<T>>> {
-        let (values, missing): (PyReadonlyArray1<T>, PyReadonlyArray1<bool>) = cells.extract()?;
-        let pairs = values.as_slice()?.iter().zip(missing.as_slice()?);
-        Ok(pairs.map(|(&value, &missing)| (!missing).then_some(value)).collect())
-    }
-    let numbers = || PyResult::Ok(cells.extract::<PyReadonlyArray1<f64>>()?.as_slice()?.to_vec());
-    Ok(match kind {
-        "numbers" => Values::Numbers(numbers()?),
-        "dates" => Values::Dates(numbers()?),
-        "integers" => Values::Integers(with_gaps(cells)?),
-        "bools" => Values::Bools(with_gaps(cells)?),
-        "text" => {
-            let (codes, distinct): (PyReadonlyArray1<i64>, Vec<String>) = cells.extract()?;
-            let codes = codes.as_slice()?;
-            // A missing cell has the code -1, which is past the end.
-            let text = || codes.iter().map(|&code| distinct.get(code as usize)).collect();
-            Values::Text(cells.py().detach(text))
-        }
-        _ => {
-            let rows: Rows = cells.extract()?;
-            let rows = rows.view()?;
-            Values::Vectors(Arc::new(run(cells.py(), None, |exec| rows.to_matrix(exec))?))
-        }
-    })
-}
-
 /// A value that Python sends as JSON.
 pub struct Json<T>(pub T);
 
@@ -163,7 +126,7 @@ impl Data {
         match self.pictures() {
             Some(pictures) => pictures.read(&Recipe::of(model)?, labelled, exec),
             None => {
-                let (table, notes) = self.read(|reading| reading.for_schema(model.schema()), exec)?;
+                let (table, notes) = self.read(|reading| reading.for_prediction(model.schema()), exec)?;
                 Recipe::refuse_table(model, &table).map(|()| (table, notes))
             }
         }

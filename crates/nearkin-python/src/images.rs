@@ -60,7 +60,7 @@ impl PictureSource {
 #[pyfunction]
 pub fn are_pictures(pictures: Pictures) -> bool {
     match pictures {
-        Pictures::One(path) => Listing::is_at(&path),
+        Pictures::One(path) => nearkin_app::are_pictures(&path),
         Pictures::Several(paths) => paths.iter().all(|path| nearkin_image::is_picture(path)),
     }
 }

@@ -10,6 +10,7 @@ mod data;
 mod diagnose;
 mod engines;
 mod files;
+mod frame;
 mod ids;
 mod images;
 mod index;

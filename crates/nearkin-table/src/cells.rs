@@ -2,15 +2,16 @@
 
 use std::borrow::Cow;
 
-use hashbrown::HashMap;
-
 use super::date::{DateOrder, parse_date};
+use super::levels::{Levels, whole};
 use super::number::{DecimalMark, is_number, parse_number};
 use super::spelling::{are_codes, is_missing, is_missing_number, parse_truth_word};
 use super::values::EMPTY;
-use super::{Column, Label, Origin, Table, Text, Values};
+use super::{Column, ColumnKind, Label, Origin, Table, Text, Values};
 use nearkin_search::text::quoted;
 use nearkin_search::{Error, Message, Result, Setting, message};
+
+pub(super) const NESTED: &str = "is neither one value a row nor a list of numbers";
 
 /// A column together with where it came from.
 #[derive(Clone, Copy)]
@@ -20,40 +21,7 @@ pub(super) struct ColumnView<'a> {
     table: &'a Table,
 }
 
-/// The distinct values of a column, and for each row a position among them or `EMPTY`.
-pub(super) struct Levels {
-    pub values: Vec<Label>,
-    pub codes: Vec<u32>,
-}
-
 impl Table {
-    /// The column `name` as the ids of the rows. A missing id is empty text.
-    pub fn ids(&self, name: &str) -> Result<Vec<Label>> {
-        self.cells(self.positions(&[name])?[0]).ids()
-    }
-
-    /// The column `name` as groups: equal values get the same code, and each missing value gets one of its own.
-    #[doc(hidden)]
-    pub fn codes(&self, name: &str) -> Result<Vec<u32>> {
-        let levels = self.cells(self.positions(&[name])?[0]).levels(None)?;
-        let mut spare = levels.values.len() as u32..;
-        Ok(levels.codes.iter().map(|&code| if code == EMPTY { spare.next().unwrap_or(EMPTY) } else { code }).collect())
-    }
-
-    /// The column `name` as numbers or as days since 1970. A missing value is an error.
-    #[doc(hidden)]
-    pub fn moments(&self, name: &str) -> Result<Vec<f64>> {
-        let cells = self.cells(self.positions(&[name])?[0]);
-        let moments = match super::infer::as_feature(cells)?.0 {
-            super::Role::Date { order } => cells.dates(order)?,
-            _ => cells.numbers(None)?,
-        };
-        match moments.iter().position(|moment| moment.is_nan()) {
-            Some(row) => Err(cells.error(Some(row), "the time is missing")),
-            None => Ok(moments.into_owned()),
-        }
-    }
-
     pub(super) fn cells(&self, position: usize) -> ColumnView<'_> {
         ColumnView { column: &self.columns[position], origin: &self.origin, table: self }
     }
@@ -76,6 +44,16 @@ impl Table {
 impl<'a> ColumnView<'a> {
     pub fn error(&self, row: Option<usize>, cause: impl Into<Message>) -> Error {
         self.origin.error(row, Some(&self.column.name), cause)
+    }
+
+    /// Fails if the column's values are not those of its source.
+    pub fn check_read(&self) -> Result<()> {
+        match &self.column.kind {
+            ColumnKind::Faulty(error) => Err(error.clone().into()),
+            ColumnKind::Nested => Err(self.error(None, NESTED)),
+            ColumnKind::Unused => Err(self.error(None, "was left out when the table was read")),
+            _ => Ok(()),
+        }
     }
 
     /// The decimal mark that the cells show, else that of the file, else `known`.
@@ -111,6 +89,7 @@ impl<'a> ColumnView<'a> {
 
     /// Finite numbers, with NaN where one is missing. `known` is the decimal mark of the training data.
     pub fn numbers(&self, known: Option<DecimalMark>) -> Result<Cow<'a, [f64]>> {
+        self.check_read()?;
         let numbers: Cow<[f64]> = match &self.column.values {
             Values::Numbers(values) => values.into(),
             Values::Integers(values) => values.iter().map(|value| value.map_or(f64::NAN, |v| v as f64)).collect(),
@@ -150,6 +129,7 @@ impl<'a> ColumnView<'a> {
 
     /// Days since 1970, with NaN where a date is missing. `known` is the order of the training data.
     pub fn dates(&self, known: Option<DateOrder>) -> Result<Cow<'a, [f64]>> {
+        self.check_read()?;
         match &self.column.values {
             Values::Dates(values) => Ok(values.into()),
             Values::Text(text) => {
@@ -187,6 +167,7 @@ impl<'a> ColumnView<'a> {
     }
 
     pub fn ids(&self) -> Result<Vec<Label>> {
+        self.check_read()?;
         let values = &self.column.values;
         if let Values::Vectors(_) = values {
             return Err(self.error(None, "holds vectors, which cannot be ids"));
@@ -200,6 +181,7 @@ impl<'a> ColumnView<'a> {
 
     /// The distinct values that are not missing. `keep_na` says whether `NA` is a code; the cells decide if it is `None`.
     pub fn levels(&self, keep_na: Option<bool>) -> Result<Levels> {
+        self.check_read()?;
         match &self.column.values {
             Values::Text(text) => {
                 let keep_na = keep_na.unwrap_or_else(|| are_codes(text.distinct.iter().map(String::as_str)));
@@ -216,47 +198,4 @@ impl<'a> ColumnView<'a> {
             }
         }
     }
-}
-
-impl Levels {
-    /// Numbers the distinct values in order of first appearance.
-    pub fn of(cells: impl Iterator<Item = Option<Label>>) -> Self {
-        let mut known = HashMap::new();
-        let mut code = |value| {
-            let next = known.len() as u32;
-            *known.entry(value).or_insert(next)
-        };
-        let codes = cells.map(|cell| cell.map_or(EMPTY, &mut code)).collect();
-        let mut values = vec![Label::Bool(false); known.len()];
-        for (value, code) in known {
-            values[code as usize] = value;
-        }
-        Self { values, codes }
-    }
-
-    /// The number of rows that have a value.
-    pub fn present(&self) -> usize {
-        self.codes.iter().filter(|&&code| code != EMPTY).count()
-    }
-
-    /// How many rows have each value.
-    pub fn counts(&self) -> Vec<usize> {
-        super::values::count_codes(&self.codes, self.values.len())
-    }
-
-    /// The values as integers if an untyped source spells them all as plain integers, and otherwise as they are.
-    pub fn typed(&self, origin: &Origin) -> Vec<Label> {
-        let integer = |value: &Label| match value {
-            Label::Text(text) => text.parse().ok().map(Label::Integer).filter(|integer| integer.to_string() == *text),
-            Label::Float(number) => whole(*number),
-            _ => None,
-        };
-        let integers = origin.untyped.then(|| self.values.iter().map(integer).collect::<Option<_>>());
-        integers.flatten().unwrap_or_else(|| self.values.clone())
-    }
-}
-
-/// A float as an integer, if it is one and is small enough to be exact.
-pub(super) fn whole(number: f64) -> Option<Label> {
-    (number.fract() == 0.0 && number.abs() < 1e15).then_some(Label::Integer(number as i64))
 }

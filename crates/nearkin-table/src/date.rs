@@ -6,6 +6,8 @@ use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
 
+use crate::duration::SECONDS_A_DAY;
+
 /// How to read a date such as `03/04/2024`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,7 +18,6 @@ pub enum DateOrder {
     MonthFirst,
 }
 
-const SECONDS_A_DAY: f64 = 86_400.0;
 const CLEAR: &[&str] = &[
     "%Y-%m-%d",
     "%Y/%m/%d",
@@ -53,6 +54,14 @@ pub(super) fn parse_date(cell: &str, order: DateOrder) -> Option<f64> {
     })
 }
 
+/// Reads a cell by a `strftime` format, in days since 1970. A month without a day is its first.
+pub fn parse_date_as(format: &str, cell: &str) -> Option<f64> {
+    let mut fields = BrokenDownTime::parse(format, cell).ok()?;
+    fields.set_month(fields.month().or(Some(1))).ok()?;
+    fields.set_day(fields.day().or(Some(1))).ok()?;
+    Some(days(fields.offset().unwrap_or(Offset::UTC).to_timestamp(fields.to_datetime().ok()?).ok()?))
+}
+
 fn parse_time(rest: &str) -> Option<(Time, Offset)> {
     if rest.is_empty() {
         return Some((Time::midnight(), Offset::UTC));
@@ -68,7 +77,16 @@ pub fn is_date(cell: &str) -> bool {
 }
 
 fn days(moment: Timestamp) -> f64 {
-    days_since_1970(moment.as_millisecond())
+    days_of_microseconds(moment.as_microsecond())
+}
+
+/// As [`days_since_1970`], and the same to the last bit for a whole number of milliseconds.
+pub fn days_of_microseconds(microseconds: i64) -> f64 {
+    if microseconds % 1000 == 0 {
+        days_since_1970(microseconds / 1000)
+    } else {
+        microseconds as f64 / (1e6 * SECONDS_A_DAY)
+    }
 }
 
 /// The value in a column of dates for a moment in milliseconds since 1970.

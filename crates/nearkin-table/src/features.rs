@@ -10,7 +10,7 @@ use super::lists::read_lists;
 use super::spelling::{Matcher, are_codes};
 use super::{Column, Field, Label, Role, Schema, Table, Values};
 use nearkin_search::exec::ranges;
-use nearkin_search::text::quoted;
+use nearkin_search::text::{count, quoted};
 use nearkin_search::{Exec, Matrix, Result};
 
 /// One used column.
@@ -80,16 +80,19 @@ impl Features<'_> {
 pub struct Unseen {
     /// For each column, the number of cells and the first value.
     columns: BTreeMap<String, (usize, String)>,
+    /// The entries of sparse vectors that lay outside those of the training data.
+    entries: usize,
 }
 
 impl Unseen {
     /// Whether every category was known.
     pub fn is_empty(&self) -> bool {
-        self.columns.is_empty()
+        self.columns.is_empty() && self.entries == 0
     }
 
     /// Adds the counts of another batch.
     pub fn merge(&mut self, other: Self) {
+        self.entries += other.entries;
         for (column, (cells, example)) in other.columns {
             self.columns.entry(column).or_insert((0, example)).0 += cells;
         }
@@ -102,7 +105,13 @@ impl fmt::Display for Unseen {
             format!("{cells} in {} (such as {})", quoted(column), quoted(example))
         };
         let columns: Vec<_> = self.columns.iter().map(describe).collect();
-        write!(f, "categories that the training data did not have got a neutral value: {}", columns.join(", "))
+        let categories = (!columns.is_empty()).then(|| {
+            format!("categories that the training data did not have got a neutral value: {}", columns.join(", "))
+        });
+        let entries = (self.entries > 0).then(|| {
+            format!("ignored {} of features that the training data did not have", count(self.entries, "value"))
+        });
+        f.write_str(&Vec::from_iter(categories.into_iter().chain(entries)).join("; "))
     }
 }
 
@@ -114,9 +123,13 @@ impl Schema {
         if self.features.iter().any(|&field| positions[field].is_none()) {
             return self.extract_reshaped(table, &positions);
         }
+        if let Some(converted) = self.in_own_units(table, &positions) {
+            let Features { rows, columns, unseen } = self.extract(&converted)?;
+            return Ok(Features { rows, columns: columns.into_iter().map(owned).collect(), unseen });
+        }
         for &field in &self.features {
             let cells = table.cells(positions[field].expect("every feature was found"));
-            features.columns.push(read(cells, &self.fields[field], &mut features.unseen)?);
+            features.columns.push(read(cells, &self.fields[field], self.first_index, &mut features.unseen)?);
         }
         Ok(features)
     }
@@ -142,12 +155,17 @@ impl Schema {
         if !(self.unnamed || table.origin.unnamed) {
             return by_name;
         }
-        let all = 0..self.fields.len();
-        let unlabelled = all.clone().filter(|&field| self.fields[field].role != Role::Target).collect();
-        let layouts: [Vec<usize>; 3] = [all.collect(), unlabelled, self.features.clone()];
+        let all: Vec<_> = (0..self.fields.len()).collect();
+        let without = |fields: &[usize], unwanted: &dyn Fn(usize) -> bool| -> Vec<usize> {
+            fields.iter().copied().filter(|&field| !unwanted(field)).collect()
+        };
+        let is_target = |field: usize| self.fields[field].role == Role::Target;
+        let own = without(&all, &|field| self.asides.contains(&field));
+        let layouts = [own.clone(), without(&own, &is_target), self.features.clone(), without(&all, &is_target), all];
+        let columns: Vec<_> = (0..table.columns.len()).filter(|&at| !table.columns[at].kind.is_aside()).collect();
         let mut positions = vec![None; self.fields.len()];
-        if let Some(layout) = layouts.iter().find(|layout| layout.len() == table.columns.len()) {
-            layout.iter().enumerate().for_each(|(position, &field)| positions[field] = Some(position));
+        if let Some(layout) = layouts.iter().find(|layout| layout.len() == columns.len()) {
+            layout.iter().zip(columns).for_each(|(&field, position)| positions[field] = Some(position));
         }
         positions
     }
@@ -155,7 +173,8 @@ impl Schema {
     /// Reads a matrix for a model of single columns, or the reverse; otherwise says what is absent.
     fn extract_reshaped<'a>(&self, table: &'a Table, positions: &[Option<usize>]) -> Result<Features<'a>> {
         let taken: HashSet<_> = positions.iter().flatten().copied().collect();
-        let others: Vec<_> = (0..table.columns.len()).filter(|position| !taken.contains(position)).collect();
+        let others: Vec<_> =
+            (0..table.columns.len()).filter(|&at| !taken.contains(&at) && !table.columns[at].kind.is_aside()).collect();
         let first = &self.fields[self.features[0]];
         let (rows, mut unseen) = (table.rows(), Unseen::default());
         if let (Role::Vector { width }, 1, true) = (&first.role, self.features.len(), self.unnamed) {
@@ -207,8 +226,18 @@ fn owned(feature: Feature<'_>) -> Feature<'static> {
     }
 }
 
-fn read<'a>(cells: ColumnView<'a>, field: &Field, unseen: &mut Unseen) -> Result<Feature<'a>> {
+fn read<'a>(
+    cells: ColumnView<'a>,
+    field: &Field,
+    first_index: Option<usize>,
+    unseen: &mut Unseen,
+) -> Result<Feature<'a>> {
+    cells.check_read()?;
     match (&field.role, &cells.column.values) {
+        (&Role::Vector { width }, Values::Vectors(matrix)) if cells.column.kind.first_index().is_some() => {
+            let own = cells.column.kind.first_index().unwrap_or(0);
+            Ok(Feature::Vectors(aligned(matrix, own, first_index.unwrap_or(own), width, unseen)?))
+        }
         (Role::Number { decimal, unit }, _) => cells.measures(*decimal, unit.as_deref()).map(Feature::Numbers),
         (Role::Date { order }, _) => cells.dates(*order).map(Feature::Numbers),
         (Role::Category { categories }, _) => category_codes(cells, categories, unseen).map(Feature::Categories),
@@ -220,8 +249,29 @@ fn read<'a>(cells: ColumnView<'a>, field: &Field, unseen: &mut Unseen) -> Result
                 .error(None, format!("has {} numbers a row, where the training data had {width}", matrix.columns())))
         }
         (&Role::Vector { width }, Values::Text(text)) => Ok(Feature::Vectors(read_lists(cells, text, width)?.into())),
+        (&Role::Vector { width }, values) if (0..values.len()).all(|row| values.get(row).is_none()) => {
+            Ok(Feature::Vectors(Matrix::new(vec![f32::NAN; values.len() * width], width)?.into()))
+        }
         _ => Err(cells.error(None, "holds single values, where the training data had vectors")),
     }
+}
+
+/// Sparse vectors whose entries count from `own`, as the `width` entries from `first` on.
+fn aligned(matrix: &Arc<Matrix>, own: usize, first: usize, width: usize, unseen: &mut Unseen) -> Result<Arc<Matrix>> {
+    if (own, matrix.columns()) == (first, width) {
+        return Ok(Arc::clone(matrix));
+    }
+    let (mut values, mut row) = (nearkin_kernels::memory::zeroed(matrix.rows() * width), vec![0.0; matrix.columns()]);
+    for (position, cells) in values.chunks_mut(width).enumerate() {
+        matrix.view().read_row(position, &mut row);
+        for (index, &value) in (own..).zip(&row).filter(|&(_, &value)| value != 0.0) {
+            match index.checked_sub(first).and_then(|at| cells.get_mut(at)) {
+                Some(cell) => *cell = value,
+                None => unseen.entries += 1,
+            }
+        }
+    }
+    Ok(Matrix::new(values, width)?.into())
 }
 
 fn category_codes(cells: ColumnView, categories: &[String], unseen: &mut Unseen) -> Result<Vec<u32>> {

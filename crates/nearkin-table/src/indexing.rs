@@ -145,7 +145,8 @@ impl TableIndex {
     }
 
     fn schema_beside(&self, table: &Table, id: Option<&str>, attributes: &[String]) -> Result<Arc<Schema>> {
-        let roles = Roles { id: id.map(str::to_owned), ..Roles::default() };
+        let geographic = *self.index.metric() == Metric::Haversine;
+        let roles = Roles { id: id.map(str::to_owned), geographic, ..Roles::default() };
         // Only a schema that is kept can give later tables the same codes for categories.
         let metric = self.index.metric().kind().filter(|_| self.index.columns() == 0).unwrap_or_default();
         self.schema.clone().map_or_else(|| infer(table, &roles, attributes, metric), Ok)
@@ -193,7 +194,7 @@ fn infer(table: &Table, roles: &Roles, attributes: &[String], metric: MetricKind
     let asked = roles.columns.iter().chain(&roles.keep).chain(&roles.categorical).chain(&roles.id);
     let asked = table.positions(&asked.collect::<Vec<_>>())?;
     let unasked = attributes.iter().zip(table.positions(attributes)?).filter(|(_, position)| !asked.contains(position));
-    let mut roles = roles.clone();
+    let mut roles = Roles { geographic: roles.geographic || metric == MetricKind::Haversine, ..roles.clone() };
     roles.drop.extend(unasked.map(|(name, _)| name.clone()));
     Schema::for_index(table, &roles, metric == MetricKind::Hamming).map(Arc::new)
 }

@@ -1,7 +1,8 @@
 //! What a column is, judged from its name and its cells. The order of the rows plays no part.
 
-use super::cells::{ColumnView, Levels};
+use super::cells::ColumnView;
 use super::date::is_date;
+use super::levels::Levels;
 use super::lists::list_width;
 use super::number::is_number;
 use super::spelling::is_missing_number;
@@ -206,7 +207,8 @@ fn by_name(cells: ColumnView) -> Result<Option<Inferred>> {
     })
 }
 
-pub(super) fn is_named_id(name: &str) -> bool {
+/// Whether a column is named like an id, as `id`, `customer_id` and `PassengerId` are.
+pub fn is_named_id(name: &str) -> bool {
     ID_WORDS.contains(&last_word(name).as_str())
 }
 

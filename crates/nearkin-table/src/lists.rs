@@ -1,8 +1,8 @@
 //! Vectors that were saved as text, as pandas writes a column of embeddings: `[0.1, 0.2]` or `[0.1 0.2]`.
 
-use super::Text;
 use super::cells::ColumnView;
 use super::spelling::is_missing_number;
+use super::{Text, Values};
 use nearkin_search::text::quoted;
 use nearkin_search::{Matrix, Result};
 
@@ -12,6 +12,22 @@ const NUMBERS_PER_BYTE: usize = 100;
 fn parse_list(cell: &str) -> Option<Vec<f64>> {
     let numbers = cell.strip_prefix('[')?.strip_suffix(']')?.split([',', ' ', '\n', '\r']);
     numbers.filter(|number| !number.is_empty()).map(|number| number.parse().ok()).collect()
+}
+
+/// Fails if NumPy or pandas cut a list short when it was saved, as in `[0.1 0.2 ... 0.9]`.
+pub(super) fn refuse_cut_lists(cells: ColumnView) -> Result<()> {
+    let Values::Text(text) = &cells.column.values else { return Ok(()) };
+    let is_cut = |cell: &String| {
+        let list = cell.trim_start_matches("array(").trim_start_matches("tensor(");
+        let shown = list.strip_prefix('[').and_then(|list| list.split_once("...")).map(|(shown, _)| shown);
+        let items = shown.unwrap_or_default().split([',', ' ', '\n', '\r', '[', ']']).filter(|item| !item.is_empty());
+        // The last number may be cut in two.
+        items.clone().count() > 1 && items.rev().skip(1).all(|item| item.parse::<f64>().is_ok())
+    };
+    let Some(code) = text.distinct.iter().position(is_cut) else { return Ok(()) };
+    let cause = "the vector was cut short when it was saved, and its other numbers are lost; save the vectors as \
+                 Parquet or .npy, or as lists by .tolist()";
+    Err(cells.error(text.first_row(code), cause))
 }
 
 /// The length of the lists in `text`, if it holds nothing else and they all have one length.
@@ -25,6 +41,7 @@ pub(super) fn list_width(text: &Text) -> Option<usize> {
 
 /// The lists as the rows of a matrix, with NaN for a missing list.
 pub(super) fn read_lists(cells: ColumnView, text: &Text, width: usize) -> Result<Matrix> {
+    refuse_cut_lists(cells)?;
     let mut values = Vec::new();
     for row in 0..text.codes.len() {
         let Some(cell) = text.get(row).filter(|cell| !is_missing_number(cell)) else {

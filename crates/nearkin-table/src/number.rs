@@ -1,4 +1,4 @@
-//! Numbers as people write them: `1,234.5`, `1.234,5`, `12 %`, `-$40`, `(40)`.
+//! Numbers as people write them: `1,234.5`, `1.234,5`, `12 %`, `-$40`, `(40)`, `40-`.
 
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
@@ -35,8 +35,10 @@ pub fn parse_number(cell: &str, mark: DecimalMark) -> Option<f64> {
         Some(inner) => (true, inner),
         None => split_sign(cell),
     };
+    let (negative, rest) = if negative { (true, rest) } else { split_last_sign(rest) };
     let rest = strip_currency(rest).trim();
     let (negative, rest) = if negative { (true, rest) } else { split_sign(rest) };
+    let (negative, rest) = if negative { (true, rest) } else { split_last_sign(rest) };
     let magnitude: f64 = match rest.strip_suffix(['%', '％']) {
         // Moving the exponent gives the same float as writing the fraction; dividing by 100 may not.
         Some(percent) => plain_digits(percent.trim_end(), mark)? + "e-2",
@@ -54,6 +56,15 @@ pub(super) fn is_number(cell: &str) -> bool {
 
 fn split_sign(text: &str) -> (bool, &str) {
     text.strip_prefix(['-', '−']).map_or((false, text.strip_prefix('+').unwrap_or(text)), |rest| (true, rest))
+}
+
+/// Accounting exports put the sign last. `100.-` is a price without cents, and `3+` a category, so both stay whole.
+fn split_last_sign(text: &str) -> (bool, &str) {
+    let has_cents = |rest: &&str| matches!(rest.as_bytes(), [.., b'.' | b',', b'0'..=b'9', b'0'..=b'9']);
+    match text.strip_suffix(['-', '−']).filter(|rest| !rest.ends_with(['.', ','])) {
+        Some(rest) => (true, rest.trim_end()),
+        None => (false, text.strip_suffix('+').filter(has_cents).unwrap_or(text)),
+    }
 }
 
 fn strip_currency(text: &str) -> &str {

@@ -2,10 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::cells::NESTED;
 use super::infer::{as_category, as_feature, infer};
-use super::{Field, Role, Table, Task};
+use super::lists::refuse_cut_lists;
+use super::{ColumnKind, Field, Role, Table, Task};
 use nearkin_search::text::quoted;
-use nearkin_search::{Message, Result, Setting, message};
+use nearkin_search::{Error, Message, Result, Setting, message};
 
 /// What the user says about the columns. The rest is inferred.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +32,8 @@ pub struct Roles {
     pub time: Option<String>,
     /// Use numbers that are constant or count the rows too, as coordinates and cosines need.
     pub every_number: bool,
+    /// The rows are places, so use the columns that are named like latitude and longitude, in that order.
+    pub geographic: bool,
 }
 
 /// [`Roles`] as positions in a table.
@@ -44,11 +48,22 @@ pub(super) struct Given {
     categorical: HashSet<usize>,
 }
 
+/// `names`, where that of a nested column stands for its members: `owner` for `owner.age`.
+fn with_members(table: &Table, names: &[String]) -> Vec<String> {
+    let expand = |name: &String| {
+        let is_member = |other: &&str| other.strip_prefix(name.as_str()).is_some_and(|rest| rest.starts_with('.'));
+        let members: Vec<_> = table.names().filter(is_member).map(str::to_owned).collect();
+        if members.is_empty() || table.column(name).is_ok() { vec![name.clone()] } else { members }
+    };
+    names.iter().flat_map(expand).collect()
+}
+
 impl Given {
     pub fn new(table: &Table, roles: &Roles, target: Option<usize>) -> Result<Self> {
         let set = |names: &[String]| table.positions(names).map(HashSet::<usize>::from_iter);
         let id = table.positions(roles.id.as_slice())?.pop();
-        let mut drop: HashMap<_, _> = set(&roles.drop)?.into_iter().map(|position| (position, "drop")).collect();
+        let mut drop: HashMap<_, _> =
+            set(&with_members(table, &roles.drop))?.into_iter().map(|position| (position, "drop")).collect();
         let categorical = set(&roles.categorical)?;
         let mut used = &set(&roles.keep)? | &categorical;
         let mut columns = table.positions(&roles.columns)?;
@@ -77,8 +92,16 @@ impl Given {
         Ok(Self { target, id, columns, drop, used, categorical })
     }
 
+    pub fn is_used(&self, position: usize) -> bool {
+        self.used.contains(&position)
+    }
+
     pub fn role(&self, table: &Table, position: usize, every_number: bool) -> Result<(Role, Message)> {
         let cells = table.cells(position);
+        let is_asked = self.used.contains(&position) || self.id == Some(position);
+        if is_asked {
+            cells.check_read().and_then(|()| refuse_cut_lists(cells))?;
+        }
         let (role, reason) = if self.categorical.contains(&position) {
             as_category(cells)?
         } else if self.used.contains(&position) {
@@ -89,7 +112,13 @@ impl Given {
             return Ok((Role::Dropped, message!["given by ", Setting::named(option)]));
         } else if !self.columns.is_empty() {
             return Ok((Role::Dropped, message!["not in ", Setting::named("columns")]));
+        } else if cells.column.kind == ColumnKind::Nested {
+            (Role::Dropped, NESTED.to_owned())
+        } else if cells.column.kind == ColumnKind::RowNames {
+            (Role::Id, "names the rows".to_owned())
         } else {
+            let hint = |error: Error| message![error.message(), "; ", Setting::named("drop"), " leaves the column out"];
+            cells.check_read().and_then(|()| refuse_cut_lists(cells)).map_err(hint)?;
             infer(cells, every_number)?
         };
         Ok((role, reason.into()))

@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::roles::Given;
 use super::spelling::Matcher;
-use super::target::with_target;
-use super::{DateOrder, DecimalMark, Label, Roles, Table, Target, Task};
+use super::units::{Units, as_trained, holds_durations, in_seconds};
+use super::{DateOrder, DecimalMark, Label, Table, Target, Task};
 use nearkin_search::{Message, Result, Setting, message};
 
 /// What a column is to a model.
@@ -108,35 +107,20 @@ pub struct Schema {
     pub(super) target: Option<Target>,
     /// The training table had no column names.
     pub(super) unnamed: bool,
+    /// Positions in `fields` of the columns that a table without names would not have, such as pandas' index.
+    #[serde(default)]
+    pub(super) asides: Vec<usize>,
+    /// The number by which the training table called the first entry of its sparse vectors.
+    #[serde(default)]
+    pub(super) first_index: Option<usize>,
+    #[serde(default)]
+    pub(super) units: Option<Units>,
 }
 
 impl Schema {
-    /// Gives each column a role, judging by the rows that have a target.
-    pub fn infer(table: &Table, roles: &Roles) -> Result<Self> {
-        if table.rows() == 0 {
-            return Err(table.origin.error(None, None, "there are no rows"));
-        }
-        let target = table.positions(roles.target.as_slice())?.pop();
-        let target_type = target.map(|position| Target::infer(table.cells(position), roles.task)).transpose()?;
-        let table = match target.zip(target_type.as_ref()) {
-            Some((position, (target, _))) => with_target(table, position, target)?.table,
-            None => std::borrow::Cow::Borrowed(table),
-        };
-        let given = Given::new(&table, roles, target)?;
-        let mut fields = Vec::new();
-        for (position, column) in table.columns.iter().enumerate() {
-            let (role, reason) = match &target_type {
-                Some((_, reason)) if target == Some(position) => (Role::Target, reason.clone()),
-                _ => given.role(&table, position, roles.every_number)?,
-            };
-            fields.push(Field { name: column.name.clone(), role, reason });
-        }
-        given.ensure_a_feature(&table, &mut fields)?;
-        let order = if given.columns.is_empty() { (0..fields.len()).collect() } else { given.columns.clone() };
-        let features = order.into_iter().filter(|&position| fields[position].role.is_feature()).collect();
-        let id = given.id.or_else(|| inferred_id(&fields));
-        let target = target_type.map(|(target, _)| target);
-        Ok(Self { fields, features, id, target, unnamed: table.origin.unnamed })
+    /// Whether the training table named its columns. If not, later ones are matched by position.
+    pub fn has_names(&self) -> bool {
+        !self.unnamed
     }
 
     /// Every column of the training table, in order.
@@ -202,6 +186,23 @@ impl Schema {
         }
     }
 
+    /// `table` with its durations as the training table had them, unless they are so. `positions` are its fields'.
+    pub(super) fn in_own_units(&self, table: &Table, positions: &[Option<usize>]) -> Option<Table> {
+        let convert = |(at, field): (usize, &Field)| {
+            let position = positions[at].filter(|_| field.role.is_feature() || field.role == Role::Target)?;
+            let (column, units) = (&table.columns[position], self.units.as_ref());
+            let converted = match &field.role {
+                _ if units.is_some_and(|units| units.durations.contains(&at)) => in_seconds(column, &table.origin),
+                _ if !holds_durations(column, false) => None,
+                Role::Category { categories } => as_trained(column, units, categories),
+                Role::Target => as_trained(column, units, &Vec::from_iter(self.classes().iter().map(Label::to_string))),
+                _ => as_trained(column, units, &[]),
+            };
+            Some((position, converted?))
+        };
+        table.replacing(self.fields.iter().enumerate().filter_map(convert).collect())
+    }
+
     /// For each field, its position in `table` by name.
     pub(super) fn match_names(&self, table: &Table) -> Vec<Option<usize>> {
         let ours = Matcher::new(self.fields.iter().map(|field| field.name.as_str()));
@@ -212,10 +213,4 @@ impl Schema {
         };
         self.fields.iter().enumerate().map(mutual).collect()
     }
-}
-
-/// The first column that is named like an id, or else the first that looks like one.
-fn inferred_id(fields: &[Field]) -> Option<usize> {
-    let ids = || (0..fields.len()).filter(|&position| fields[position].role == Role::Id);
-    ids().find(|&position| super::infer::is_named_id(&fields[position].name)).or_else(|| ids().next())
 }

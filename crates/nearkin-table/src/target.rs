@@ -3,15 +3,13 @@
 use std::borrow::Cow;
 use std::mem::discriminant;
 
-use serde::{Deserialize, Serialize};
-
 use super::cells::ColumnView;
 use super::infer::mostly_numbers;
 use super::number::is_number;
 use super::spelling::{Matcher, is_missing_number, loose_key};
 use super::values::{EMPTY, pick};
 use super::variants::distinct;
-use super::{DecimalMark, Label, Role, Schema, Table, Targets, Task, Values};
+use super::{DecimalMark, Label, Role, Schema, Table, Target, Targets, Task, Values};
 use nearkin_search::text::{count, listed};
 use nearkin_search::{Message, Result, Setting, message};
 
@@ -19,18 +17,6 @@ use nearkin_search::{Message, Result, Setting, message};
 const MOST_NUMBERED_CLASSES: usize = 20;
 /// Squared errors of larger targets would overflow.
 const LARGEST_TARGET: f64 = 1e70;
-
-/// What a model predicts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Target {
-    /// The column's name.
-    pub name: String,
-    /// Classes or quantities.
-    pub task: Task,
-    /// The classes, sorted; a class's code is its position here. Empty for quantities.
-    pub classes: Vec<Label>,
-    decimal: Option<DecimalMark>,
-}
 
 /// The rows of a table that have a target.
 #[derive(Clone, Debug)]
@@ -114,14 +100,19 @@ impl Schema {
     /// The rows of `table` that have a target. It is an error if none has, or if no label is a known class.
     pub fn labelled<'a>(&self, table: &'a Table) -> Result<Labelled<'a>> {
         let (position, target) = self.find_target(table)?;
-        with_target(table, position, target)
+        let Some(converted) = self.in_own_units(table, &self.locate(table)) else {
+            return with_target(table, position, target);
+        };
+        let Labelled { table, targets, skipped, new_classes } = with_target(&converted, position, target)?;
+        Ok(Labelled { table: Cow::Owned(table.into_owned()), targets, skipped, new_classes })
     }
 
     /// This schema with the classes of `table` added. They stay sorted, so the codes of earlier ones may change.
     #[doc(hidden)]
     pub fn with_classes_of(&self, table: &Table) -> Result<Self> {
         let (position, target) = self.find_target(table)?;
-        let mut target = target.clone();
+        let converted = self.in_own_units(table, &self.locate(table));
+        let (table, mut target) = (converted.as_ref().unwrap_or(table), target.clone());
         if target.task == Task::Classify {
             target.classes.extend(class_codes(table.cells(position), &target.classes)?.1);
             if target.classes.iter().any(|class| discriminant(class) != discriminant(&target.classes[0])) {

@@ -1,6 +1,9 @@
-//! The targets of some rows, as numbers.
+//! What is predicted, and the targets of some rows as numbers.
+
+use serde::{Deserialize, Serialize};
 
 use super::values::pick;
+use super::{DecimalMark, Label};
 use nearkin_search::named_choices;
 
 /// The kind of prediction.
@@ -13,6 +16,18 @@ pub enum Task {
 }
 
 named_choices!(Task, "task", Classify "classify", Regress "regress");
+
+/// What a model predicts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    /// The column's name.
+    pub name: String,
+    /// Classes or quantities.
+    pub task: Task,
+    /// The classes, sorted; a class's code is its position here. Empty for quantities.
+    pub classes: Vec<Label>,
+    pub(super) decimal: Option<DecimalMark>,
+}
 
 impl Task {
     /// 1 for a wrong class, or the squared error.

@@ -229,7 +229,7 @@ fn labels_that_never_match_are_an_error() {
 
 #[test]
 fn control_characters_are_escaped() {
-    assert_eq!(quoted("a\u{1b}[2Jb\u{202e}"), r#""a\u{1b}[2Jb\u{202e}""#);
+    assert_eq!(nearkin_search::text::quoted("a\u{1b}[2Jb\u{202e}"), r#""a\u{1b}[2Jb\u{202e}""#);
 }
 
 #[test]

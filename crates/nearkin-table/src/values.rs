@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::cells::Levels;
 use super::spelling::tidy;
-use super::{Label, Origin, format_date};
+use super::{Label, format_date};
 use nearkin_search::Matrix;
 
 /// The cells of a column, in the type that their source gave them.
@@ -55,19 +54,8 @@ impl Values {
         }
     }
 
-    /// Whole numbers as integers if `origin` has no types, for a column that moves to a table from elsewhere.
-    pub fn typed(self, origin: &Origin) -> Self {
-        let levels = Levels::of((0..self.len()).map(|row| self.get(row)));
-        let integer = |label| if let Label::Integer(value) = label { Some(value) } else { None };
-        match levels.typed(origin).into_iter().map(integer).collect::<Option<Vec<_>>>() {
-            Some(integers) if !integers.is_empty() => {
-                Self::Integers(levels.codes.iter().map(|&code| integers.get(code as usize).copied()).collect())
-            }
-            _ => self,
-        }
-    }
-
-    pub(super) fn take(&self, rows: &[usize]) -> Self {
+    /// The given rows, in the given order.
+    pub fn take(&self, rows: &[usize]) -> Self {
         match self {
             Self::Numbers(values) => Self::Numbers(pick(values, rows)),
             Self::Integers(values) => Self::Integers(pick(values, rows)),
@@ -134,27 +122,84 @@ impl<S: AsRef<str>> FromIterator<Option<S>> for Text {
 #[derive(Clone, Debug, Default)]
 pub struct TextBuilder {
     known: HashMap<String, u32>,
+    /// Short cells that came lately, each in the slot that its key gives. A column of categories needs no other look.
+    recent: Vec<(Key, u32)>,
     codes: Vec<u32>,
+    bytes: usize,
+}
+
+/// All the bytes of a short cell, and their number.
+type Key = [u64; 3];
+
+const SLOT_BITS: u32 = 9;
+/// A shorter column would not repay its slots.
+const FEWEST_ROWS_FOR_SLOTS: usize = 128;
+
+/// The first and the last bytes, which overlap.
+#[inline(always)]
+fn key(cell: &[u8]) -> Option<Key> {
+    let [first, last] = match cell.len() {
+        17.. => return None,
+        8.. => [cell.first_chunk()?, cell.last_chunk()?].map(|&bytes| u64::from_le_bytes(bytes)),
+        4.. => [cell.first_chunk()?, cell.last_chunk()?].map(|&bytes| u32::from_le_bytes(bytes).into()),
+        0 => [0, 0],
+        length => [u64::from(cell[0]) | u64::from(cell[length / 2]) << 8, cell[length - 1].into()],
+    };
+    Some([first, last, cell.len() as u64])
 }
 
 impl TextBuilder {
     /// Adds a row. Outer spaces are dropped, accents are composed, and an empty cell is missing.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, cell: &str) {
+        let Some(key) = key(cell.as_bytes()).filter(|_| !self.recent.is_empty()) else { return self.push_slowly(cell) };
+        let mixed = u128::from(key[0] ^ 0x243f_6a88_85a3_08d3) * u128::from(key[1] ^ 0x9e37_79b9_7f4a_7c15);
+        let slot =
+            (((mixed >> 64) as u64 ^ mixed as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize;
+        let (known, code) = self.recent[slot];
+        if (known[0] ^ key[0]) | (known[1] ^ key[1]) | (known[2] ^ key[2]) == 0 {
+            return self.codes.push(code);
+        }
+        self.push_slowly(cell);
+        self.recent[slot] = (key, self.codes[self.codes.len() - 1]);
+    }
+
+    #[inline(never)]
+    fn push_slowly(&mut self, cell: &str) {
         // A known value is tidy already.
         let code = self.known.get(cell).copied().unwrap_or_else(|| self.code(&tidy(cell)));
         self.codes.push(code);
+        if self.recent.is_empty() && self.codes.len() >= FEWEST_ROWS_FOR_SLOTS {
+            self.recent = vec![([0; 3], EMPTY); 1 << SLOT_BITS];
+        }
+    }
+
+    /// Adds a row with the cell of an earlier one.
+    pub fn repeat(&mut self, row: usize) {
+        self.codes.push(self.codes[row]);
     }
 
     /// Adds all the rows of `text`.
     pub fn append(&mut self, text: &Text) {
         let codes: Vec<_> = text.distinct.iter().map(|value| self.code(value)).collect();
-        self.codes.extend(text.spread(&codes, EMPTY));
+        self.codes.extend(text.codes.iter().map(|&code| codes.get(code as usize).copied().unwrap_or(EMPTY)));
+    }
+
+    /// The number of rows so far.
+    pub fn rows(&self) -> usize {
+        self.codes.len()
+    }
+
+    /// The length of the distinct values so far.
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     fn code(&mut self, value: &str) -> u32 {
         let next = self.known.len() as u32;
-        if value.is_empty() { EMPTY } else { *self.known.entry_ref(value).or_insert(next) }
+        let code = if value.is_empty() { EMPTY } else { *self.known.entry_ref(value).or_insert(next) };
+        self.bytes += if code == next { value.len() } else { 0 };
+        code
     }
 
     /// The finished column.

@@ -50,6 +50,7 @@ impl Chunks {
     /// Hands out the first `length` pending bytes.
     pub fn cut(&mut self, length: usize) -> Chunk {
         let rest = self.pending.split_off(length);
+        self.dialect.tabs_to_spaces(&mut self.pending);
         let chunk = Chunk { bytes: std::mem::replace(&mut self.pending, rest), line: self.line };
         self.line += self.dialect.count_lines(&chunk.bytes);
         chunk

@@ -9,11 +9,13 @@ mod sniff;
 mod stops;
 
 use nearkin_search::{Exec, Message, Result, Setting, message};
-use nearkin_table::{Matcher, Origin, Table};
+use nearkin_table::{Matcher, Origin, Table, is_named_id};
 
 use crate::input::{Input, not_utf8};
 use crate::layout::Layout;
-use crate::{Amount, ReadOptions, Source, limits};
+use crate::limits;
+use crate::options::ReadOptions;
+use crate::source::{Amount, Source};
 use chunks::{CHUNK_BYTES, Chunks};
 use join::parse_chunks;
 use parse::Parser;
@@ -35,9 +37,8 @@ pub(crate) struct Csv {
 
 impl Csv {
     pub fn open(mut input: Input, options: &ReadOptions, origin: Origin, notes: &mut Vec<Message>) -> Result<Self> {
-        let can_separate = |sign: char| sign.is_ascii() && !sign.is_alphanumeric() && !"\"\n\r.+-".contains(sign);
         nearkin_search::ensure!(
-            options.delimiter.is_none_or(can_separate),
+            options.delimiter.is_none_or(sniff::can_separate),
             "the delimiter must be a space, a tab, or a punctuation character that is no part of a number"
         );
         let dialect = Dialect { delimiter: b',', newline: b'\n' };
@@ -53,7 +54,10 @@ impl Csv {
         }
         let text = sampled_text(&chunks, &input)?;
         let newline = if text.contains('\n') || !text.contains('\r') { b'\n' } else { b'\r' };
-        let delimiter = options.delimiter.map_or_else(|| sniff::delimiter(text, newline, skip), |sign| sign as u8);
+        let stated = sniff::stated_delimiter(text);
+        let skip = skip.max(stated.is_some().into());
+        let given = options.delimiter.or(stated);
+        let delimiter = given.map_or_else(|| sniff::delimiter(text, newline, skip), |sign| sign as u8);
         let dialect = Dialect { delimiter, newline };
         let Sample { rows, ends } = Sample::new(text, dialect, skip);
         if rows.is_empty() {
@@ -78,8 +82,9 @@ impl Csv {
         let wanted = Matcher::new(options.text.iter().map(String::as_str));
         let is_text = |(column, name): (usize, &String)| {
             let mut numbers = data.iter().map(|row| parser.plain_number(row.cell(column)));
-            // Without a single number, `NA` or `none` may be a category.
+            // An id keeps its spelling. Without a single number, `NA` or `none` may be a category.
             wanted.find(name).is_some()
+                || is_named_id(name)
                 || numbers.clone().any(|number| number.is_none())
                 || numbers.all(|number| number.is_some_and(f64::is_nan))
         };

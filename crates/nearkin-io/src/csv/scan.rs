@@ -115,14 +115,22 @@ impl Dialect {
         let last_line_end = |from: usize, to: usize| memrchr2(b'\n', b'\r', &bytes[from..to]).map(|end| from + end + 1);
         while let Some(quote) = memchr(b'"', &bytes[at..]).map(|offset| at + offset) {
             let before = bytes[..quote].iter().rev().find(|&&byte| byte != b' ' || byte == self.delimiter);
+            let is_delimiter = |byte: u8| byte == self.delimiter || (self.delimiter, byte) == (b' ', b'\t');
             at = quote + 1;
-            if before.is_none_or(|&byte| byte == self.delimiter || is_line_end(byte)) {
+            if before.is_none_or(|&byte| is_delimiter(byte) || is_line_end(byte)) {
                 end = last_line_end(unquoted, quote).or(end);
                 let Some(closing) = closing_quote(bytes, quote) else { return end };
                 (unquoted, at) = (closing + 1, closing + 1);
             }
         }
         last_line_end(unquoted, bytes.len()).or(end)
+    }
+
+    /// Where spaces part the cells, tabs do too.
+    pub fn tabs_to_spaces(self, bytes: &mut [u8]) {
+        if self.delimiter == b' ' {
+            bytes.iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
+        }
     }
 
     /// The length of the first `lines` lines.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use nearkin_table::Matcher;
 
-use super::{Row, holds_values, is_word, number, recurs};
+use super::row::{Row, holds_values, is_word, number, recurs};
 
 /// With fewer rows below it, any number may stand out by chance.
 const FEWEST_ROWS_TO_STAND_OUT: usize = 10;

@@ -1,38 +1,20 @@
 //! Where the table is among the rows of a sheet or a text file: below a title, and with or without a header.
 
 mod header;
+mod row;
 mod title;
 
 use nearkin_search::{Message, Setting, message};
-use nearkin_table::{DecimalMark, Matcher, is_date, is_missing_number, parse_number};
+use nearkin_table::Matcher;
 
-use crate::ReadOptions;
+use crate::options::ReadOptions;
 use header::{has_row_names, is_header};
+use row::is_value;
+pub(crate) use row::{Row, is_word, number, usual_width};
 use title::first_table_row;
 
 /// How many of the first rows to look at.
 pub(crate) const SAMPLE_ROWS: usize = 200;
-
-/// A row that is not empty, as trimmed text.
-pub(crate) struct Row {
-    pub line: usize,
-    pub cells: Vec<String>,
-}
-
-impl Row {
-    pub fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).map_or("", String::as_str)
-    }
-
-    fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.is_empty()).count()
-    }
-
-    /// Whether a cell is a word that names an expected column.
-    fn names_one_of(&self, expected: &Matcher) -> bool {
-        self.cells.iter().any(|cell| is_word(cell) && expected.find(cell).is_some())
-    }
-}
 
 pub(crate) struct Layout {
     /// How many of the rows come before the data.
@@ -94,34 +76,4 @@ impl Layout {
         }
         Self { data_start: start + usize::from(header), names, unnamed: !header }
     }
-}
-
-/// The commonest number of cells in a row; of equally common ones, that of the latest row.
-pub(crate) fn usual_width(rows: &[Row]) -> usize {
-    let widths = || rows.iter().map(|row| row.cells.len());
-    widths().max_by_key(|&width| widths().filter(|&other| other == width).count()).unwrap_or(0)
-}
-
-pub(crate) fn number(cell: &str) -> Option<f64> {
-    parse_number(cell, DecimalMark::Point).or_else(|| parse_number(cell, DecimalMark::Comma))
-}
-
-fn is_value(cell: &str) -> bool {
-    number(cell).is_some() || is_date(cell)
-}
-
-pub(crate) fn is_word(cell: &str) -> bool {
-    !is_missing_number(cell) && !is_value(cell)
-}
-
-/// Whether the first cells of a column that are not missing are mostly numbers or dates.
-fn holds_values(body: &[Row], column: usize) -> bool {
-    const ENOUGH: usize = 9;
-    let cells = body.iter().map(|row| row.cell(column)).filter(|cell| !is_missing_number(cell));
-    let cells: Vec<_> = cells.take(ENOUGH).collect();
-    2 * cells.iter().filter(|cell| is_value(cell)).count() > cells.len()
-}
-
-fn recurs(body: &[Row], column: usize, cell: &str) -> bool {
-    body.iter().any(|row| row.cell(column) == cell)
 }

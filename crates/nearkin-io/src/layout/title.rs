@@ -3,7 +3,7 @@
 use nearkin_table::Matcher;
 
 use super::header::is_header;
-use super::{Row, holds_values, is_value, is_word, recurs};
+use super::row::{Row, holds_values, is_value, is_word, recurs};
 
 /// The header is among this many first rows.
 const MOST_TITLE_ROWS: usize = 50;

@@ -1,66 +1,21 @@
 //! Rows of results as CSV, JSON Lines or Parquet, to a file that appears whole or to standard output.
 
+mod cell;
 mod parquet;
 mod text;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
+use cell::Encoder;
+pub use cell::{Cell, Kind};
 use flate2::write::GzEncoder;
 use nearkin_search::store::write_atomically;
 use nearkin_search::text::printable;
 use nearkin_search::{Error, Message, Result, Setting, message};
-use nearkin_table::Label;
 pub use text::to_json;
 
-/// One value of an output row.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(missing_docs)]
-pub enum Cell<'a> {
-    Empty,
-    Bool(bool),
-    Integer(i64),
-    Number(f64),
-    Text(&'a str),
-}
-
-impl<'a> From<&'a Label> for Cell<'a> {
-    fn from(label: &'a Label) -> Self {
-        match label {
-            Label::Bool(value) => Self::Bool(*value),
-            Label::Integer(value) => Self::Integer(*value),
-            Label::Float(value) => Self::Number(*value),
-            Label::Text(text) => Self::Text(text),
-        }
-    }
-}
-
-/// The type of an output column. Text takes any cell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Kind {
-    Bool,
-    Integer,
-    Number,
-    Text,
-}
-
-impl Kind {
-    /// The type that holds all these labels.
-    pub fn of<'a>(labels: impl IntoIterator<Item = &'a Label>) -> Self {
-        let kind = |label: &Label| match label {
-            Label::Bool(_) => Self::Bool,
-            Label::Integer(_) => Self::Integer,
-            Label::Float(_) => Self::Number,
-            Label::Text(_) => Self::Text,
-        };
-        labels
-            .into_iter()
-            .map(kind)
-            .reduce(|one, other| if one == other { one } else { Self::Text })
-            .unwrap_or(Self::Text)
-    }
-}
+use crate::parts::parts_under;
 
 /// The format of an output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -105,11 +60,6 @@ impl WriteOptions {
             _ => Ok(self.format),
         }
     }
-}
-
-trait Encoder {
-    fn row(&mut self, cells: &[Cell]) -> io::Result<()>;
-    fn finish(self: Box<Self>) -> io::Result<()>;
 }
 
 /// Takes the rows of an output, one at a time.
@@ -172,7 +122,8 @@ pub fn refuse_overwrite<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a 
     let handle = |path: &Path| path.is_file().then(|| same_file::Handle::from_path(path).ok()).flatten();
     let Some(target) = handle(output) else { return Ok(()) };
     let of_input = |path: &Path| if path == Path::new("-") { same_file::Handle::stdin().ok() } else { handle(path) };
-    if inputs.into_iter().filter_map(of_input).any(|input| input == target) {
+    let parts = |path: &'a Path| parts_under(path).filter_map(|part| handle(&part.ok()?));
+    if inputs.into_iter().flat_map(|path| of_input(path).into_iter().chain(parts(path))).any(|input| input == target) {
         let name = output.to_string_lossy();
         return Err(Error::Invalid(format!(
             "{}: the output would replace an input; choose another name",

@@ -11,7 +11,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 
-use super::{Cell, Encoder, Kind};
+use super::cell::{Cell, Encoder, Kind};
 
 const GROUP_CELLS: usize = 1 << 20;
 /// A wide output still needs long enough columns to outweigh their descriptions.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use nearkin_search::text::printable;
 
-use super::{Cell, Encoder, Kind};
+use super::cell::{Cell, Encoder, Kind};
 
 /// Rows are held back until there is this much, so a small job that fails has written nothing.
 const HELD_BYTES: usize = 1 << 16;

@@ -1,4 +1,4 @@
-"""Writes the workbook and the Parquet file that the tests read, with the libraries that users write them with."""
+"""Writes the typed files that the tests read, with the libraries that users write them with."""
 
 from datetime import date, datetime
 from decimal import Decimal
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import openpyxl
 import pyarrow as pa
+import pyarrow.feather as feather
 import pyarrow.parquet as pq
 
 HERE = Path(__file__).parent
@@ -24,6 +25,7 @@ table = pa.table(
     }
 )
 pq.write_table(table, HERE / "pets.parquet", row_group_size=2, compression="zstd", store_schema=False)
+feather.write_feather(table, HERE / "pets.feather", chunksize=2)
 
 book = openpyxl.Workbook()
 book.active.title = "Empty"

@@ -137,3 +137,30 @@ fn a_sparse_first_row_of_data_is_no_title() {
     assert_eq!(read_with("t.csv", "Sizes\nx,1,2\nz,8,9\n", &headless).unwrap().rows(), 2);
     assert_eq!(read("t.csv", "z,,\nx,1,2\nz,8,9\n").rows(), 3);
 }
+
+#[test]
+fn runs_of_tabs_and_spaces_part_columns() {
+    let cars = "18.0   8   307.0      3504.\t\"chevrolet chevelle\"\n 9.5   4   ?          693. \t\"buick, 320\"  \n";
+    assert_eq!(lines(&read("cars.data", cars))[1..], ["18|8|307|3504|chevrolet chevelle", "9.5|4||693|buick, 320"]);
+    assert_eq!(lines(&read("seeds.txt", "1.5\t2\t3\n4\t\t5.5\t6\n7\t8\t9\n"))[1..], ["1.5|2|3", "4|5.5|6", "7|8|9"]);
+    assert_eq!(
+        lines(&read("r.txt", "x y kind\n1 2 cat\n3  4 \"sea lion\"\n")),
+        ["x|y|kind", "1|2|cat", "3|4|sea lion"]
+    );
+    assert_eq!(lines(&read("gaps.tsv", "a\tb\tc\n1\t\t3\n4\t5\t6\n"))[1..], ["1||3", "4|5|6"]);
+    assert_eq!(lines(&read("phrases.txt", "age\n1 to 5\n6 to 9\n")), ["age", "1 to 5", "6 to 9"]);
+}
+
+#[test]
+fn a_first_line_may_name_the_delimiter() {
+    for first in ["sep=;", "\u{feff}SEP=;\r", "\"sep=;\""] {
+        assert_eq!(lines(&read("t.csv", format!("{first}\na,b;c\nx,y;1\n"))), ["a,b|c", "x,y|1"]);
+    }
+}
+
+#[test]
+fn zeros_after_gzip_are_padding() {
+    let padded = [crate::gzip(b"a,b\n1,2\n"), vec![0; 9000], crate::gzip(b"3,4\n"), vec![0; 3]].concat();
+    assert_eq!(lines(&read("t.csv.gz", &padded)), ["a|b", "1|2", "3|4"]);
+    assert!(refusal("t.csv.gz", [&padded[..], b"other"].concat()).contains("damaged"));
+}

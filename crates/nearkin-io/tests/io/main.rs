@@ -2,6 +2,8 @@
 
 mod arrays;
 mod delimited;
+mod differential;
+mod learning_formats;
 mod typed;
 mod writing;
 

@@ -108,6 +108,7 @@ impl FitOptions {
             group: self.group.clone(),
             time: self.time.clone(),
             every_number: self.matrix.is_some() || self.metric.is_some_and(MetricKind::has_own_units),
+            geographic: self.metric == Some(MetricKind::Haversine),
         }
     }
 

@@ -1,26 +1,42 @@
-//! A file that the Parquet library can read on several threads.
+//! A file that can be read at any offset on several threads.
 //!
-//! Given a plain `File`, the library reads through clones of it. Those share one offset, so threads would get each
+//! Given a plain `File`, the Parquet library reads through clones of it. Those share one offset, so threads would get each
 //! other's bytes.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
 
+use crate::input::Input;
+
+trait Seekable: Read + Seek + Send {}
+impl<T: Read + Seek + Send> Seekable for T {}
+
 /// A file, and an offset of this reader's own.
+#[derive(Clone)]
 pub(crate) struct SharedFile {
-    file: Arc<Mutex<File>>,
+    file: Arc<Mutex<dyn Seekable>>,
     size: u64,
     offset: u64,
 }
 
 impl SharedFile {
-    pub fn new(file: File, size: u64) -> Self {
-        Self { file: Arc::new(Mutex::new(file)), size, offset: 0 }
+    /// A pipe or a packed file is read into memory.
+    pub fn of(input: &mut Input) -> nearkin_search::Result<Self> {
+        Ok(match input.file()? {
+            Some(file) => Self { file: Arc::new(Mutex::new(file)), size: input.size().unwrap_or(0), offset: 0 },
+            None => {
+                let bytes = input.bytes()?;
+                Self { size: bytes.len() as u64, file: Arc::new(Mutex::new(Cursor::new(bytes))), offset: 0 }
+            }
+        })
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
     }
 
     fn at(&self, offset: u64) -> Self {
