@@ -82,6 +82,8 @@ def test_parts_are_one_table(tmp_path, command, sales):
         assert whole.predict(data).tolist() == sales.y.tolist()
     command("fit", tmp_path / "hive", "--target", "y", "--plain", "-k", 1, "-o", tmp_path / "m.nk")
     assert list(map(float, command("predict", tmp_path / "m.nk", tmp_path / "hive").split()[1:])) == sales.y.tolist()
+    command("fit", *lists[1], "--target", "y", "--plain", "-k", 1, "-o", tmp_path / "m.nk")
+    assert list(map(float, command("predict", tmp_path / "m.nk", *lists[1]).split()[1:])) == sales.y.tolist()
     with pytest.raises(subprocess.CalledProcessError) as refusal:
         command("predict", tmp_path / "m.nk", tmp_path / "dask", "-o", tmp_path / "dask/part.3.parquet")
     assert "would replace an input" in refusal.value.stderr

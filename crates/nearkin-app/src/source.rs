@@ -24,12 +24,6 @@ impl From<&Path> for Source {
     }
 }
 
-impl From<&[PathBuf]> for Source {
-    fn from(paths: &[PathBuf]) -> Self {
-        Self::Files(paths.into())
-    }
-}
-
 /// Whether a path names pictures. A folder does, unless it holds the parts of a table and no picture.
 pub fn are_pictures(path: &Path) -> bool {
     Listing::is_at(path) && (!nearkin_io::holds_parts(path) || Listing::of(path, &Exec::default()).is_ok())

@@ -23,7 +23,7 @@ pub struct Eval {
     model: PathBuf,
     /// A table with the model's columns and target, a .npy matrix, a folder of classes, or - for standard input
     #[arg(required_unless_present = "ways")]
-    data: Option<PathBuf>,
+    data: Vec<PathBuf>,
     /// A file with one label for each row of DATA
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
@@ -36,12 +36,12 @@ pub struct Eval {
 impl Eval {
     pub fn run(self, console: &Console) -> Result<()> {
         let labels = self.labels.as_deref();
-        let Some(path) = &self.data else {
+        if self.data.is_empty() {
             return self.few_shot.run_on_file(&self.model, labels, &self.reading, console);
-        };
+        }
         ensure!(self.few_shot.target.is_none(), "the model knows its target; leave out --target");
         let model = Model::load(&self.model, &console.exec)?;
-        let table = data::read_for(&model, path, labels, &self.reading, console)?;
+        let table = data::read_for(&model, self.data.clone(), labels, &self.reading, console)?;
         if self.few_shot.ways.is_some() {
             let columns = model.schema().features().map(|field| field.name.clone()).collect();
             return self.few_shot.run(

@@ -27,7 +27,7 @@ pub struct Fit {
 
 impl Fit {
     pub fn run(self, console: &Console) -> Result<()> {
-        let output = self.output.unwrap_or_else(|| default_output(&self.arguments.data));
+        let output = self.output.unwrap_or_else(|| default_output(&self.arguments.data[0]));
         check_saved(&output, self.arguments.inputs(), console)?;
         let model = self.arguments.read(console)?.fit(&console.exec)?;
         model.save_with(&output, &console.exec)?;

@@ -9,6 +9,7 @@ use nearkin::{FitOptions, Result, ensure};
 use nearkin_app::FitInput;
 
 use crate::console::Console;
+use crate::data::Paths;
 use crate::options::{Columns, Reading, choice};
 use crate::{data, pictures};
 
@@ -18,8 +19,10 @@ pub const LABEL: &str = "label";
 /// The labelled rows, and what the user says about fitting them.
 #[derive(Args)]
 pub struct FitArguments {
-    /// A table, a .npy matrix, a folder of pictures with a sub-folder for each class, or - for standard input
-    pub data: PathBuf,
+    /// A table in one or more files, a .npy matrix, a folder of pictures with a sub-folder for each class, or - for
+    /// standard input
+    #[arg(required = true)]
+    pub data: Vec<PathBuf>,
     /// The column to predict
     #[arg(short, long, value_name = "COL")]
     target: Option<String>,
@@ -50,22 +53,30 @@ impl FitArguments {
     /// Every file that is read.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
         let others = [&self.labels, &self.matrix, &self.validation, &self.validation_labels];
-        [&self.data].into_iter().chain(others.into_iter().flatten()).map(PathBuf::as_path)
+        self.data.iter().chain(others.into_iter().flatten()).map(PathBuf::as_path)
     }
 
     /// A folder of pictures has its classes in its sub-folders. A file that is not there gets an error of its own.
     pub fn has_target(&self) -> bool {
-        let is_absent = self.data != Path::new("-") && !self.data.exists();
-        self.target.is_some() || self.labels.is_some() || nearkin_app::are_pictures(&self.data) || is_absent
+        let is_absent = |path: &PathBuf| path != Path::new("-") && !path.exists();
+        self.target.is_some()
+            || self.labels.is_some()
+            || self.paths().pictures().is_some()
+            || self.data.iter().any(is_absent)
+    }
+
+    fn paths(&self) -> Paths {
+        self.data.clone().into()
     }
 
     pub fn read(&self, console: &Console) -> Result<FitInput> {
-        let are_pictures = nearkin_app::are_pictures(&self.data);
+        let are_pictures = self.paths().pictures().is_some();
         let is_for_tables = self.target.is_some() || self.columns.are_given();
         pictures::refuse_table_options(are_pictures && is_for_tables)?;
         ensure!(are_pictures || self.drawings.is_none(), "--drawings is for pictures, and this is a table");
         let target = self.target.as_deref().unwrap_or(LABEL);
-        let rows = |path, labels| data::labelled_rows(path, labels, target, &self.reading, self.drawings, console);
+        let rows =
+            |paths: Paths, labels| data::labelled_rows(paths, labels, target, &self.reading, self.drawings, console);
         let options = FitOptions {
             target: target.into(),
             matrix: data::read_matrix(self.matrix.as_deref(), console)?,
@@ -73,8 +84,8 @@ impl FitArguments {
             ..self.options.clone()
         };
         let mut input = data::read_fit_input(
-            rows(&self.data, self.labels.as_deref())?,
-            self.validation.as_deref().map(|path| rows(path, self.validation_labels.as_deref())).transpose()?,
+            rows(self.paths(), self.labels.as_deref())?,
+            self.validation.as_deref().map(|path| rows(path.into(), self.validation_labels.as_deref())).transpose()?,
             with_roles(options, self.columns.roles(|_| false)),
             console,
         )?;

@@ -21,8 +21,9 @@ use crate::{data, info, pictures};
   nearkin index papers.parquet --id doi --attributes year,venue -o papers.nk
   nearkin index places.csv --metric haversine --id name -o places.nk")]
 pub struct Build {
-    /// A table, a .npy or .fvecs matrix, a folder of pictures, or - for standard input
-    data: PathBuf,
+    /// A table in one or more files, a .npy or .fvecs matrix, a folder of pictures, or - for standard input
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
     /// Where to save the index
     #[arg(short, long, value_name = "INDEX")]
     output: PathBuf,
@@ -66,10 +67,11 @@ pub struct IndexArguments {
 impl Build {
     pub fn run(self, console: &Console) -> Result<()> {
         let Self { data, output, arguments } = &self;
-        check_saved(output, [data.as_path()].into_iter().chain(arguments.inputs()), console)?;
-        if nearkin_app::are_pictures(data) {
+        check_saved(output, data.iter().map(PathBuf::as_path).chain(arguments.inputs()), console)?;
+        let data = data::Paths::from(data.clone());
+        if let Some(folder) = data.pictures() {
             arguments.check_for_pictures()?;
-            return pictures::index(data, output, console, |index| arguments.approximate(index, console));
+            return pictures::index(folder, output, console, |index| arguments.approximate(index, console));
         }
         let index = arguments.build(data, console)?;
         index.save(output, &console.exec)?;
@@ -105,7 +107,7 @@ impl IndexArguments {
         pictures::refuse_table_options(self.are_for_tables())
     }
 
-    pub fn build(&self, data: &Path, console: &Console) -> Result<TableIndex> {
+    pub fn build(&self, data: impl Into<data::Paths>, console: &Console) -> Result<TableIndex> {
         let exec = &console.exec;
         let mut options = IndexOptions {
             roles: self.columns.roles(|_| false),

@@ -27,7 +27,8 @@ pub struct Predict {
     /// A saved model
     model: PathBuf,
     /// A table with the model's columns, a .npy matrix, a picture or a folder of them, or - for standard input
-    data: PathBuf,
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
     /// Add the probability of each class, as `proba_<class>`
     #[arg(long)]
     proba: bool,
@@ -45,9 +46,9 @@ pub struct Predict {
 
 impl Predict {
     pub fn run(self, console: &Console) -> Result<()> {
-        self.output.check([self.model.as_path(), &self.data])?;
+        self.output.check(self.data.iter().chain([&self.model]).map(PathBuf::as_path))?;
         let model = Model::load(&self.model, &console.exec)?;
-        let batches = Batches::for_model(&model, &self.data, &self.reading, console)?;
+        let batches = Batches::for_model(&model, self.data.clone(), &self.reading, console)?;
         let id = model.schema().id().zip(model.schema().ids(batches.first())?);
         let id = id.map(|(field, ids)| (field.name.clone(), batches.kind_of_ids(&ids)));
         let options = PredictOptions { proba: self.proba, coverage: self.coverage };

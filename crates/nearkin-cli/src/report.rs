@@ -24,7 +24,7 @@ pub struct Report {
 
 impl Report {
     pub fn run(self, console: &Console) -> Result<()> {
-        let data = &self.arguments.data;
+        let data = &self.arguments.data[0];
         let output = self.output.unwrap_or_else(|| default_output(data).with_extension("html"));
         check_page(&output, self.arguments.inputs())?;
         let nearkin_app::FitInput { table, options, .. } = self.arguments.read(console)?;

@@ -1,7 +1,7 @@
 //! `nearkin search`
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use nearkin::collect::KOrRadius;
@@ -12,7 +12,7 @@ use nearkin::{Index, Result, ensure};
 use nearkin_io::{Cell, Kind, RowWriter};
 
 use crate::console::Console;
-use crate::data::Batches;
+use crate::data::{Batches, Paths};
 use crate::options::Reading;
 use crate::output::{Output, result_columns, write_results};
 use crate::pictures;
@@ -33,7 +33,7 @@ pub struct Find {
     index: PathBuf,
     /// A table with the index's columns, a matrix, a picture or a folder of them, or - for standard input
     #[arg(required_unless_present = "like", conflicts_with = "like")]
-    queries: Option<PathBuf>,
+    queries: Vec<PathBuf>,
     /// Take the stored row with this id as a query, which leaves itself out. It may be given several times
     #[arg(long, value_name = "ID", allow_negative_numbers = true)]
     like: Vec<String>,
@@ -67,7 +67,7 @@ struct Question<'a> {
 
 impl Find {
     pub fn run(self, console: &Console) -> Result<()> {
-        self.output.check([self.index.as_path()].into_iter().chain(self.queries.as_deref()))?;
+        self.output.check(self.queries.iter().chain([&self.index]).map(PathBuf::as_path))?;
         let stored = TableIndex::load(&self.index, &console.exec)?;
         let index = &stored.index;
         ensure!(index.rows() > 0 || self.at_most, "{}: this index has no rows", self.index.display());
@@ -77,7 +77,8 @@ impl Find {
             (None, k) => Extent::AtMost(k.unwrap_or(USUAL_K)),
         };
         let question = Question { index, extent, conditions: self.conditions.parse(index)?, console };
-        if let Some(queries) = self.queries.as_ref().filter(|queries| nearkin_app::are_pictures(queries)) {
+        let queries = Paths::from(self.queries.clone());
+        if let Some(queries) = queries.pictures() {
             pictures::refuse_table_options(self.id.is_some() || self.reading.is_given())?;
             ensure!(question.conditions.is_empty(), "--where takes vectors or --like as its queries, not pictures");
             let k_or_radius = match extent {
@@ -88,9 +89,9 @@ impl Find {
             return pictures::search(index, queries, k_or_radius, &self.output, console);
         }
         ensure!(self.output.page().is_none(), "only a search by picture makes a web page; write a .csv file");
-        match &self.queries {
-            Some(queries) => self.search_table(&stored, queries, &question),
-            None => self.search_stored(&parse_ids(index, &self.like)?, &question),
+        match self.queries.is_empty() {
+            false => self.search_table(&stored, queries, &question),
+            true => self.search_stored(&parse_ids(index, &self.like)?, &question),
         }
     }
 
@@ -102,9 +103,9 @@ impl Find {
         })
     }
 
-    fn search_table(&self, stored: &TableIndex, path: &Path, question: &Question) -> Result<()> {
+    fn search_table(&self, stored: &TableIndex, paths: Paths, question: &Question) -> Result<()> {
         let (&Question { index, console, .. }, id) = (question, self.id.as_deref());
-        let batches = Batches::open(path, &nearkin_app::reading_for(stored, id, self.reading.options()), console)?;
+        let batches = Batches::open(paths, &nearkin_app::reading_for(stored, id, self.reading.options()), console)?;
         let schema = stored.schema_for(batches.first(), id)?;
         let names_of = |table: &Table| id.map_or_else(|| schema.ids(table), |id| table.ids(id).map(Some));
         let query_kind = names_of(batches.first())?.map_or(Kind::Integer, |names| batches.kind_of_ids(&names));
