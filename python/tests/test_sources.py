@@ -33,6 +33,8 @@ def test_latitude_and_longitude_are_found_by_name(tmp_path, command, names):
     ):
         distances, ids = index.search(query, k=1)
         assert (distances.item(), ids.item()) == (pytest.approx(222.356, abs=5e-4), "A")
+    of_matrix = nearkin.Index([[60.0, 10], [57, 14]], "haversine")
+    assert of_matrix.search(pd.read_csv(query), k=1)[1].item() == 0
     np.save(tmp_path / "places.npy", [[60.0, 10], [57, 14]])
     command("index", tmp_path / "places.npy", "--metric", "haversine", "-o", tmp_path / "i.nk")
     assert ",0,222.35" in command("search", tmp_path / "i.nk", query, "-k", 1)

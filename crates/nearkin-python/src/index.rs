@@ -286,11 +286,11 @@ impl Index {
         })
     }
 
-    /// Whether a frame is matched by its column names: the index was built from a table, or has had no rows.
+    /// Whether a frame is matched by its column names: the index was built from a table, has had no rows, or holds places.
     #[getter]
     fn matches_names(&self) -> bool {
         let stored = self.0.read();
-        stored.schema().is_some() || stored.index.columns() == 0
+        stored.schema().is_some() || stored.index.columns() == 0 || *stored.index.metric() == nearkin::Metric::Haversine
     }
 
     /// The columns of its table that the index does not use.

@@ -54,6 +54,7 @@ impl Schema {
             unnamed: table.origin.unnamed,
             asides,
             first_index,
+            geographic: roles.geographic,
             units: Some(units),
         })
     }

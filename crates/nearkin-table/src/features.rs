@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::cells::ColumnView;
+use super::geography::latitude_and_longitude;
 use super::lists::read_lists;
 use super::spelling::{Matcher, are_codes};
 use super::{Column, Field, Label, Role, Schema, Table, Values};
@@ -167,7 +168,15 @@ impl Schema {
         if let Some(layout) = layouts.iter().find(|layout| layout.len() == columns.len()) {
             layout.iter().zip(columns).for_each(|(&field, position)| positions[field] = Some(position));
         }
+        if let (Some(named), &[latitude, longitude]) = (self.named_coordinates(table), &self.features[..]) {
+            [positions[latitude], positions[longitude]] = named.map(Some);
+        }
         positions
+    }
+
+    /// The positions of latitude and longitude in `table`, if it names them and the training table did not.
+    fn named_coordinates(&self, table: &Table) -> Option<[usize; 2]> {
+        (self.geographic && self.unnamed).then(|| latitude_and_longitude(&Vec::from_iter(table.names())))?
     }
 
     /// Reads a matrix for a model of single columns, or the reverse; otherwise says what is absent.
@@ -175,6 +184,7 @@ impl Schema {
         let taken: HashSet<_> = positions.iter().flatten().copied().collect();
         let others: Vec<_> =
             (0..table.columns.len()).filter(|&at| !taken.contains(&at) && !table.columns[at].kind.is_aside()).collect();
+        let others = self.named_coordinates(table).map_or(others, Vec::from);
         let first = &self.fields[self.features[0]];
         let (rows, mut unseen) = (table.rows(), Unseen::default());
         if let (Role::Vector { width }, 1, true) = (&first.role, self.features.len(), self.unnamed) {

@@ -113,6 +113,9 @@ pub struct Schema {
     /// The number by which the training table called the first entry of its sparse vectors.
     #[serde(default)]
     pub(super) first_index: Option<usize>,
+    /// The features are latitude and longitude.
+    #[serde(default)]
+    pub(super) geographic: bool,
     #[serde(default)]
     pub(super) units: Option<Units>,
 }
