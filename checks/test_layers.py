@@ -39,7 +39,7 @@ def rust_imports(source: Path) -> Iterator[tuple[Path, Path]]:
     }
 
     def declared(module, prefix):
-        return [path for tree in re.findall(prefix + r"use ([^;]+);", code[module]) for path in used_paths(tree)]
+        return [path for tree in re.findall(prefix + r"use (\w+::[\w:{},*\s]+);", code[module]) for path in used_paths(tree)]
 
     def home(module, path, followed=()):
         if path[0] not in ("crate", "super", "self") and (*module, path[0]) not in files:
@@ -56,7 +56,7 @@ def rust_imports(source: Path) -> Iterator[tuple[Path, Path]]:
 
     for module, file in files.items():
         private = declared(module, r"(?m)^\s*")
-        body = re.sub(r"\buse [^;]+;", "", code[module])
+        body = re.sub(r"\buse [\w:{},*\s]+;", "", code[module])
         exported = [path for path in declared(module, "") if re.search(rf"\b{re.escape(path[-1])}\b", body)]
         inline = [tuple(path.split("::")) for path in re.findall(r"(?<![\w:$])[a-z_]\w*(?:::\w+)+", body)]
         for target in {home(module, path) for path in private + exported + inline} - {None, module}:

@@ -13,6 +13,7 @@ pub mod keys;
 pub mod learning;
 pub mod memory;
 pub mod order;
+pub mod rabitq;
 mod shared;
 pub mod tile;
 pub mod tree;

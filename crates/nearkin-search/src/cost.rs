@@ -80,3 +80,18 @@ pub(crate) fn packing(space: &Space, points: usize) -> f64 {
     let columns = space.dimensions() as f64;
     points as f64 * (100.0 + columns) + 5000.0 * columns
 }
+
+/// Estimating the distance to one of so many coded records. Past the size of the cache, a scan waits for memory.
+pub(crate) fn coded_record(format: nearkin_kernels::rabitq::Format, records: usize, isa: Isa) -> f64 {
+    let bytes = 4.0 * format.record_words() as f64;
+    let fetching = bytes / if bytes * records as f64 > 16e6 { 8.0 } else { 24.0 };
+    (1.4 * tile_cycles(isa, Score::ByteProducts, format.dimensions() / 4) + 1.5).max(fetching)
+}
+
+/// Keeping one record of a scan, and refining its estimate.
+pub(crate) const KEPT_RECORD: f64 = 150.0;
+
+/// Starting a search of an inverted file with this many lists, and judging its rounds.
+pub(crate) fn probe(space: &Space, lists: usize, isa: Isa) -> f64 {
+    5000.0 + 6.0 * space.dimensions() as f64 + lists as f64 * (1.4 * byte_point(space, isa) + 1.5)
+}

@@ -31,6 +31,8 @@ pub mod statistics;
 
 mod buckets;
 
+mod tuning;
+
 pub mod exec;
 
 mod turn;

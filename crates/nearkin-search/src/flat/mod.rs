@@ -19,16 +19,14 @@ mod shortlist;
 
 use std::ops::Range;
 
-pub(crate) use bytes::{ByteEncoder, ByteNorm, as_euclidean_query};
-pub(crate) use centering::Centering;
 pub(crate) use codes::{Codes, byte_encoder, shuffled};
 pub(crate) use floats::FloatEncoder;
 use nearkin_kernels::Isa;
 use nearkin_kernels::tile::{self, Aligned, BLOCK_ROWS, Probe, Rows, Score, block_words};
-pub(crate) use products::ProductEncoder;
+
 pub(crate) use projection::Components;
 use rounds::Round;
-pub(crate) use scalar_quantizer::ScalarQuantizer;
+
 use shortlist::Shortlist;
 
 use crate::collect::Collector;

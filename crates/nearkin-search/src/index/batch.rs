@@ -9,8 +9,8 @@ use super::condition::Condition;
 use super::filter::Filter;
 use super::ids::Ids;
 use super::version::Index;
-use crate::collect::{Collector, Groups, Hit, KOrRadius, Mask, Position, Visitors, for_each_block};
-use crate::ivf::{Approximate, Subject, Sweep};
+use crate::collect::{Collector, Groups, Hit, KOrRadius, Mask, Position, Visitors, for_each_block, tied_up_to};
+use crate::ivf::{Approximate, Approximation, IvfSearch, Subject};
 use crate::planner::{Plan, Planner};
 use crate::request::{Request, Workload};
 use crate::{Exec, MatrixView, Result, Search, ensure};
@@ -30,6 +30,7 @@ pub struct Batch<'a> {
     pub(super) index: &'a Index,
     queries: Queries<'a>,
     filter: Option<Arc<Filter>>,
+    recall: Option<f64>,
 }
 
 impl std::fmt::Debug for Batch<'_> {
@@ -43,13 +44,13 @@ impl Index {
     /// A search for the neighbours of `queries`.
     pub fn query<'a>(&'a self, queries: MatrixView<'a>) -> Result<Batch<'a>> {
         self.check_columns("queries", queries)?;
-        Ok(Batch { index: self, queries: Queries::Given(queries), filter: None })
+        Ok(Batch { index: self, queries: Queries::Given(queries), filter: None, recall: None })
     }
 
     /// A search for the neighbours of every stored row, each leaving itself out.
     pub fn query_self(&self) -> Batch<'_> {
         match self.live_slots {
-            None => Batch { index: self, queries: Queries::AllSlots, filter: None },
+            None => Batch { index: self, queries: Queries::AllSlots, filter: None, recall: None },
             Some(_) => self.query_slots(collected(self.slots())),
         }
     }
@@ -65,7 +66,26 @@ impl Index {
     }
 
     pub(super) fn query_slots(&self, slots: Vec<u32>) -> Batch<'_> {
-        Batch { index: self, queries: Queries::Slots(slots.into()), filter: None }
+        Batch { index: self, queries: Queries::Slots(slots.into()), filter: None, recall: None }
+    }
+}
+
+impl Batch<'_> {
+    /// Searches at this recall instead of the index's own. 1 is exact, and so is any recall that the index cannot reach
+    /// in less time.
+    pub fn with_recall(self, recall: f64) -> Result<Self> {
+        Approximation::check_recall(recall)?;
+        Ok(Self { recall: Some(recall), ..self })
+    }
+
+    /// The share of the true `k` nearest rows that these queries find. A row as near as the k-th is as good.
+    pub fn measure_recall(&self, k: usize, exec: &Exec) -> Result<f64> {
+        ensure!(self.queries() > 0, "measuring the recall needs at least one query");
+        let (found, truth) = (self.nearest(k, exec)?, self.clone().with_recall(1.0)?.nearest(k, exec)?);
+        let hits =
+            |(found, truth): (&[f64], &[f64])| found.partition_point(|&distance| distance <= tied_up_to(truth[k - 1]));
+        let hits: usize = found.distances.chunks(k).zip(truth.distances.chunks(k)).map(hits).sum();
+        Ok(hits as f64 / found.distances.len() as f64)
     }
 }
 
@@ -176,20 +196,21 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn visit_approximately(&self, sweep: &Sweep, request: Request, exec: &Exec, visitors: Visitors) -> Result<()> {
+    fn visit_approximately(&self, search: &IvfSearch, request: Request, exec: &Exec, visitors: Visitors) -> Result<()> {
         let queries = self.queries();
         for_each_block(
             queries,
-            sweep.block_size(queries),
+            search.block_size(queries, exec),
             visitors,
             exec,
             || (),
             |(), block, visitor| {
-                let reduce = |part: Range<usize>, reduced: &mut Vec<f64>| {
-                    self.reduce(block.start + part.start..block.start + part.end, exec, reduced);
+                let reduce = |at: usize, reduced: &mut Vec<f64>| {
+                    self.reduce(block.start + at..block.start + at + 1, exec, reduced);
+                    self.own_row(block.start + at).map(|slot| self.index.groups.point_of(slot as usize))
                 };
                 let mut left = Vec::new();
-                let unanswered = sweep.run(block.len(), &reduce, &mut |at, hits| match self.radius_in_doubt(
+                let unanswered = search.run(block.len(), &reduce, exec, &mut |at, hits| match self.radius_in_doubt(
                     block.start + at,
                     request,
                     hits,
@@ -227,9 +248,11 @@ impl Batch<'_> {
         self.index.planner.plan(request, workload, exec)
     }
 
-    fn sweep<'r>(&'r self, request: Request<'r>, exec: &'r Exec) -> Option<Sweep<'r>> {
-        let subject = Subject { request, ..self.index.subject() };
-        self.index.approximate.as_ref()?.sweep(subject, self.filter.is_some(), self.queries(), exec)
+    fn approximately<'r>(&'r self, request: Request<'r>, exec: &Exec) -> Option<IvfSearch<'r>> {
+        let request = Request { allowed: self.filter.as_deref().map(Filter::points), ..request };
+        let (subject, are_stored_rows) =
+            (Subject { request, ..self.index.subject() }, !matches!(self.queries, Queries::Given(_)));
+        self.index.approximate.as_ref()?.search(subject, self.recall, are_stored_rows, exec)
     }
 
     fn run(&self, k_or_radius: KOrRadius, in_order: bool, exec: &Exec, visitors: Visitors) -> Result<()> {
@@ -239,8 +262,7 @@ impl Batch<'_> {
             Queries::Slots(slots) if slots.len() < space.len() / 64 => {
                 let points: Vec<u32> = slots.iter().map(|&slot| groups.point_of(slot as usize)).collect();
                 if let Some(rows) = space.rows_out_of_reach(&points)? {
-                    let given =
-                        Batch { index: self.index, queries: Queries::Given(rows.view()), filter: self.filter.clone() };
+                    let given = Batch { queries: Queries::Given(rows.view()), ..self.clone() };
                     return given.run(k_or_radius, in_order, exec, visitors);
                 }
             }
@@ -253,8 +275,8 @@ impl Batch<'_> {
         }
         let allowed = self.filter.as_deref().map(Filter::points).or(self.index.live_points());
         let request = Request { space, k_or_radius, allowed, in_order };
-        if let Some(sweep) = self.sweep(request, exec) {
-            return self.visit_approximately(&sweep, request, exec, visitors);
+        if let Some(search) = self.approximately(request, exec) {
+            return self.visit_approximately(&search, request, exec, visitors);
         }
         let plan = self.plan(request, Workload { queries, query: &|query| self.reduced(query, exec) }, exec)?;
         let size = plan.block_size(request, queries, exec);

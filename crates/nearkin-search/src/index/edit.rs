@@ -73,7 +73,7 @@ impl Index {
         self.change(exec, |index| {
             let replaced = index.slots_of(ids, |_| Ok(()))?;
             let positions = index.append(rows, Some(ids), attributes, exec)?;
-            index.vacate(replaced);
+            index.vacate(replaced, exec)?;
             Ok(positions)
         })
     }
@@ -81,7 +81,7 @@ impl Index {
     /// Removes the rows with these ids, or at these positions if the index has no ids. If one is unknown, nothing is
     /// removed. A file saved afterwards holds nothing of them.
     pub fn remove(&mut self, ids: &Ids, exec: &Exec) -> Result<()> {
-        self.change(exec, |index| index.known_slots(ids).map(|slots| index.vacate(slots)))
+        self.change(exec, |index| index.vacate(index.known_slots(ids)?, exec))
     }
 
     /// Removes the rows whose attributes meet all these conditions, of which there must be one.
@@ -90,7 +90,7 @@ impl Index {
         self.change(exec, |index| {
             let filter = index.filter(conditions)?;
             index.derived = Arc::default();
-            index.vacate(collected(filter.slots.members()));
+            index.vacate(collected(filter.slots.members()), exec)?;
             Ok(())
         })
     }
@@ -187,17 +187,16 @@ impl Index {
             .try_for_each(|approximate| approximate.add(space, space.len() - first_point, &quiet))
     }
 
-    fn vacate(&mut self, mut slots: Vec<u32>) {
+    fn vacate(&mut self, mut slots: Vec<u32>, exec: &Exec) -> Result<()> {
         if slots.is_empty() {
-            return;
+            return Ok(());
         }
         slots.sort_unstable();
         slots.dedup();
-        let before = self.live_points().map_or(self.space.len(), Mask::count);
+        let mut points = collected(slots.iter().map(|&slot| self.groups.point_of(slot as usize)));
         let live = Arc::make_mut(self.live_slots.get_or_insert_with(|| Mask::full(self.groups.rows()).into()));
         slots.iter().for_each(|&slot| live.remove(slot));
         if !self.groups.are_distinct() {
-            let mut points = collected(slots.iter().map(|&slot| self.groups.point_of(slot as usize)));
             self.groups.remove(&slots, |slot| live.contains(slot));
             points.retain(|point| !self.groups.members(point).iter().any(|&slot| live.contains(slot)));
             if !points.is_empty() {
@@ -205,8 +204,7 @@ impl Index {
                 points.iter().for_each(|&point| live.remove(point));
             }
         }
-        let emptied = before - self.live_points().map_or(self.space.len(), Mask::count);
-        self.approximate.iter_mut().for_each(|approximate| approximate.note_removed(emptied));
+        self.approximate.iter_mut().try_for_each(|approximate| approximate.remove(&self.space, &points, exec))
     }
 
     /// The same index, with nothing left of its removed rows.

@@ -70,7 +70,7 @@ impl Index {
 
     /// Adds an index that has no removed rows to a file, under names that start with `index.`.
     #[doc(hidden)]
-    pub fn write<'a>(&'a self, writer: &mut Writer<'a>, exec: &Exec) -> Result<()> {
+    pub fn write<'a>(&'a self, writer: &mut Writer<'a>, _exec: &Exec) -> Result<()> {
         assert!(self.live_slots.is_none(), "removed rows must not reach a file");
         writer.entry("index.notes", &*self.notes);
         self.space.write(writer);
@@ -89,7 +89,8 @@ impl Index {
             ids.write(writer, if ids.has_names() { "index.names" } else { "index.integer-ids" });
         }
         self.attributes.write(writer);
-        self.approximate.iter().try_for_each(|approximate| approximate.write(writer, exec))
+        self.approximate.iter().for_each(|approximate| approximate.write(writer));
+        Ok(())
     }
 
     /// Reads the index inside a model's file, whole. Its rows are known by position, and none has been removed.
@@ -118,10 +119,11 @@ impl Index {
                 },
                 ids,
                 attributes: AttributeTable::read(reader, groups.rows())?,
-                approximate: Approximate::read(reader, &space, exec)?,
+
                 notes: reader.entry::<BTreeMap<_, _>>("index.notes")?.into(),
                 ..Self::of_parts(space, groups)
             };
+            index.approximate = Approximate::read(reader, index.subject().request, exec)?;
             index.spill_if_compact(exec)?;
             Ok(index)
         })

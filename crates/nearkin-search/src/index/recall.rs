@@ -19,14 +19,14 @@ impl Index {
         );
         fallibly(|| {
             let mut index =
-                Self { approximate: Some(Approximate::new(options, None, self.subject(), exec)?), ..self.clone() };
+                Self { approximate: Some(Approximate::new(options, self.subject(), exec)?), ..self.clone() };
             index.spill_if_compact(exec)?;
             Ok(index)
         })
     }
 
-    /// Measures the recall on these queries instead of held-out rows, for queries that are unlike the rows. The index keeps
-    /// up to 2,000 of them, also in its file, to measure again after it has changed.
+    /// Measures the recall on these queries too, so that others like them can be searched faster. The index keeps up to
+    /// 2,000 of them, also in its file, to measure again after it has changed.
     pub fn calibrate(&mut self, queries: MatrixView, exec: &Exec) -> Result<()> {
         ensure!(self.approximate.is_some(), "this index is exact, so there is nothing to calibrate; give it a recall");
         ensure!(self.has_columns, "this index has no rows yet, so there is nothing to calibrate; add them first");

@@ -1,265 +1,197 @@
-//! How hard to search for a recall, found by measuring against exact answers.
+//! Fitting the stop rules: calibration queries are searched far past the point of stopping, and every round is recorded.
 
-use nearkin_kernels::order::extremes;
-use serde::{Deserialize, Serialize};
+use hashbrown::HashSet;
 
-use super::lists::EMPTY;
-use super::partitions::Partitions;
-use super::pilots::{Pilots, mean_and_floor};
-use super::router::{Router, Shape};
-use super::scoring::Reading;
-use super::sweep::{GROUP, Sweep};
+use super::calibration_queries::{CalibrationQueries, Ingredients, QueryKind};
+use super::inverted_file::InvertedFile;
+use super::miss_model::{Example, MissModel, Ranges};
+use super::probe::{Probe, Settings, Step};
+use super::search::Costs;
+use super::stop_rule::{RecallCurve, StopRule, THRESHOLDS, log_odds, threshold};
 use crate::collect::KOrRadius;
-use crate::cost;
 use crate::exec::ranges;
-use crate::request::Request;
-use crate::{Exec, Result};
+use crate::metric::Space;
+use crate::planner::Planner;
+use crate::request::{Request, Workload};
+use crate::tuning::ivf::{GAIN, MEASURED_KS, MIXTURE_PENALTIES, PILOT_ONE_IN, TRACED_MISSES, TRACED_SHARE, margin};
+use crate::{Exec, Result, cost};
 
-/// How much more than k is measured exactly, in the order in which it is tried.
-const SPARES: [f32; 4] = [0.08, 0.3, 1.0, 4.0];
-
-/// How one k is searched.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Setting {
-    pub k: usize,
-    /// See [`Router`].
-    pub effort: f32,
-    /// The share beyond k that is measured exactly.
-    spare: f32,
-    /// The recall that was measured.
-    pub recall: f64,
-    /// The counted cycles of one query.
-    pub cycles: f64,
+/// One query's search.
+#[derive(Default)]
+struct Trace {
+    rounds: Vec<Example>,
+    /// The counted cycles up to the end of each round.
+    cycles: Vec<f64>,
+    /// Whether the query would go on to exact search.
+    gave_up: bool,
 }
 
-impl Setting {
-    /// How many points are measured exactly.
-    pub fn depth(&self, k: usize) -> usize {
-        k + ((k + 8) as f32 * self.spare.min(SPARES[3])).ceil() as usize
+impl Trace {
+    /// The round in which the query stops at each threshold, if it does.
+    fn stops(&self, model: &MissModel) -> [Option<usize>; THRESHOLDS] {
+        let odds: Vec<f32> = self.rounds.iter().map(|round| model.log_odds(&round.features)).collect();
+        let last = self.rounds.len().checked_sub(1).filter(|_| !self.gave_up);
+        std::array::from_fn(|step| odds.iter().position(|&odds| odds <= threshold(step)).or(last))
     }
 }
 
-pub(super) struct Calibration {
-    pub router: Router,
-    /// By ascending k. A larger k is searched exactly.
-    pub settings: Vec<Setting>,
-}
-
-impl Calibration {
-    pub fn new(partitions: &Partitions, shape: Shape, settings: Vec<Setting>) -> Self {
-        let layout = &partitions.layout;
-        Self { router: Router::new(shape, &layout.spreads, layout.scoring.is_dot()), settings }
-    }
-
-    /// Finds the cheapest settings that reach `recall` at each of `ks`, up to the first k that cannot.
-    pub fn measure(
-        partitions: &Partitions,
-        request: Request,
-        pilots: &Pilots,
-        ks: &[usize],
-        recall: f64,
-        exec: &Exec,
-    ) -> Result<Self> {
-        let trial = Trial::new(partitions, request, pilots, exec)?;
-        let shape = trial.best_shape(ks[1.min(ks.len() - 1)], recall)?;
-        let mut calibration = Self::new(partitions, shape, Vec::new());
-        calibration.settings = trial.settings(&calibration, ks, recall)?;
-        Ok(calibration)
-    }
-
-    /// Raises the settings until these pilots get `recall` too.
-    pub fn also_serve(
-        &mut self,
-        partitions: &Partitions,
-        request: Request,
-        pilots: &Pilots,
-        recall: f64,
-        exec: &Exec,
-    ) -> Result<()> {
-        let ks: Vec<usize> = self.settings.iter().map(|setting| setting.k).collect();
-        let others = Trial::new(partitions, request, pilots, exec)?.settings(self, &ks, recall)?;
-        let both = |(own, other): (&Setting, Setting)| Setting {
-            k: own.k,
-            effort: own.effort.max(other.effort),
-            spare: own.spare.max(other.spare),
-            recall: own.recall.min(other.recall),
-            cycles: own.cycles.max(other.cycles),
-        };
-        self.settings = self.settings.iter().zip(others).map(both).collect();
-        Ok(())
-    }
-
-    /// The setting for any k. Between two measured ones, it leans to the more thorough.
-    pub fn setting(&self, k: usize) -> Option<Setting> {
-        let above = self.settings.iter().position(|setting| setting.k >= k)?;
-        let (low, high) = (self.settings[above.saturating_sub(1)], self.settings[above]);
-        if above == 0 || high.k == k {
-            return Some(high);
+/// The stop rules for `recall` and above, by ascending k, as far as they beat exact search or are `forced`.
+pub(super) fn calibrate(
+    ingredients: Ingredients,
+    (recall, seed): (f64, u64),
+    forced: bool,
+    exec: &Exec,
+) -> Result<Vec<StopRule>> {
+    let Ingredients { space, file, others, .. } = ingredients;
+    let ks = &MEASURED_KS[..MEASURED_KS.partition_point(|&k| k * if forced { 4 } else { 40 } < others.len())];
+    // A planner of its own, so that what exact search builds is dropped again.
+    let (exact, mut rules) = (Planner::default(), Vec::new());
+    let kinds = CalibrationQueries::all(ingredients, ks, seed, &exact, exec)?;
+    for &k in ks {
+        let request = Request::new(space, KOrRadius::Nearest(k), Some(&kinds[0].allowed));
+        let scan = cost::scan(request, request.count(), cost::byte_point(space, exec.isa()));
+        let planned = exact.plan(request, Workload::NONE, exec)?.cycles(request, exec.isa());
+        // A tree's figure is for stored points, which find their near duplicates at once.
+        let exact_cycles = if space.dimensions() > 16 { planned.clamp(scan / 2.0, scan) } else { planned.min(scan) };
+        let tracer = Tracer { space, file, kinds: &kinds, k, recall, exec: &exec.silent() };
+        match tracer.fit(exact_cycles)? {
+            Some(rule) if forced || GAIN * rule.cycles < exact_cycles => rules.push(rule),
+            _ => break,
         }
-        let lean = ((k as f32 / low.k as f32).ln() / (high.k as f32 / low.k as f32).ln()).sqrt();
-        Some(Setting {
-            k,
-            effort: low.effort + (high.effort - low.effort).max(0.0) * lean,
-            spare: low.spare.max(high.spare),
-            recall: low.recall.min(high.recall),
-            cycles: low.cycles + (high.cycles - low.cycles) * k as f64 / high.k as f64,
-        })
     }
+    Ok(rules)
 }
 
-/// The pilots' scores for every centroid, from which any routing can be judged without a search.
-struct Trial<'a> {
-    partitions: &'a Partitions,
-    request: Request<'a>,
-    pilots: &'a Pilots,
+/// Traces the calibration queries at one k.
+struct Tracer<'a> {
+    space: &'a Space,
+    file: &'a InvertedFile,
+    kinds: &'a [CalibrationQueries],
+
+    k: usize,
+    recall: f64,
     exec: &'a Exec,
-    /// For each group of pilots.
-    scores: Vec<(Vec<Reading>, Vec<i32>)>,
-    lists_of_point: Vec<[u32; 2]>,
-    lanes_of_list: Vec<usize>,
 }
 
-impl<'a> Trial<'a> {
-    fn new(partitions: &'a Partitions, request: Request<'a>, pilots: &'a Pilots, exec: &'a Exec) -> Result<Self> {
-        let Partitions { layout, lists, signposts, .. } = partitions;
-        let scores = exec.map(ranges(pilots.count(1), GROUP), |group| {
-            let (mut words, mut scores) = (vec![0; group.len() * layout.scoring.words()], Vec::new());
-            let readings = layout.scoring.encode_queries(exec.isa(), pilots.queries(group), &mut words);
-            signposts.score(exec.isa(), &words, &mut scores);
-            Ok((readings, scores))
-        })?;
-        let mut lists_of_point = vec![[EMPTY; 2]; request.space.len()];
-        for (lane, &point) in lists.points().iter().enumerate().filter(|(_, point)| **point != EMPTY) {
-            let [first, second] = &mut lists_of_point[point as usize];
-            (*first, *second) = (lists.list_of_lane(lane), *first);
-        }
-        let lanes_of_list =
-            (0..lists.len() as u32).map(|list| lists.lanes(list).map(|lanes| lanes.len()).sum()).collect();
-        Ok(Self { partitions, request, pilots, exec, scores, lists_of_point, lanes_of_list })
-    }
-
-    /// Maps the keys of each pilot that knows its k nearest.
-    fn map_keys<T: Send>(&self, router: &Router, k: usize, each: impl Fn(usize, &[i32]) -> T + Sync) -> Result<Vec<T>> {
-        let groups =
-            self.exec.map(ranges(self.pilots.count(k), GROUP).zip(&self.scores), |(group, (readings, scores))| {
-                let mut keys = scores.clone();
-                let rows = group.zip(readings).zip(keys.chunks_mut(self.partitions.signposts.lanes()));
-                let map = |((pilot, &reading), keys): ((usize, &Reading), &mut [i32])| {
-                    router.to_keys(self.exec.isa(), reading, keys);
-                    each(pilot, keys)
-                };
-                Ok(rows.map(map).collect::<Vec<T>>())
-            })?;
-        Ok(groups.into_iter().flatten().collect())
-    }
-
-    /// The effort at which each true neighbour's nearer list is scanned.
-    fn efforts(&self, router: &Router, k: usize) -> Result<Vec<f32>> {
-        let isa = self.exec.isa();
-        let efforts = self.map_keys(router, k, |pilot, keys| {
-            let first = extremes(isa, keys).0;
-            let key = |point: u32| {
-                self.lists_of_point[point as usize].iter().filter_map(|&list| keys.get(list as usize)).min()
-            };
-            let effort = |key: Option<&i32>| key.map_or(f32::MAX, |&key| router.effort_for(isa, keys, first, key));
-            self.pilots.truth(pilot, k).iter().map(|hit| effort(key(hit.point))).collect::<Vec<_>>()
-        })?;
-        Ok(efforts.concat())
-    }
-
-    /// The mean number of lanes that a query scans.
-    fn lanes(&self, router: &Router, k: usize, effort: f32) -> Result<f64> {
-        let lanes = self.map_keys(router, k, |_, keys| {
-            let mut choice = Default::default();
-            router.choose(self.exec.isa(), keys, effort, &mut choice);
-            choice.1.iter().map(|list| self.lanes_of_list[list.position() as usize]).sum::<usize>()
-        })?;
-        Ok(lanes.iter().sum::<usize>() as f64 / lanes.len() as f64)
-    }
-
-    /// Walks downhill, one number at a time, to the shape that reaches the recall with the fewest lanes.
-    fn best_shape(&self, k: usize, recall: f64) -> Result<Shape> {
-        let lanes = |shape: Shape| {
-            let router = Calibration::new(self.partitions, shape, Vec::new()).router;
-            self.lanes(&router, k, quantile(&mut self.efforts(&router, k)?, recall))
+impl Tracer<'_> {
+    /// `None` if the recall cannot be reached.
+    fn fit(&self, exact_cycles: f64) -> Result<Option<StopRule>> {
+        let examples = |traces: &[Vec<Trace>]| -> Vec<Example> {
+            traces.iter().flatten().flat_map(|trace| trace.rounds.iter().copied()).collect()
         };
-        let moves: [fn(Shape, f32) -> Shape; 3] = [
-            |shape, sign| Shape { spread_power: (shape.spread_power + 0.1 * sign).clamp(-0.5, 1.0), ..shape },
-            |shape, sign| Shape { steepness: (shape.steepness * 1.5f32.powf(sign)).clamp(1.0, 100.0), ..shape },
-            |shape, sign| Shape { hardness: (shape.hardness + 0.5 * sign).clamp(0.0, 4.0), ..shape },
-        ];
-        let is_dot = self.partitions.layout.scoring.is_dot();
-        let mut shape = if is_dot { Shape { spread_power: 0.0, ..Shape::default() } } else { Shape::default() };
-        let mut least = lanes(shape)?;
-        // A handful of a user's queries would only be overfitted.
-        for step in moves.iter().chain(&moves[..2]).filter(|_| self.pilots.count(k) >= 300) {
-            let start = shape;
-            for sign in [1.0, -1.0] {
-                while let cost = lanes(step(shape, sign))?
-                    && cost < 0.985 * least
-                {
-                    (shape, least) = (step(shape, sign), cost);
-                }
-                if shape != start {
-                    break;
-                }
-            }
-        }
-        Ok(shape)
+        // A few queries are followed to the end, to learn how far the others need to be.
+        let focus = log_odds(1.0 - self.recall);
+        let pilot = MissModel::fit(&examples(&self.trace(PILOT_ONE_IN, None)?), focus);
+        let traces = self.trace(1, Some(&pilot))?;
+        let mut model = MissModel::fit(&examples(&traces), focus);
+        let rule_with = |&penalty: &f32| {
+            model.mixture_penalty = penalty;
+            self.measure(&model, &traces, exact_cycles)
+        };
+        Ok(MIXTURE_PENALTIES.iter().filter_map(rule_with).min_by(|a, b| a.cycles.total_cmp(&b.cycles)))
     }
 
-    fn settings(&self, calibration: &Calibration, ks: &[usize], target: f64) -> Result<Vec<Setting>> {
-        ks.iter().map_while(|&k| self.setting(calibration, k, target).transpose()).collect()
-    }
+    /// The recall that each threshold gives under this model. `None` if none reaches the one that is asked for.
+    fn measure(&self, model: &MissModel, traces: &[Vec<Trace>], exact_cycles: f64) -> Option<StopRule> {
+        let Self { kinds, k, recall, .. } = *self;
 
-    /// Raises the effort, or the number measured exactly, until real searches reach the recall.
-    fn setting(&self, calibration: &Calibration, k: usize, target: f64) -> Result<Option<Setting>> {
-        let mut efforts = self.efforts(&calibration.router, k)?;
-        let (mut goal, mut level) = (target + 0.05 * (1.0 - target), 0);
-        for _ in 0..12 {
-            let effort = quantile(&mut efforts, goal);
-            let mut setting = Setting { k, effort, spare: SPARES[level], recall: 0.0, cycles: 0.0 };
-            let (recall, floor) = mean_and_floor(&self.recalls(calibration, setting)?, k);
-            if floor >= target {
-                let space = self.request.space;
-                let lanes = self.lanes(&calibration.router, k, effort)? + self.partitions.lists.len() as f64;
-                let scored = lanes * cost::byte_point(space, self.exec.isa());
-                setting.cycles = 1.5 * scored + setting.depth(k) as f64 * cost::candidate(space) + 3000.0;
-                return Ok(Some(Setting { recall, ..setting }));
-            }
-            let routed = efforts.iter().filter(|&&needed| needed <= effort).count() as f64 / efforts.len() as f64;
-            if (routed - recall > 0.2 * (1.0 - target) || goal >= 1.0) && level + 1 < SPARES.len() {
-                level += 1;
-            } else if goal < 1.0 {
-                goal = (routed + target - floor + 0.005 * (1.0 - target)).min(1.0);
-            } else {
-                break;
-            }
-        }
-        Ok(None)
-    }
-
-    fn recalls(&self, calibration: &Calibration, setting: Setting) -> Result<Vec<f64>> {
-        let (pilots, exec, k) = (self.pilots, self.exec, setting.k);
-        let request = Request { k_or_radius: KOrRadius::Nearest(k + pilots.own_rank()), allowed: None, ..self.request };
-        let sweep = Sweep { partitions: self.partitions, calibration, request, setting, exec };
-        let blocks = exec.map(ranges(pilots.count(k), pilots.count(k).div_ceil(exec.threads())), |block| {
-            let reduce = |queries: std::ops::Range<usize>, reduced: &mut Vec<f64>| {
-                pilots.queries(block.start + queries.start..block.start + queries.end).clone_into(reduced);
+        let stops: Vec<Vec<_>> =
+            traces.iter().map(|kind| kind.iter().map(|trace| trace.stops(model)).collect()).collect();
+        let outcomes = |kind: usize, step: usize| {
+            traces[kind].iter().zip(&stops[kind]).map(move |(trace, stops)| (trace, stops[step]))
+        };
+        let recall_of = |kind, step| {
+            let recall = |(trace, stop): (&Trace, Option<usize>)| {
+                stop.map_or(1.0, |round| 1.0 - f64::from(trace.rounds[round].missing))
             };
-            // A query that the partitions cannot answer is searched exactly.
-            let mut recalls = vec![1.0; block.len()];
-            sweep.run(block.len(), &reduce, &mut |query, hits| {
-                recalls[query] = pilots.recall(block.start + query, k, hits)
+            mean_and_floor(&outcomes(kind, step).map(recall).collect::<Vec<_>>(), k)
+        };
+        let curve = |wanted: &dyn Fn(QueryKind) -> bool| {
+            let curve_of = |kind| {
+                let lowest =
+                    |least: &mut f32, step| Some(*least = least.min(recall_of(kind, step).1 as f32)).map(|()| *least);
+                RecallCurve((0..THRESHOLDS).scan(1.0, lowest).collect())
+            };
+            let chosen = (0..kinds.len()).filter(|&kind| wanted(kinds[kind].kind));
+            chosen.map(curve_of).fold(RecallCurve(vec![1.0; THRESHOLDS]), |least, curve| least.least(&curve))
+        };
+        let given = kinds.iter().position(|kind| kind.kind == QueryKind::Samples);
+        let samples = given.map(|given| {
+            let ranges = Ranges::of(traces[given].iter().flat_map(|trace| &trace.rounds));
+            (curve(&|kind| matches!(kind, QueryKind::Samples | QueryKind::Recent)), ranges)
+        });
+        let (any, rows) = (curve(&|_| true), curve(&|kind| matches!(kind, QueryKind::HeldOut | QueryKind::Recent)));
+        let mut rule = StopRule { k, model: model.clone(), any, rows, samples, recall, cycles: 0.0, exact_cycles };
+
+        let step = rule.step_for_any(recall)?;
+        let known = given.zip(rule.samples.as_ref().and_then(|(curve, _)| curve.step_for(recall)));
+        let (ordinary, ordinary_step) = known.unwrap_or((0, step));
+        let cycles = |(trace, stop): (&Trace, Option<usize>)| stop.map_or(exact_cycles, |round| trace.cycles[round]);
+        rule.cycles = outcomes(ordinary, ordinary_step).map(cycles).sum::<f64>() / traces[ordinary].len() as f64;
+        rule.recall = match known {
+            Some((given, step)) => recall_of(given, step).0,
+            None => (0..kinds.len()).map(|kind| recall_of(kind, step).0).fold(1.0, f64::min),
+        };
+
+        Some(rule)
+    }
+
+    /// Traces one in `every` of the queries of each kind, until `model` sees next to nothing missing.
+    fn trace(&self, every: usize, model: Option<&MissModel>) -> Result<Vec<Vec<Trace>>> {
+        let Self { space, file, k, recall, exec, .. } = *self;
+        let (enough, costs) = (log_odds(TRACED_MISSES.min(0.1 * (1.0 - recall))), Costs::of(file, space, exec.isa()));
+        let trace_kind = |kind: &CalibrationQueries| {
+            let request = Request::new(space, KOrRadius::Nearest(k), Some(&kind.allowed));
+
+            let most_measured = request.count() / 8 + 4 * k;
+            let settings = Settings { file, request, margin: margin(recall), most_measured, closed: &kind.closed };
+            let blocks = exec.map(ranges(kind.count(k).div_ceil(every), 8), |block| {
+                let mut probe = Probe::new(settings, exec.isa());
+                let trace = |position: usize| {
+                    let (mut trace, (truth, next)) = (Trace::default(), kind.truth(position, k));
+                    let (points, mut seen, mut hits) =
+                        (truth.iter().map(|hit| hit.point).collect::<HashSet<u32>>(), 0, 0);
+                    let outcome = probe.search((kind.query(position), None), k, exec, |checkpoint| {
+                        // A neighbour is sure to be measured if its lower bound is within the distance that would replace it.
+                        let (found, bound) = (&checkpoint.neighbors.found, checkpoint.squares.of(space, next));
+                        hits += found[seen..]
+                            .iter()
+                            .filter(|found| found.estimate - found.margin <= bound && points.contains(&found.point))
+                            .count();
+                        seen = found.len();
+                        let features =
+                            checkpoint.features.filter(|features| features.iter().all(|feature| feature.is_finite()));
+                        if let Some(features) = features {
+                            trace.rounds.push(Example {
+                                features,
+                                missing: 1.0 - hits.min(k) as f32 / k as f32,
+                                kind: kind.kind,
+                            });
+                            trace.cycles.push(costs.cycles(checkpoint, k));
+                        }
+                        match model.zip(features) {
+                            Some((model, features)) if model.log_odds(&features) <= enough => Step::Finish,
+                            _ if checkpoint.records as f64 > TRACED_SHARE * file.records as f64 => Step::GiveUp,
+                            _ => Step::Scan(1),
+                        }
+                    })?;
+                    Ok(Trace { gave_up: outcome.is_none(), ..trace })
+                };
+                block.map(trace).collect::<Result<Vec<_>>>()
             })?;
-            Ok(recalls)
-        })?;
-        Ok(blocks.concat())
+            Ok(blocks.into_iter().flatten().collect())
+        };
+        self.kinds.iter().map(trace_kind).collect()
     }
 }
 
-fn quantile(values: &mut [f32], share: f64) -> f32 {
-    let rank = ((values.len() as f64 * share).ceil() as usize).clamp(1, values.len());
-    // A query's first list needs no effort at all, but settings are interpolated, so efforts stay moderate.
-    values.select_nth_unstable_by(rank - 1, f32::total_cmp).1.clamp(-2.0, 1e4)
+/// The mean of some queries' recalls, and a value that other such queries will very likely reach.
+fn mean_and_floor(recalls: &[f64], k: usize) -> (f64, f64) {
+    let count = recalls.len() as f64;
+    let mean = recalls.iter().sum::<f64>() / count;
+    // One imaginary miss keeps a lucky run of perfect answers from looking certain.
+    let squares = recalls.iter().map(|recall| (recall - mean).powi(2)).sum::<f64>() + (k as f64).powi(-2);
+    let error = squares.sqrt() / count;
+    // Falling short by under 0.01 is tolerated, so the margin widens only as the error nears that.
+    (mean, mean - (0.5 * error).max(2.0 * error - 0.008))
 }

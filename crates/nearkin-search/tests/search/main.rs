@@ -7,6 +7,7 @@ mod editing;
 mod living;
 mod oracle;
 mod pitfalls;
+mod recall;
 
 use nearkin_search::index::Engine;
 

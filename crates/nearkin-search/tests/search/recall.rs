@@ -1,0 +1,210 @@
+//! The recall holds for queries unlike the rows, and for rows unlike the first ones.
+
+use nearkin_search::index::{Approximation, Engine, Ids};
+use nearkin_search::store::Reader;
+use nearkin_search::{Exec, Index, Matrix, MatrixView, Metric, Search};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+const COLUMNS: usize = 64;
+const RANK: usize = 14;
+const QUERIES: usize = 600;
+const METRICS: [Metric; 3] = [Metric::Euclidean, Metric::Cosine, Metric::Dot];
+
+/// Rows of unit variance in one random subspace.
+struct Source {
+    random: Xoshiro256PlusPlus,
+    basis: Vec<f32>,
+    columns: usize,
+}
+
+impl Source {
+    fn new(seed: u64, columns: usize) -> Self {
+        let mut source = Self { random: Xoshiro256PlusPlus::seed_from_u64(seed), basis: Vec::new(), columns };
+        source.basis = scaled(source.noise(RANK), 1.0 / (RANK as f32).sqrt());
+        source
+    }
+
+    fn normal(&mut self) -> f32 {
+        (0..3).map(|_| self.random.random_range(-1.0..1.0)).sum()
+    }
+
+    fn noise(&mut self, rows: usize) -> Vec<f32> {
+        (0..rows * self.columns).map(|_| self.normal()).collect()
+    }
+
+    fn rows(&mut self, count: usize) -> Vec<f32> {
+        let mut rows = vec![0.0; count * self.columns];
+        for row in rows.chunks_mut(self.columns) {
+            let weights: [f32; RANK] = std::array::from_fn(|_| self.normal());
+            for (weight, axis) in weights.iter().zip(self.basis.chunks(self.columns)) {
+                row.iter_mut().zip(axis).for_each(|(value, axis)| *value += weight * axis);
+            }
+        }
+        rows
+    }
+
+    /// Means of `count` of `rows` each.
+    fn means(&mut self, rows: &[f32], count: usize) -> Vec<f32> {
+        let (columns, random) = (self.columns, &mut self.random);
+        let mut some = || {
+            (0..QUERIES)
+                .flat_map(|_| &rows[random.random_range(..rows.len() / columns) * columns..][..columns])
+                .copied()
+                .collect()
+        };
+        scaled((1..count).fold(some(), |total: Vec<f32>, _| sum(&total, &some())), 1.0 / count as f32)
+    }
+}
+
+fn scaled(values: Vec<f32>, factor: f32) -> Vec<f32> {
+    values.into_iter().map(|value| value * factor).collect()
+}
+
+/// `added` repeats if it is the shorter.
+fn sum(values: &[f32], added: &[f32]) -> Vec<f32> {
+    values.iter().zip(added.iter().cycle()).map(|(value, added)| value + added).collect()
+}
+
+/// The lists are forced, so that a hard query cannot pass by leaving early for exact search.
+fn approximate(rows: &[f32], columns: usize, metric: Metric, compact: bool) -> Index {
+    let exec = Exec::default();
+    let mut index = Index::new(Matrix::new(rows.to_vec(), columns).unwrap(), metric, &exec).unwrap();
+    index.force(Some(Engine::Partitions));
+    index.approximate(Approximation { compact, ..Approximation::new(0.95) }, &exec).unwrap()
+}
+
+fn view<'a>(index: &Index, rows: &'a [f32]) -> MatrixView<'a> {
+    MatrixView::new(rows, index.columns()).unwrap()
+}
+
+fn add(index: &mut Index, rows: &[f32]) {
+    index.add(view(index, rows), None, &Exec::default()).unwrap();
+}
+
+fn recall(index: &Index, queries: &[f32], k: usize) -> f64 {
+    index.query(view(index, queries)).unwrap().measure_recall(k, &Exec::default()).unwrap()
+}
+
+#[track_caller]
+fn assert_recall(index: &Index, queries: &[f32], what: &str) {
+    assert_eq!(index.info().recall.unwrap().engine, "partitions");
+    for k in [1, 10, 100] {
+        let recall = recall(index, queries, k);
+        assert!(recall >= 0.94, "{what} under {:?} at k = {k}: {recall}", index.metric());
+    }
+}
+
+#[test]
+fn a_large_index_is_approximate_unforced_at_the_recall_of_each_call() {
+    let (mut source, exec) = (Source::new(1, COLUMNS), Exec::default());
+    let index = Index::new(Matrix::new(source.rows(100_000), COLUMNS).unwrap(), Metric::Euclidean, &exec).unwrap();
+    let (index, queries) = (index.approximate(Approximation::new(0.95), &exec).unwrap(), source.rows(QUERIES));
+    assert!((0.945..0.995).contains(&recall(&index, &queries, 10)));
+    let at = |recall| {
+        index.query(view(&index, &queries)).unwrap().with_recall(recall).unwrap().measure_recall(10, &exec).unwrap()
+    };
+    assert!((0.79..0.94).contains(&at(0.8)) && at(0.99) >= 0.985 && at(1.0) == 1.0);
+    assert!(index.query_self().with_recall(95.0).is_err());
+    assert!((0.94..0.995).contains(&index.query_self().measure_recall(5, &exec).unwrap()));
+}
+
+#[test]
+fn queries_unlike_the_rows_get_the_recall() {
+    // Wide rows have two codes, and compact ones a single short one.
+    let settings = METRICS.map(|metric| (metric, COLUMNS, false)).into_iter();
+    for (metric, columns, compact) in settings.chain([(Metric::Cosine, 256, false), (Metric::Euclidean, 128, true)]) {
+        let mut source = Source::new(2, columns);
+        let rows = source.rows(20_000);
+        let index = approximate(&rows, columns, metric, compact);
+        for count in [2, 5, 20] {
+            assert_recall(&index, &source.means(&rows, count), &format!("means of {count}"));
+        }
+        assert_recall(&index, &sum(&source.rows(QUERIES), &source.noise(QUERIES)), "noisy rows");
+        assert_recall(&index, &sum(&source.rows(QUERIES), &source.noise(1)), "offset rows");
+        assert_recall(&index, &Source::new(3, columns).rows(QUERIES), "another subspace");
+    }
+}
+
+#[test]
+fn added_rows_of_a_new_kind_are_found_at_once() {
+    type Change = fn(Vec<f32>) -> Vec<f32>;
+    let changes: [(&str, Change); 3] = [
+        ("shifted", |rows| sum(&rows, &[8.0])),
+        ("shrunk", |rows| scaled(rows, 0.01)),
+        ("grown", |rows| scaled(rows, 5.0)),
+    ];
+    let mut source = Source::new(4, COLUMNS);
+    let first = approximate(&source.rows(20_000), COLUMNS, Metric::Euclidean, false);
+    for (what, change) in changes {
+        let mut index = first.clone();
+        // The first few overflow or crowd a list, and the rest have the rows clustered again.
+        for count in [300, 1700] {
+            let added = change(source.rows(count));
+            add(&mut index, &added);
+            assert_recall(&index, &change(source.rows(QUERIES)), &format!("{count} {what}"));
+            assert!(recall(&index, &added, 1) >= 0.99, "{what} rows find themselves");
+        }
+        assert_recall(&index, &source.rows(QUERIES), "the old kind");
+    }
+}
+
+#[test]
+fn long_rows_are_found_under_the_dot_product() {
+    let mut source = Source::new(5, COLUMNS);
+    let mut of_length = |count, length: f32| -> Vec<f32> {
+        let norm = |row: &[f32]| row.iter().map(|value| value * value).sum::<f32>().sqrt();
+        source.rows(count).chunks(COLUMNS).flat_map(|row| scaled(row.to_vec(), length / norm(row))).collect()
+    };
+    let mut index = approximate(&of_length(20_000, 1.0), COLUMNS, Metric::Dot, false);
+    for (count, length) in [(200, 2.0), (3, 1e9), (1000, 1.1)] {
+        add(&mut index, &of_length(count, length));
+        assert_recall(&index, &of_length(QUERIES, 1.0), "ordinary queries");
+    }
+}
+
+#[test]
+fn rows_from_another_subspace_are_found_also_after_calibrating_on_the_old_kind() {
+    let (mut old, mut new) = (Source::new(6, COLUMNS), Source::new(7, COLUMNS));
+    let first = approximate(&old.rows(20_000), COLUMNS, Metric::Cosine, false);
+    let mut calibrated = first.clone();
+    calibrated.calibrate(view(&first, &old.rows(500)), &Exec::default()).unwrap();
+    for mut index in [first, calibrated] {
+        for count in [400, 600, 9000] {
+            add(&mut index, &new.rows(count));
+            assert_recall(&index, &new.rows(QUERIES), "the new kind");
+        }
+    }
+}
+
+#[test]
+fn zero_vectors_and_far_outliers_cost_no_neighbour() {
+    for metric in METRICS {
+        let mut source = Source::new(8, COLUMNS);
+        let odd = [vec![0.0; COLUMNS], scaled(source.rows(2), 1e30), scaled(source.rows(2), 1e4)].concat();
+        let index = approximate(&[source.rows(10_000), odd.clone()].concat(), COLUMNS, metric, false);
+        assert_recall(&index, &source.noise(QUERIES), "noise");
+        assert_eq!(recall(&index, &odd, 1), 1.0);
+    }
+}
+
+#[test]
+fn answers_depend_on_neither_the_batch_nor_the_threads_nor_saving() {
+    let (mut source, exec) = (Source::new(9, 256), Exec::default());
+    let mut index = Index::new(Matrix::new(source.rows(20_000), 256).unwrap(), Metric::Cosine, &exec).unwrap();
+    index = index.approximate(Approximation::new(0.95), &exec).unwrap();
+    // A few rows are looked up in their lists, and many are swept out of all.
+    for ids in [(0..50).collect(), (50..20_000).step_by(10).collect()] {
+        index.remove(&Ids::Integers(ids), &exec).unwrap();
+    }
+    let queries = [source.rows(300), source.noise(50)].concat();
+    let search = |index: &Index, queries, threads| {
+        let found = index.query(view(index, queries)).unwrap().nearest(10, &Exec::default().with_threads(threads));
+        found.unwrap().rows
+    };
+    let together = search(&index, &queries, 3);
+    assert!(recall(&index, &queries, 10) < 1.0 && together.iter().all(|row| *row >= 50 && row % 10 != 0));
+    assert!(queries.chunks(256).flat_map(|query| search(&index, query, 1)).eq(together.iter().copied()));
+    let opened = Index::from_reader(&Reader::from_bytes(index.to_bytes().unwrap()).unwrap(), &exec).unwrap();
+    assert!(search(&opened, &queries, 2) == together);
+}
