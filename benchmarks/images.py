@@ -67,7 +67,7 @@ def agreement(scratch: Path) -> None:
         on_white(Image.open(file)).resize((256, 256)).save(square)
     print_header("Cosine to transformers", "Pictures", "Least", "Median")
     for name, paths in {"The same pixels": squares, "From the file": files}.items():
-        ours, theirs = nearkin.embed_images(paths), reference.embed(reference.pixels(paths))
+        ours, theirs = nearkin.embed_images(paths, crop=True), reference.embed(reference.pixels(paths))
         cosines = (ours * theirs).sum(axis=1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)
         print_row(name, len(paths), f"{cosines.min():.4f}", f"{np.median(cosines):.5f}")
 

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -15,6 +16,14 @@ BINARY = Path(os.environ.get("NEARKIN_BINARY", Path(__file__).parent.parent / "t
 @pytest.fixture(scope="session")
 def data():
     return Path(os.environ["NEARKIN_TEST_DATA"])
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 class Command:

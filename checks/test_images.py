@@ -14,7 +14,7 @@ from conftest import BINARY
 from PIL import Image
 
 import nearkin
-from benchmarks.pictures import ALTERATIONS, STAMPS, omniglot_runs, stamps
+from benchmarks.pictures import ALTERATIONS, STAMPS, omniglot_runs, on_white, stamps
 
 BIRDS = STAMPS / "animals/birds"
 
@@ -23,14 +23,36 @@ def rows_of(done):
     return list(csv.DictReader(io.StringIO(done.stdout)))
 
 
+def cosines(a, b):
+    return (a * b).sum(axis=-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
+
+
 def test_vectors_agree_with_transformers():
     """The file holds `pooler_output` for every hundredth stamp on white, as `benchmarks.images.Reference` gives it."""
-    theirs, ours = (
-        np.load(Path(__file__).parent / "dinov2_reference.npy").astype(float),
-        nearkin.embed_images(stamps()[::100]),
-    )
+    theirs, paths = np.load(Path(__file__).parent / "dinov2_reference.npy").astype(float), stamps()[::100]
+    ours = nearkin.embed_images(paths, crop=True)
     assert ours.dtype == np.float32
-    assert min((ours * theirs).sum(axis=1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)) > 0.995
+    assert min(cosines(ours, theirs)) > 0.995
+
+
+def test_panoramas_that_share_their_middle_are_far_apart_and_found_by_their_ends(tmp_path):
+    names = ["animals/birds/crow", "food/fruit/lemon", "town/roadsigns/stop", "animals/birds/hen", "food/fruit/pear"]
+    thirds = [np.asarray(on_white(Image.open(STAMPS / f"{name}.png")).resize((300, 300))) for name in names]
+    shutil.copytree(BIRDS / "cartoon", tmp_path / "photos")
+    for name, parts in {"first": [0, 2, 1], "second": [3, 2, 4]}.items():
+        Image.fromarray(np.hstack([thirds[part] for part in parts])).save(tmp_path / f"photos/{name}.jpg")
+    index = nearkin.index_images(tmp_path / "photos", tmp_path / "photos.nk")
+    assert cosines(*nearkin.embed_images([tmp_path / "photos/first.jpg", tmp_path / "photos/second.jpg"])) < 0.7
+    found = nearkin.search_images(index, [thirds[end] for end in (0, 1, 3, 4)], k=1)
+    assert [nearest[0][0] for nearest in found.values()] == ["first.jpg"] * 2 + ["second.jpg"] * 2
+    assert max(nearest[0][1] for nearest in found.values()) < 0.2
+
+
+@pytest.mark.parametrize("bits", [10, 12])
+def test_a_deep_tiff_is_near_its_eight_bit_copy(tmp_path, bits):
+    deep = np.asarray(on_white(Image.open(BIRDS / "crow.png")).convert("L"), np.uint16) * (2 ** (bits - 8) - 1)
+    Image.fromarray(deep).save(tmp_path / "deep.tif")
+    assert cosines(*nearkin.embed_images([tmp_path / "deep.tif", (deep >> (bits - 8)).astype(np.uint8)])) > 0.995
 
 
 def test_the_first_use_downloads_and_without_a_network_says_what_to_do(command, monkeypatch):

@@ -1,11 +1,10 @@
 """The report on real tables, in a real browser."""
 
-import shutil
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 
 def test_the_bayes_range_holds_that_of_the_mixture(command, data):
@@ -15,12 +14,6 @@ def test_the_bayes_range_holds_that_of_the_mixture(command, data):
     sample.to_csv(command.folder / "mixture.csv", index=False)
     low, high = command.json("report", "mixture.csv", "--target", "y")["bayes_error"]
     assert low <= 0.21 <= high <= low + 0.12
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 def open_on_a_phone(browser, path):
@@ -54,3 +47,74 @@ def test_a_script_as_a_label_is_shown_and_not_run(browser, command):
     table.to_csv(command.folder / "markup.csv", index=False)
     command("report", "markup.csv", "--target", "y")
     assert labels[0] in open_on_a_phone(browser, command.folder / "markup.html")
+
+
+def report_on(browser, command, table, target, *options):
+    """The numbers of a report on a file or a frame, its page, and the page's text."""
+    if isinstance(table, pd.DataFrame):
+        table.to_csv(command.folder / "table.csv", index=False)
+        table = "table.csv"
+    found = command.json("report", table, "--target", target, "-o", "page.html", *options)
+    page = browser.new_page()
+    page.goto((command.folder / "page.html").as_uri())
+    return found, page, page.inner_text("body")
+
+
+def test_values_keep_the_digits_that_tell_them_apart(browser, command, data):
+    wine = pd.read_csv(data / "tables/winequality-red.csv", sep=None, engine="python")
+    wine.loc[7, "density"] = 1.04369
+    _, page, text = report_on(browser, command, wine, "density", "--plain")
+    legend = [label for label in page.locator(".legend span").all_inner_texts() if label.startswith("from")]
+    assert len(set(legend)) == len(legend) == 7
+    assert "1.04369" in text
+
+
+def test_years_have_no_comma_and_days_have_several_ticks(browser, command):
+    days = pd.date_range("2023-03-07", periods=400)
+    table = pd.DataFrame({"day": days, "year": 1990.5 + np.arange(400) % 97 // 4})
+    _, page, text = report_on(browser, command, table, "year", "--plain")
+    assert not re.search(r"\b[12],[09]\d\d\b", text)
+    assert len(page.locator(".trio svg").first.locator("text", has_text=re.compile(r"^202\d-")).all()) >= 3
+
+
+@pytest.mark.parametrize("options", [(), ("--plain",), ("--drop", "duration")])
+def test_rows_that_are_too_few_are_not_also_enough(browser, command, data, options):
+    text = report_on(browser, command, data / "tables/bank-additional.csv", "y", *options)[2]
+    assert "too few" not in text.lower()
+
+
+def test_a_rare_class_is_in_the_headline_and_on_the_map(browser, command):
+    rows = np.random.default_rng(0).normal(size=(60_000, 3))
+    rows[:80] += 4
+    table = pd.DataFrame(rows, columns=list("abc")).assign(y=["fraud"] * 100 + ["honest"] * 59_900)
+    found, page, text = report_on(browser, command, table, "y", "--plain")
+    fraud = found["summary"]["estimate"]["classes"][0]
+    assert f"found {round(fraud['recall'] * fraud['rows'])} of the {fraud['rows']} " in page.inner_text(".verdict")
+    assert "fraud" in page.inner_text(".tiles")
+    assert fraud["recall"] < 1
+    assert "100.0%" not in page.inner_text(".tiles")
+    marks = (
+        page.locator(".trio svg")
+        .first.locator("path[transform]")
+        .evaluate_all("all => all.map(path => path.outerHTML)")
+    )
+    assert len(marks) == 2
+    assert min(path.count("M") for path in marks) >= 20
+    assert "calibration plot" in text
+
+
+def test_the_typical_error_is_the_median_wherever_it_is_given(browser, command, data):
+    found, _, text = report_on(
+        browser, command, data / "tables/california_housing.csv", "median_house_value", "--plain"
+    )
+    median, scores = found["absolute_errors"]["median"], found["summary"]["estimate"]
+    assert median < scores["mae"] < scores["rmse"]
+    assert f"typically off by {median:,.0f} " in text
+    assert f"Half the predictions are within {median:,.0f} " in text
+
+
+def test_a_list_says_that_it_is_cut_short(browser, command):
+    x = np.linspace(0, 1, 3000)
+    table = pd.DataFrame({"x": x, "y": np.where((x > 0.5) ^ (np.arange(3000) % 25 == 0), "high", "low")})
+    found, _, text = report_on(browser, command, table, "y", "--plain")
+    assert f"The first 8 of {found['mislabelled_rows']}." in text

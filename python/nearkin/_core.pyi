@@ -1,5 +1,5 @@
 import os
-from typing import Any, TypeAlias, final
+from typing import Any, TypeAlias, TypedDict, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from nearkin._arrays import Floats, Matrix, Positions
 from nearkin._attributes import Condition, StoredAttribute
 from nearkin._ids import Ids
 from nearkin._index import Addition, Found, Grouped, Scope, Settings
+from nearkin._pictures import Picture
 from nearkin._request import Request
 from nearkin._tables import Data
 
@@ -112,7 +113,7 @@ def shard_targets(query: boundary.Query, k: int, targets: ClassTargets | ValueTa
 def merge_shards(parts: list[boundary.PartialTopK], k: int) -> boundary.PartialTopK: ...
 def fit(request: Request, threads: int | None) -> tuple[Model, list[str]]: ...
 def diagnose(
-    request: Request, report: tuple[str, str] | None, threads: int | None
+    request: Request, report: str | None, source: str | None, threads: int | None
 ) -> tuple[dict[str, Any], list[str]]: ...
 def geometry(request: Request, threads: int | None) -> tuple[dict[str, Any] | None, list[str]]: ...
 def few_shot_accuracy(
@@ -134,14 +135,32 @@ class Model:
     def set_note(self, name: str, value: str) -> None: ...
     def save(self, path: str | os.PathLike[str]) -> None: ...
 
-def are_pictures(pictures: str | list[str]) -> bool: ...
+class _EmbeddedPictures(TypedDict):
+    rows: NDArray[np.float32]
+    warnings: list[str]
+
+class _IndexedPictures(TypedDict):
+    index: Index
+    warnings: list[str]
+
+class _PictureQuery(TypedDict):
+    position: int
+    name: str | None
+    names: list[str]
+    distances: list[float]
+
+class _FoundPictures(TypedDict):
+    queries: list[_PictureQuery]
+    warnings: list[str]
+
+def are_pictures(pictures: str | list[Picture]) -> bool: ...
 def embed_images(
-    pictures: str | list[str], model: str | None, threads: int | None
-) -> tuple[NDArray[np.float32], list[str]]: ...
-def index_images(folder: str, output: str, model: str | None, threads: int | None) -> tuple[Index, list[str]]: ...
+    pictures: str | list[Picture], first: int, model: str | None, crop: bool, threads: int | None
+) -> _EmbeddedPictures: ...
+def index_images(folder: str, output: str, model: str | None, threads: int | None) -> _IndexedPictures: ...
 def search_images(
-    index: Index, pictures: str | list[str], k: int, model: str | None, threads: int | None
-) -> tuple[list[tuple[str, list[tuple[str, float]]]], list[str]]: ...
+    index: Index, pictures: str | list[Picture], k: int, model: str | None, sheet: str | None, threads: int | None
+) -> _FoundPictures: ...
 def feature_weights(rows: Matrix, targets: _Labels, run: boundary.Run, sparsity: float) -> boundary.Learned: ...
 def nca(rows: Matrix, targets: _Labels, run: boundary.Run, start: boundary.Start) -> boundary.Learned: ...
 def lmnn(

@@ -5,8 +5,9 @@ from typing import Any
 
 from nearkin import _core
 from nearkin._arrays import check_count, check_threads
+from nearkin._pictures import are_pictures, is_path
 from nearkin._request import as_request
-from nearkin._tables import are_pictures, is_path, warn_of
+from nearkin._tables import warn_of
 
 
 def diagnose(
@@ -25,9 +26,8 @@ def diagnose(
     is_labelled = y is not None or options.get("target") is not None or are_pictures(X) or report is not None
     request = as_request(X, y, options, needs_labels=is_labelled)
     if is_labelled:
-        source = os.path.basename(os.path.abspath(X)) if is_path(X) else "the table"
-        page = None if report is None else (os.fsdecode(report), source)
-        found, warnings = _core.diagnose(request, page, check_threads(threads))
+        source, page = os.fsdecode(X) if is_path(X) else None, None if report is None else os.fsdecode(report)
+        found, warnings = _core.diagnose(request, page, source, check_threads(threads))
         warn_of(warnings + found["summary"]["warnings"])
         found["bayes_error"] = found["bayes_error"] and tuple(found["bayes_error"])
     else:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin._arrays import Matrix, as_matrix, check_count
-from nearkin._tables import Data, Reading, are_pictures, as_data, is_path, names
+from nearkin._pictures import are_pictures, is_path
+from nearkin._tables import Data, Reading, as_data, names
 
 
 class FitOptions(Reading, total=False):

@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 
-from nearkin import _core
 from nearkin._arrays import as_matrix
 from nearkin._columns import Column, columns_of, distinct_text
+from nearkin._pictures import Picture, are_pictures, as_pictures, is_path
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".feather", ".arrow", ".jsonl", ".xlsx", ".npy", ".arff", ".gz")
 
@@ -41,7 +41,7 @@ class Reading(TypedDict, total=False):
 
 
 class Pictures(TypedDict):
-    paths: str | list[str]
+    pictures: str | list[Picture]
     model: str | None
     drawings: bool | None
 
@@ -69,10 +69,6 @@ class Data(NamedTuple):
     reading: ReadOptions = ReadOptions()
 
 
-def is_path(data: Any) -> bool:
-    return isinstance(data, str | os.PathLike)
-
-
 def are_files(data: Any) -> bool:
     """Whether this is a path or a list of them. Any other list of text is one row."""
     if not isinstance(data, list | tuple) or not data or not all(map(is_path, data)):
@@ -88,23 +84,13 @@ def is_arrow_table(data: Any) -> bool:
     return hasattr(type(data), "__arrow_c_stream__") and not any(hasattr(type(data), name) for name in others)
 
 
-def as_paths(paths: Any) -> str | list[str]:
-    return os.fsdecode(paths) if is_path(paths) else [os.fsdecode(path) for path in paths]
-
-
-def are_pictures(rows: Any) -> bool:
-    """Whether this is a folder, a picture file or a list of picture files."""
-    is_list = isinstance(rows, list | tuple) and len(rows) > 0 and all(map(is_path, rows))
-    return (is_list or is_path(rows)) and _core.are_pictures(as_paths(rows))
-
-
-def _picture_data(paths: Any, reading: Mapping[str, Any], labels: Any) -> Data:
+def _picture_data(pictures: Any, reading: Mapping[str, Any], labels: Any) -> Data:
     if labels is not None:
         raise TypeError("pictures take their classes from their sub-folders. For other labels, use embed_images first")
     if unused := reading.keys() - {"model", "drawings"}:
         raise TypeError(f"there is no option {', '.join(map(repr, sorted(unused)))} for pictures")
     model = reading.get("model") and os.fsdecode(reading["model"])
-    return Data(Pictures(paths=as_paths(paths), model=model, drawings=reading.get("drawings")))
+    return Data(Pictures(pictures=as_pictures(pictures), model=model, drawings=reading.get("drawings")))
 
 
 def as_data(rows: Any, reading: Mapping[str, Any], labels: Any = None, target: str = "") -> Data:

@@ -39,7 +39,7 @@ pub struct FitInput {
     pub notes: Vec<Message>,
     /// The pictures that gave no row.
     pub skipped: Vec<Skipped>,
-    recipe: Option<Recipe>,
+    pub(crate) recipe: Option<Recipe>,
 }
 
 /// A fit has no use for the columns that it drops.

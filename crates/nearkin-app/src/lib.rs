@@ -5,11 +5,17 @@
 mod conditions;
 mod fit;
 mod index;
+mod page;
+mod pictures;
+mod report;
 mod source;
 mod wording;
 
 pub use conditions::{parse_condition, read_dates};
 pub use fit::{ClassFolders, FitInput, LabelledRows};
 pub use index::{Addition, FirstRows, IndexRequest, RowDetails, reading_for};
+pub use page::{check_page_name, is_page};
+pub use pictures::{NamedMatches, PictureSearch, index_pictures, partial_framing};
+pub use report::{diagnose, save_report, summary_of};
 pub use source::{Batches, Data, Labels, Source, are_pictures, read_matrix};
 pub use wording::Wording;

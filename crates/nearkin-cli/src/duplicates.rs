@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use nearkin::store::Reader;
 use nearkin::table::TableIndex;
-use nearkin::{Error, Index, Result, ensure};
+use nearkin::{Index, Result, ensure};
 use nearkin_image::Album;
 use nearkin_io::{Cell, Kind};
 
@@ -37,6 +37,7 @@ impl Duplicates {
         self.output.check([self.data.as_path()].into_iter().chain(self.arguments.inputs()))?;
         ensure!(self.output.page().is_none(), "only a search by picture makes a web page; write a .csv file");
         let index = self.index(console)?;
+        nearkin_app::partial_framing(&index).into_iter().for_each(|warning| console.warn(warning));
         let groups = index.duplicates(self.radius, &console.exec)?;
         console.end_progress();
         let columns = [("group".to_owned(), Kind::Integer), ("id".to_owned(), id_kind(&index))];
@@ -55,12 +56,9 @@ impl Duplicates {
         let exec = &console.exec;
         if nearkin_app::are_pictures(&self.data) {
             self.arguments.check_for_pictures()?;
-            let folder = tempfile::tempdir().map_err(Error::io(std::env::temp_dir()))?;
-            let (saved, finish) =
-                (folder.path().join("pictures.nk"), |index| self.arguments.approximate(index, console));
-            let (index, update) = Album::update(&self.data, &saved, console.image_model.as_deref(), exec, finish)?;
+            let (index, update) = Album::build(&self.data, console.image_model.as_deref(), exec)?;
             update.skipped.iter().for_each(|file| console.warn(file.to_string()));
-            return Ok(index);
+            return self.arguments.approximate(index, console);
         }
         if !Reader::is_saved_at(&self.data) {
             return Ok(self.arguments.build(&self.data, console)?.index);

@@ -3,13 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use nearkin::store::write_atomically;
-use nearkin::{Error, Result, ensure};
+use nearkin::{Result, ensure};
 use nearkin_io::{Cell, Kind, OutputFormat, RowWriter, WriteOptions};
 
 use crate::console::Console;
-
-const PAGES: &[&str] = &["html", "htm"];
 
 /// Where rows of results go.
 #[derive(Args)]
@@ -25,7 +22,7 @@ pub struct Output {
 impl Output {
     /// The file, if it is a web page.
     pub fn page(&self) -> Option<&Path> {
-        self.output.as_deref().filter(|path| ends_in(path, PAGES))
+        self.output.as_deref().filter(|path| nearkin_app::is_page(path))
     }
 
     /// Fails, before any work is done, if the output cannot be written or would replace an input.
@@ -72,8 +69,7 @@ pub fn check_saved<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>, 
 /// The same for a web page.
 pub fn check_page<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
     check_output(path, inputs)?;
-    ensure!(ends_in(path, PAGES), "{}: this is no name for a web page; end it in .html", path.display());
-    Ok(())
+    nearkin_app::check_page_name(path)
 }
 
 #[cfg(unix)]
@@ -104,10 +100,8 @@ pub fn default_output(data: &Path) -> PathBuf {
     name.into()
 }
 
-pub fn save_page(path: &Path, html: &str, console: &Console) -> Result<()> {
-    write_atomically(path, |file| file.write_all(html.as_bytes()).map_err(Error::io(path)))?;
+pub fn note_page(path: &Path, console: &Console) {
     console.note(format!("saved {}, which shows some of the data: share it as you would that", path.display()));
-    Ok(())
 }
 
 /// The columns of a search's results.

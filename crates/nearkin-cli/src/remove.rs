@@ -55,6 +55,7 @@ impl Remove {
             None if conditions.is_empty() => stored.index.remove(&parse_ids(&stored.index, &self.ids)?, exec)?,
             None => stored.index.remove_matching(&conditions, exec)?,
         }
+        nearkin_image::Album::forget_removed(&mut stored.index);
         stored.save(rewrite.destination(), exec)?;
         let (removed, rows) = (before - stored.index.rows(), stored.index.rows());
         console.show(json!({"removed_rows": removed, "rows": rows}), || {

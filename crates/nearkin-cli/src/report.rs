@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 use nearkin::Result;
-use nearkin::diagnose::Diagnosis;
+use nearkin_app::Wording;
 use serde_json::json;
 
 use crate::console::Console;
 use crate::fit_arguments::FitArguments;
-use crate::output::{check_page, default_output, save_page};
+use crate::output::{check_page, default_output, note_page};
 
 /// Write a page that shows what k-NN can do on this data, and why
 #[derive(Args)]
@@ -27,13 +27,9 @@ impl Report {
         let data = &self.arguments.data[0];
         let output = self.output.unwrap_or_else(|| default_output(data).with_extension("html"));
         check_page(&output, self.arguments.inputs())?;
-        let nearkin_app::FitInput { table, options, .. } = self.arguments.read(console)?;
-        let mut diagnosis = Diagnosis::new(&table, &options, &console.exec)?;
-        diagnosis.summary = nearkin_app::Wording::Command.summary(&diagnosis.summary);
-        // The page may be passed on, so it names the file and not where it is kept.
-        let source =
-            data.file_name().filter(|&name| name != "-").map_or("the table".into(), |name| name.to_string_lossy());
-        save_page(&output, &nearkin_report::report(&source, &diagnosis), console)?;
+        let diagnosis = nearkin_app::diagnose(&self.arguments.read(console)?, Wording::Command, &console.exec)?;
+        nearkin_app::save_report(&output, Some(data), &diagnosis)?;
+        note_page(&output, console);
         diagnosis.summary.warnings.iter().for_each(|warning| console.warn(warning));
         if console.json { console.show(json!(diagnosis), String::new) } else { Ok(()) }
     }

@@ -15,7 +15,7 @@ use crate::text::{count, percent, row, table};
 const MOST_COLUMNS: usize = 40;
 
 pub fn show(model: &Model, console: &Console) -> Result<()> {
-    let summary = &Wording::Command.summary(model.summary());
+    let summary = &nearkin_app::summary_of(model, Wording::Command);
     console.show(json!(summary), || {
         let importance: Vec<_> = summary.columns.iter().map(|column: &ColumnSummary| column.importance).collect();
         // The columns of pictures are nearkin's own, and no option changes them.

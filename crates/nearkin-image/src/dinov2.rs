@@ -2,23 +2,26 @@
 
 use std::iter::repeat;
 
+use image::RgbImage;
 use nearkin_kernels::Isa;
 
 use crate::layers::{Affine, Attention, LayerNorm, Linear, add};
 use crate::neural;
-use crate::weights::{Config, Fault, Preprocessing, Tensors};
+use crate::positions::Positions;
+use crate::settings::{Config, Fault, Preprocessing};
+use crate::weights::Tensors;
 
 pub(crate) struct Dinov2 {
     isa: Isa,
     width: usize,
     heads: usize,
     patch_side: usize,
-    picture_side: usize,
     /// The network's input for each channel and byte value.
     levels: [[f32; 256]; 3],
     patch_projection: Linear,
-    /// The position vectors; the first has the class token added in.
-    positions: Vec<f32>,
+    /// With its position added in.
+    class_token: Vec<f32>,
+    positions: Positions,
     blocks: Vec<Block>,
     final_norm: LayerNorm,
 }
@@ -52,10 +55,9 @@ impl Dinov2 {
         tensors: &Tensors,
     ) -> Result<Self, Fault> {
         let (width, patch_side) = (config.hidden_size, config.patch_size);
-        let picture_side = preprocessing.crop_size.width as usize;
-        let class_token = tensors.exactly("embeddings.cls_token", width)?;
-        let mut positions = resample_positions(tensors, width, picture_side / patch_side)?;
-        add(&mut positions, &class_token);
+        let mut class_token = tensors.exactly("embeddings.cls_token", width)?;
+        let positions = Positions::read(tensors, width)?;
+        add(&mut class_token, &positions.vectors);
         let projection = "embeddings.patch_embeddings.projection";
         let Preprocessing { image_mean, image_std, .. } = preprocessing;
         let level = |channel: usize, byte: usize| (byte as f32 / 255.0 - image_mean[channel]) / image_std[channel];
@@ -64,9 +66,9 @@ impl Dinov2 {
             width,
             heads: config.num_attention_heads,
             patch_side,
-            picture_side,
             levels: std::array::from_fn(|channel| std::array::from_fn(|byte| level(channel, byte))),
             patch_projection: Linear::new(isa, Affine::read(tensors, projection, 3 * patch_side * patch_side, width)?),
+            class_token,
             positions,
             blocks: (0..config.num_hidden_layers)
                 .map(|layer| Block::read(isa, config, tensors, layer))
@@ -79,11 +81,13 @@ impl Dinov2 {
         self.width
     }
 
-    /// The features of a square of RGB pixels of the crop's size.
-    pub(crate) fn embed(&self, pixels: &[u8], space: &mut Workspace) -> Vec<f32> {
+    /// The features of a picture whose sides are whole numbers of patches.
+    pub(crate) fn embed(&self, pixels: &RgbImage, space: &mut Workspace) -> Vec<f32> {
         self.cut_patches(pixels, &mut space.wide);
         self.patch_projection.apply(&space.wide, &mut space.update);
-        space.tokens.clone_from(&self.positions);
+        space.tokens.clone_from(&self.class_token);
+        let grid = [pixels.width(), pixels.height()].map(|side| side as usize / self.patch_side);
+        self.positions.append(self.isa, grid, &mut space.tokens);
         add(&mut space.tokens[self.width..], &space.update);
         for (layer, block) in self.blocks.iter().enumerate() {
             // Only the class token is read at the end, so the last block updates no other.
@@ -96,14 +100,14 @@ impl Dinov2 {
     }
 
     /// One row a patch, ordered as the projection's weights are: by channel, then row, then column.
-    fn cut_patches(&self, pixels: &[u8], patches: &mut Vec<f32>) {
-        let pixels = pixels.as_chunks::<3>().0;
-        let starts = || (0..self.picture_side).step_by(self.patch_side);
+    fn cut_patches(&self, picture: &RgbImage, patches: &mut Vec<f32>) {
+        let (pixels, width, height) = (picture.as_chunks::<3>().0, picture.width() as usize, picture.height() as usize);
+        let starts = |length| (0..length).step_by(self.patch_side);
         patches.clear();
-        for (top, left) in starts().flat_map(|top| starts().map(move |left| (top, left))) {
+        for (top, left) in starts(height).flat_map(|top| starts(width).map(move |left| (top, left))) {
             for (channel, levels) in self.levels.iter().enumerate() {
                 for row in top..top + self.patch_side {
-                    let line = &pixels[row * self.picture_side + left..][..self.patch_side];
+                    let line = &pixels[row * width + left..][..self.patch_side];
                     patches.extend(line.iter().map(|pixel| levels[usize::from(pixel[channel])]));
                 }
             }
@@ -154,41 +158,4 @@ impl Block {
         self.contract.apply(wide, update);
         add(tokens, update);
     }
-}
-
-/// The position vectors for `side` × `side` patches, interpolated from the grid that the model was trained on.
-fn resample_positions(tensors: &Tensors, width: usize, side: usize) -> Result<Vec<f32>, Fault> {
-    let trained = tensors.any("embeddings.position_embeddings")?;
-    let trained_side = (trained.len() / width).saturating_sub(1).isqrt();
-    if trained_side == 0 || trained.len() != (trained_side * trained_side + 1) * width {
-        return Err("its position vectors do not form a square".to_owned());
-    }
-    let (class, grid) = trained.split_at(width);
-    let mut positions = class.to_vec();
-    positions.resize((side * side + 1) * width, 0.0);
-    for (patch, position) in positions[width..].chunks_mut(width).enumerate() {
-        for (row, row_weight) in cubic_taps(patch / side, side, trained_side) {
-            for (column, column_weight) in cubic_taps(patch % side, side, trained_side) {
-                let source = &grid[(row * trained_side + column) * width..][..width];
-                position.iter_mut().zip(source).for_each(|(sum, value)| *sum += row_weight * column_weight * value);
-            }
-        }
-    }
-    Ok(positions)
-}
-
-/// The four source cells and weights of Keys' cubic convolution, with PyTorch's a = −0.75.
-fn cubic_taps(cell: usize, cells: usize, source_cells: usize) -> [(usize, f32); 4] {
-    const A: f32 = -0.75;
-    let centre = (cell as f32 + 0.5) * source_cells as f32 / cells as f32 - 0.5;
-    [-1.0, 0.0, 1.0, 2.0].map(|offset| {
-        let source = centre.floor() + offset;
-        let gap = (source - centre).abs();
-        let weight = if gap <= 1.0 {
-            ((A + 2.0) * gap - (A + 3.0)) * gap * gap + 1.0
-        } else {
-            A * (((gap - 5.0) * gap + 8.0) * gap - 4.0)
-        };
-        ((source.max(0.0) as usize).min(source_cells - 1), weight)
-    })
 }

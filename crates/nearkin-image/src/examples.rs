@@ -3,15 +3,16 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use nearkin::model::{Learn, Method};
+use nearkin::model::{Learn, Method, Summary};
 use nearkin::table::{Column, Origin, Table, Task, Values};
-use nearkin::{Error, Exec, FitOptions, Matrix, Model, Result};
+use nearkin::{Error, Exec, FitOptions, Matrix, Message, Model, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::folder::nothing_readable;
+use crate::encoder::{DEFAULT_MODEL, Described, EncoderId, ImageEncoder, describe};
+use crate::framing::Framing;
+use crate::listing::{Listing, Skipped, nothing_readable};
 use crate::outline::{self, Outline};
-use crate::picture::Framing;
-use crate::{DEFAULT_MODEL, EncoderId, ImageEncoder, Listing, Skipped};
+use crate::view::View;
 
 /// The column of a picture's name.
 const ID_COLUMN: &str = "picture";
@@ -68,9 +69,21 @@ impl Recipe {
         model.notes.insert(Self::NOTE.into(), serde_json::json!(self));
     }
 
+    /// Says where the columns in a model's summary came from. They are nearkin's own, and no option changes them.
+    pub fn explain(&self, summary: &mut Summary) {
+        for column in &mut summary.columns {
+            let reason = match &*column.name {
+                ID_COLUMN => "the picture's path in the folder".to_owned(),
+                CLASS_COLUMN => "the picture's sub-folder".to_owned(),
+                _ => format!("the picture, encoded by {}", self.encoder.model),
+            };
+            (column.reason, column.flag) = (reason.into(), Message::default());
+        }
+    }
+
     /// Reads more pictures as the model's own were read. `model` says where the same encoder is now.
     pub fn read(&self, listing: Listing, model: Option<&str>, exec: &Exec) -> Result<Examples> {
-        Examples::read(listing, &*ImageEncoder::reopen(&self.encoder, model, exec)?, Some(self.drawings), exec)
+        Examples::read(listing, &ImageEncoder::reopen(&self.encoder, model, exec)?, Some(self.drawings), exec)
     }
 }
 
@@ -78,7 +91,7 @@ impl Examples {
     /// Reads a folder with a sub-folder for each class. Unless `drawings` says, the pictures show whether they are.
     pub fn of_folder(folder: &Path, model: Option<&str>, drawings: Option<bool>, exec: &Exec) -> Result<Self> {
         let listing = Listing::of(folder, exec)?.with_classes()?;
-        Self::read(listing, &*ImageEncoder::open(model.unwrap_or(DEFAULT_MODEL), exec)?, drawings, exec)
+        Self::read(listing, &ImageEncoder::open(model.unwrap_or(DEFAULT_MODEL), Framing::Whole, exec)?, drawings, exec)
     }
 
     /// The user's `options`, completed for this table. With few pictures in a class they are the few-shot ones, unless the
@@ -92,12 +105,12 @@ impl Examples {
     }
 
     fn read(listing: Listing, encoder: &ImageEncoder, drawings: Option<bool>, exec: &Exec) -> Result<Self> {
-        let Listing { paths, names, classes, mut skipped } = listing;
-        let framings = [encoder.standard_framing(), Framing::Whole { side: outline::SIDE }];
-        let (positions, described) = encoder.describe(&paths, &mut skipped, exec, |path, space| {
-            let [square, small] = encoder.frames(path, framings)?;
-            Ok((encoder.embed_pixels(&square, space), Outline::of(&small)))
+        let Described { positions, results: described, skipped } = describe(&listing, exec, |picture, space| {
+            let views = encoder.look_at(picture, &[View::Fitted { side: outline::SIDE }])?;
+            let (own, small) = views.split_at(views.len() - 1);
+            Ok((encoder.embed_views(own, space).vector, Outline::of(&small[0])))
         })?;
+        let Listing { names, classes, .. } = listing;
         if positions.is_empty() {
             return Err(nothing_readable(&skipped));
         }

@@ -9,12 +9,12 @@ use std::sync::{Mutex, PoisonError};
 use nearkin::{Error, Result};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::ImageEncoder;
+use crate::catalogue::Content;
+use crate::encoder::ImageEncoder;
+use crate::framing::Embedding;
 
-/// The hash of a picture file's bytes.
-pub(crate) type Content = u128;
-
-/// A file of records: a content hash, its vector, and a checksum that only the same encoder reproduces.
+/// A file of records: a content hash, the length of its parts, its vector, those parts, and a checksum that only the
+/// same encoder reproduces.
 pub(crate) struct Journal {
     path: PathBuf,
     file: Mutex<File>,
@@ -23,27 +23,28 @@ pub(crate) struct Journal {
 
 impl Journal {
     /// Opens the journal beside `index`, and returns what an earlier run left in it.
-    pub(crate) fn open(index: &Path, encoder: &ImageEncoder) -> Result<(Self, HashMap<Content, Vec<f32>>)> {
+    pub(crate) fn open(index: &Path, encoder: &ImageEncoder) -> Result<(Self, HashMap<Content, Embedding>)> {
         let mut path = index.as_os_str().to_owned();
         path.push(".unfinished");
-        let seed = xxh3_64(encoder.id().fingerprint.as_bytes());
-        let record_bytes = size_of::<Content>() + encoder.columns() * size_of::<f32>() + size_of::<u64>();
+        let seed = xxh3_64(encoder.id().fingerprint.as_bytes()) ^ encoder.id().framing as u64;
         let recover = || {
             let mut file = File::options().read(true).append(true).create(true).open(&path)?;
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes)?;
-            let records: Vec<_> = bytes.chunks_exact(record_bytes).map_while(|record| parse(record, seed)).collect();
-            if bytes.len() > records.len() * record_bytes {
-                File::options().write(true).open(&path)?.set_len((records.len() * record_bytes) as u64)?;
+            let mut rest = &bytes[..];
+            let records = std::iter::from_fn(|| take_record(&mut rest, encoder.columns(), seed)).collect();
+            if !rest.is_empty() {
+                File::options().write(true).open(&path)?.set_len((bytes.len() - rest.len()) as u64)?;
             }
             Ok((file, records))
         };
         let (file, records) = recover().map_err(Error::io(index))?;
-        Ok((Self { path: path.into(), file: Mutex::new(file), seed }, records.into_iter().collect()))
+        Ok((Self { path: path.into(), file: Mutex::new(file), seed }, records))
     }
 
-    pub(crate) fn append(&self, content: Content, vector: &[f32]) -> Result<()> {
-        let mut record = [&content.to_le_bytes(), bytemuck::cast_slice(vector)].concat();
+    pub(crate) fn append(&self, content: Content, Embedding { vector, parts }: &Embedding) -> Result<()> {
+        let (content, length) = (content.to_le_bytes(), (parts.len() as u32).to_le_bytes());
+        let mut record = [&content[..], &length, bytemuck::cast_slice(vector), bytemuck::cast_slice(parts)].concat();
         record.extend(xxh3_64_with_seed(&record, self.seed).to_le_bytes());
         self.file.lock().unwrap_or_else(PoisonError::into_inner).write_all(&record).map_err(Error::io(&self.path))
     }
@@ -55,9 +56,15 @@ impl Journal {
     }
 }
 
-fn parse(record: &[u8], seed: u64) -> Option<(Content, Vec<f32>)> {
-    let (body, checksum) = record.split_last_chunk()?;
-    let (content, vector) = body.split_first_chunk()?;
-    (xxh3_64_with_seed(body, seed).to_le_bytes() == *checksum)
-        .then(|| (Content::from_le_bytes(*content), bytemuck::pod_collect_to_vec(vector)))
+/// Takes the first record off `bytes`, if it is whole.
+fn take_record(bytes: &mut &[u8], columns: usize, seed: u64) -> Option<(Content, Embedding)> {
+    let (content, rest) = bytes.split_first_chunk()?;
+    let (length, rest) = rest.split_first_chunk()?;
+    let (vector, rest) = rest.split_at_checked(columns * size_of::<f32>())?;
+    let (parts, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+    let body = &bytes[..bytes.len() - rest.len()];
+    let (_, rest) = rest.split_first_chunk().filter(|(sum, _)| **sum == xxh3_64_with_seed(body, seed).to_le_bytes())?;
+    *bytes = rest;
+    let (vector, parts) = (bytemuck::pod_collect_to_vec(vector), bytemuck::pod_collect_to_vec(parts));
+    Some((Content::from_le_bytes(*content), Embedding { vector, parts }))
 }

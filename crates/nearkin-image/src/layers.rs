@@ -4,7 +4,8 @@ use nearkin_kernels::Isa;
 use nearkin_linalg::{Operand, multiply_f32};
 
 use crate::neural::{self, HalfWeights};
-use crate::weights::{Fault, Tensors};
+use crate::settings::Fault;
+use crate::weights::Tensors;
 
 /// An affine map as the model's file has it: one row of weights for each output.
 pub(crate) struct Affine {

@@ -1,18 +1,18 @@
-//! From a picture file to the upright, opaque square of pixels that the network sees.
+//! From a picture, in a file or in memory, to the upright, opaque pixels that the network sees.
 
 use std::fs::{File, Metadata};
-use std::io::BufReader;
+use std::io::{BufRead, BufReader, Cursor, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use fast_image_resize::images::{TypedImage, TypedImageRef};
-use fast_image_resize::pixels::U8x3;
-use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::codecs::jpeg::JpegEncoder;
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, RgbImage, RgbaImage};
+use image::{DynamicImage, ImageBuffer, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, RgbImage};
 use nearkin::{Exec, Result};
+
+use crate::pixels::{fill_range, opaque};
+use crate::view::View;
 
 /// Above the 200 megapixels of the largest phone cameras.
 const MAX_PIXELS: u64 = 250_000_000;
@@ -28,6 +28,54 @@ const FOREIGN_EXTENSIONS: [&str; 9] = ["heic", "heif", "avif", "jxl", "dng", "cr
 pub fn is_picture(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     EXTENSIONS.iter().chain(&FOREIGN_EXTENSIONS).any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+/// A picture, wherever it is.
+#[derive(Clone, Debug)]
+pub enum Picture {
+    /// A file.
+    File(PathBuf),
+    /// The bytes that such a file would hold.
+    Encoded(Vec<u8>),
+    /// Upright pixels.
+    Pixels(Pixels),
+}
+
+/// Rows of pixels, each of 1 to 4 samples: grey, grey and alpha, RGB or RGBA.
+#[derive(Clone, Debug)]
+pub struct Pixels {
+    /// The height, the width and the samples in a pixel.
+    pub shape: [usize; 3],
+    /// Pixel by pixel.
+    pub samples: Samples,
+}
+
+/// The samples of some [`Pixels`].
+#[derive(Clone, Debug)]
+pub enum Samples {
+    /// From 0 to 255.
+    Bytes(Vec<u8>),
+    /// Of 8 to 16 bits, as in a 16-bit file.
+    Words(Vec<u16>),
+}
+
+impl Pixels {
+    fn to_image(&self) -> Result<DynamicImage, Unreadable> {
+        let [height, width, channels] = self.shape.map(|length| u32::try_from(length).unwrap_or(u32::MAX));
+        check_dimensions(width, height, 0)?;
+        let image = match (self.samples.clone(), channels) {
+            (Samples::Bytes(bytes), 1) => ImageBuffer::from_raw(width, height, bytes).map(DynamicImage::ImageLuma8),
+            (Samples::Bytes(bytes), 2) => ImageBuffer::from_raw(width, height, bytes).map(DynamicImage::ImageLumaA8),
+            (Samples::Bytes(bytes), 3) => ImageBuffer::from_raw(width, height, bytes).map(DynamicImage::ImageRgb8),
+            (Samples::Bytes(bytes), 4) => ImageBuffer::from_raw(width, height, bytes).map(DynamicImage::ImageRgba8),
+            (Samples::Words(words), 1) => ImageBuffer::from_raw(width, height, words).map(DynamicImage::ImageLuma16),
+            (Samples::Words(words), 2) => ImageBuffer::from_raw(width, height, words).map(DynamicImage::ImageLumaA16),
+            (Samples::Words(words), 3) => ImageBuffer::from_raw(width, height, words).map(DynamicImage::ImageRgb16),
+            (Samples::Words(words), 4) => ImageBuffer::from_raw(width, height, words).map(DynamicImage::ImageRgba16),
+            _ => None,
+        };
+        image.ok_or(Unreadable::Misshapen)
+    }
 }
 
 /// Why a file gave no pixels.
@@ -49,6 +97,8 @@ pub(crate) enum Unreadable {
     CutShort,
     #[error("the file is damaged")]
     Damaged,
+    #[error("the samples do not make rows of pixels with 1 to 4 channels")]
+    Misshapen,
 }
 
 fn describe(error: &ImageError) -> String {
@@ -61,67 +111,93 @@ fn describe(error: &ImageError) -> String {
     }
 }
 
-/// Which part of a picture is kept, and how large.
-#[derive(Clone, Copy)]
-pub(crate) enum Framing {
-    /// Scale the shorter side to `shorter_side`, then cut a square of `side` from the middle.
-    Centre { shorter_side: u32, side: u32 },
-    /// All of it, stretched to a square of `side`.
-    Stretched { side: u32 },
-    /// All of it, shrunk where needed to fit a square of `side`.
-    Whole { side: u32 },
-}
-
 /// Reads pictures; share one between threads.
-#[derive(Default)]
 pub(crate) struct Reader {
+    fills_range: bool,
     large_picture: Mutex<()>,
 }
 
 impl Reader {
-    pub(crate) fn read<const N: usize>(
-        &self,
-        path: &Path,
-        framings: [Framing; N],
-    ) -> Result<[RgbImage; N], Unreadable> {
-        // A fault in a decoder must not cost a run over thousands of other files.
-        let frames = catch_unwind(AssertUnwindSafe(|| self.decode(path, &framings))).unwrap_or(Ok(Vec::new()))?;
-        frames.try_into().map_err(|_| Unreadable::Damaged)
+    /// Unless it `fills_range`, 16-bit samples are taken to use all their bits.
+    pub(crate) fn new(fills_range: bool) -> Self {
+        Self { fills_range, large_picture: Mutex::new(()) }
     }
 
-    fn decode(&self, path: &Path, framings: &[Framing]) -> Result<Vec<RgbImage>, Unreadable> {
-        let mut decoder = open(path)?;
+    /// `views` is told how many times as long as wide the picture is.
+    pub(crate) fn read(
+        &self,
+        picture: &Picture,
+        views: &dyn Fn(f64) -> Vec<View>,
+    ) -> Result<Vec<RgbImage>, Unreadable> {
+        let read = || match picture {
+            Picture::File(path) => {
+                check_size(&path.metadata()?)?;
+                let reader = ImageReader::new(Box::new(BufReader::new(File::open(path)?)) as Box<dyn Stream>);
+                self.decode(reader, &|| Ok(is_whole_jpeg(&std::fs::read(path)?)), views)
+            }
+            Picture::Encoded(bytes) if bytes.is_empty() => Err(Unreadable::Empty),
+            Picture::Encoded(bytes) => {
+                self.decode(ImageReader::new(Box::new(Cursor::new(bytes))), &|| Ok(is_whole_jpeg(bytes)), views)
+            }
+            Picture::Pixels(pixels) => self.look_at(pixels.to_image()?, Orientation::NoTransforms, views),
+        };
+        // A fault in a decoder must not cost a run over thousands of other files.
+        catch_unwind(AssertUnwindSafe(read)).unwrap_or(Err(Unreadable::Damaged))
+    }
+
+    fn decode(
+        &self,
+        reader: ImageReader<Box<dyn Stream + '_>>,
+        is_whole_jpeg: &dyn Fn() -> std::io::Result<bool>,
+        views: &dyn Fn(f64) -> Vec<View>,
+    ) -> Result<Vec<RgbImage>, Unreadable> {
+        let mut reader = reader.with_guessed_format()?;
+        // The decoder would fill what is missing with grey.
+        if reader.format() == Some(ImageFormat::Jpeg) && !is_whole_jpeg()? {
+            return Err(Unreadable::CutShort);
+        }
+        let mut limits = Limits::default();
+        limits.max_alloc = Some(2 * MAX_BYTES);
+        reader.limits(limits);
+        let mut decoder = reader.into_decoder()?;
         let (width, height) = decoder.dimensions();
-        if u64::from(width) * u64::from(height) > MAX_PIXELS || decoder.total_bytes() > MAX_BYTES {
-            return Err(Unreadable::TooManyPixels { width, height });
-        }
-        if width == 0 || height == 0 {
-            return Err(Unreadable::Empty);
-        }
+        check_dimensions(width, height, decoder.total_bytes())?;
         let _turn = (decoder.total_bytes() > LARGE_BYTES)
             .then(|| self.large_picture.lock().unwrap_or_else(PoisonError::into_inner));
         let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
-        let decoded = DynamicImage::from_decoder(decoder)?;
-        let opaque = if decoded.has_alpha() { flatten(decoded.into_rgba8()) } else { decoded.into_rgb8() };
-        // Turning the small picture is far cheaper than turning the photograph.
-        let upright = |&framing| {
-            let mut framed = DynamicImage::from(frame(&opaque, framing, orientation).ok_or(Unreadable::Damaged)?);
-            framed.apply_orientation(orientation);
-            Ok(framed.into_rgb8())
-        };
-        framings.iter().map(upright).collect()
+        self.look_at(DynamicImage::from_decoder(decoder)?, orientation, views)
+    }
+
+    fn look_at(
+        &self,
+        mut picture: DynamicImage,
+        orientation: Orientation,
+        views: &dyn Fn(f64) -> Vec<View>,
+    ) -> Result<Vec<RgbImage>, Unreadable> {
+        if self.fills_range {
+            fill_range(&mut picture);
+        }
+        let picture = opaque(picture);
+        let aspect = f64::from(picture.width()) / f64::from(picture.height());
+        let look = |view: View| view.of(&picture, orientation).ok_or(Unreadable::Damaged);
+        views(aspect.max(aspect.recip())).into_iter().map(look).collect()
     }
 }
 
-/// A JPEG of each picture that fits a square of `side` pixels, or `None` where the file cannot be read.
-pub fn thumbnails(paths: &[PathBuf], side: u32, exec: &Exec) -> Result<Vec<Option<Vec<u8>>>> {
-    let reader = Reader::default();
-    exec.begin("making thumbnails", paths.len());
-    exec.map(paths, |path| {
+/// One type for files and for bytes, so that the decoders are compiled once.
+trait Stream: BufRead + Seek {}
+
+impl<T: BufRead + Seek> Stream for T {}
+
+/// A JPEG of each picture that fits a square of `side` pixels, or `None` where it cannot be read.
+pub fn thumbnails(pictures: &[&Picture], side: u32, exec: &Exec) -> Result<Vec<Option<Vec<u8>>>> {
+    let reader = Reader::new(true);
+    exec.begin("making thumbnails", pictures.len());
+    exec.map(pictures, |picture| {
         exec.advance(1);
-        let Ok([picture]) = reader.read(path, [Framing::Whole { side }]) else { return Ok(None) };
+        let Ok(small) = reader.read(picture, &|_| vec![View::Fitted { side }]) else { return Ok(None) };
         let mut jpeg = Vec::new();
-        Ok(JpegEncoder::new_with_quality(&mut jpeg, 82).encode_image(&picture).ok().map(|()| jpeg))
+        Ok(JpegEncoder::new_with_quality(&mut jpeg, 82).encode_image(&small[0]).ok().map(|()| jpeg))
     })
 }
 
@@ -134,17 +210,12 @@ pub(crate) fn check_size(file: &Metadata) -> Result<(), Unreadable> {
     }
 }
 
-fn open(path: &Path) -> Result<impl ImageDecoder + use<>, Unreadable> {
-    check_size(&path.metadata()?)?;
-    let mut reader = ImageReader::new(BufReader::new(File::open(path)?)).with_guessed_format()?;
-    // The decoder would fill what is missing with grey.
-    if reader.format() == Some(ImageFormat::Jpeg) && !is_whole_jpeg(&std::fs::read(path)?) {
-        return Err(Unreadable::CutShort);
+fn check_dimensions(width: u32, height: u32, bytes: u64) -> Result<(), Unreadable> {
+    match u64::from(width) * u64::from(height) {
+        0 => Err(Unreadable::Empty),
+        1..=MAX_PIXELS if bytes <= MAX_BYTES => Ok(()),
+        _ => Err(Unreadable::TooManyPixels { width, height }),
     }
-    let mut limits = Limits::default();
-    limits.max_alloc = Some(2 * MAX_BYTES);
-    reader.limits(limits);
-    Ok(reader.into_decoder()?)
 }
 
 /// Whether the end marker follows the first scan. The segments before it are stepped over, as a thumbnail has its own.
@@ -158,83 +229,5 @@ fn is_whole_jpeg(mut bytes: &[u8]) -> bool {
             }
             [_, rest @ ..] => rest,
         };
-    }
-}
-
-/// Lays the picture on white, or on black if white would hide all of it.
-fn flatten(picture: RgbaImage) -> RgbImage {
-    let (width, height) = picture.dimensions();
-    let blend = |colour: u8, alpha: u8, background: u32| {
-        ((u32::from(colour) * u32::from(alpha) + background * u32::from(255 - alpha) + 127) / 255) as u8
-    };
-    let pixels = picture.as_raw().as_chunks::<4>().0;
-    let shows_on_white = pixels.iter().any(|pixel| pixel[..3].iter().any(|&colour| blend(colour, pixel[3], 255) < 240));
-    let background = if shows_on_white { 255 } else { 0 };
-    let flat: Vec<[u8; 3]> = pixels
-        .iter()
-        .map(|&[red, green, blue, alpha]| [red, green, blue].map(|c| blend(c, alpha, background)))
-        .collect();
-    RgbImage::from_raw(width, height, flat.into_flattened()).expect("one pixel for each pixel")
-}
-
-/// A stretch of one axis of a picture, and the number of pixels to turn it into.
-#[derive(Clone, Copy)]
-struct Span {
-    start: f64,
-    length: f64,
-    pixels: u32,
-}
-
-impl Span {
-    fn whole(length: u32, pixels: u32) -> Self {
-        Self { start: 0.0, length: length.into(), pixels }
-    }
-}
-
-/// Resamples the framed part of `picture`, which is still as stored, not yet turned upright.
-fn frame(picture: &RgbImage, framing: Framing, orientation: Orientation) -> Option<RgbImage> {
-    let stored = [picture.width(), picture.height()].map(u64::from);
-    let (shorter, longer) = (stored[0].min(stored[1]), stored[0].max(stored[1]));
-    let [across, down] = [0, 1].map(|axis| match framing {
-        Framing::Stretched { side } => Span::whole(stored[axis] as u32, side),
-        Framing::Whole { side } => {
-            Span::whole(stored[axis] as u32, (stored[axis] * longer.min(side.into()) / longer).max(1) as u32)
-        }
-        Framing::Centre { shorter_side, side } => {
-            let scaled = stored[axis] * u64::from(shorter_side) / shorter;
-            // The odd pixel of the margin is cut from the right or the bottom of the upright picture.
-            let margin = (scaled - u64::from(side) + u64::from(reversed_axes(orientation)[axis])) / 2;
-            let step = stored[axis] as f64 / scaled as f64;
-            let start = margin as f64 * step;
-            Span { start, length: (f64::from(side) * step).min(stored[axis] as f64 - start), pixels: side }
-        }
-    });
-    // Across first and then down, as the reference does: overshoot is clipped in between, so the order shows at sharp
-    // edges. The first pass takes only the rows that the second reads.
-    let reach = 2.0 * (down.length / f64::from(down.pixels)).max(1.0) + 1.0;
-    let rows = (down.start - reach).max(0.0) as u32..picture.height().min((down.start + down.length + reach) as u32);
-    let (band, height) = (&picture.as_raw()[3 * stored[0] as usize * rows.start as usize..], rows.len() as u32);
-    let narrowed = resample(band, [picture.width(), height], across, Span::whole(height, height))?;
-    let down = Span { start: down.start - f64::from(rows.start), ..down };
-    resample(&narrowed, [across.pixels, height], Span::whole(across.pixels, across.pixels), down)
-}
-
-fn resample(pixels: &[u8], [width, height]: [u32; 2], across: Span, down: Span) -> Option<RgbImage> {
-    let bicubic = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::CatmullRom));
-    let options = bicubic.crop(across.start, down.start, across.length, down.length);
-    let source = TypedImageRef::<U8x3>::from_buffer(width, height, pixels).ok()?;
-    let mut result = RgbImage::new(across.pixels, down.pixels);
-    let mut target = TypedImage::<U8x3>::from_buffer(across.pixels, down.pixels, &mut result).ok()?;
-    Resizer::new().resize_typed(&source, &mut target, &options).ok()?;
-    Some(result)
-}
-
-/// Whether the stored x and y axes run backwards in the upright picture.
-fn reversed_axes(orientation: Orientation) -> [bool; 2] {
-    match orientation {
-        Orientation::NoTransforms | Orientation::Rotate90FlipH => [false, false],
-        Orientation::FlipHorizontal | Orientation::Rotate270 => [true, false],
-        Orientation::FlipVertical | Orientation::Rotate90 => [false, true],
-        Orientation::Rotate180 | Orientation::Rotate270FlipH => [true, true],
     }
 }

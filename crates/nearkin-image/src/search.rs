@@ -1,13 +1,16 @@
 //! Search by picture.
 
-use nearkin::collect::{KOrRadius, Within};
-use nearkin::{Exec, Index, Matrix, Result, Search};
+use std::collections::HashSet;
 
-use crate::dinov2::Workspace;
-use crate::folder::nothing_readable;
-use crate::{Album, ImageEncoder, Listing, Skipped};
+use nearkin::collect::{KOrRadius, Within};
+use nearkin::{Exec, Index, Matrix, Metric, Result, Search};
+
+use crate::album::Album;
+use crate::encoder::{Described, ImageEncoder, describe};
+use crate::listing::{Listing, Skipped, nothing_readable};
 
 /// The indexed pictures that are nearest to one query.
+#[derive(Debug)]
 pub struct Matches {
     /// The query's position in its [`Listing`].
     pub query: usize,
@@ -15,49 +18,68 @@ pub struct Matches {
     pub nearest: Vec<(f64, u32)>,
 }
 
-impl Album {
-    /// Finds the pictures within `reach` of each readable query. `model` says where the index's encoder is now.
-    ///
-    /// A query may be a crop of a stored picture, of which the index saw only the middle. So it is framed in three ways,
-    /// and a picture's distance is the least of the three.
-    pub fn search(
-        &self,
-        index: &Index,
-        queries: &Listing,
-        k_or_radius: KOrRadius,
-        model: Option<&str>,
-        exec: &Exec,
-    ) -> Result<(Vec<Matches>, Vec<Skipped>)> {
-        let encoder = ImageEncoder::reopen(&self.encoder, model, exec)?;
-        let none = Matrix::new(Vec::<f32>::new(), encoder.columns())?;
-        index.query(none.view())?.checked(k_or_radius)?;
-        let (framings, mut skipped) = (encoder.query_framings(), queries.skipped.clone());
-        let (positions, vectors) = encoder.describe(&queries.paths, &mut skipped, exec, |path, space| {
-            let frames = encoder.frames(path, framings)?;
-            // A lone query shares its framings among the threads.
-            Ok(match queries.paths.len() {
-                1 => exec.map(frames, |pixels| Ok(encoder.embed_pixels(&pixels, &mut Workspace::default()))),
-                _ => Ok(frames.iter().map(|pixels| encoder.embed_pixels(pixels, space)).collect()),
-            })
-        })?;
-        let vectors = vectors.into_iter().collect::<Result<Vec<_>>>()?.concat();
-        if positions.is_empty() {
-            return Err(nothing_readable(&skipped));
-        }
-        let vectors = Matrix::new(vectors.concat(), encoder.columns())?;
-        let Within { offsets, distances, rows } = index.query(vectors.view())?.reaching(k_or_radius, exec)?;
-        let most = if let KOrRadius::Nearest(k) = k_or_radius { k } else { usize::MAX };
-        let matches = positions.into_iter().enumerate().map(|(number, query)| {
-            let found = offsets[number * framings.len()]..offsets[(number + 1) * framings.len()];
-            Matches { query, nearest: least(found.map(|hit| (distances[hit], rows[hit])).collect(), most) }
+/// Finds the pictures of `index` that are nearest to each readable query. `model` says where its encoder is now.
+///
+/// A query may be a crop of a stored picture. So it is framed in several ways, and compared with the parts of a long
+/// picture as well as with the whole. A picture's distance is the least of these.
+pub fn search(
+    index: &Index,
+    queries: &Listing,
+    k_or_radius: KOrRadius,
+    model: Option<&str>,
+    exec: &Exec,
+) -> Result<(Vec<Matches>, Vec<Skipped>)> {
+    let (album, names) = Album::with_names(index)?;
+    let encoder = ImageEncoder::reopen(&album.encoder, model, exec)?;
+    let none = Matrix::new(Vec::<f32>::new(), encoder.columns())?;
+    index.query(none.view())?.checked(k_or_radius)?;
+    let Described { positions, results: vectors, skipped } =
+        describe(queries, exec, |picture, space| encoder.embed_query(picture, space))?;
+    let Some(each) = vectors.first().map(Vec::len) else { return Err(nothing_readable(&skipped)) };
+    let vectors = Matrix::new(vectors.concat().concat(), encoder.columns())?;
+    let wholes = index.query(vectors.view())?.reaching(k_or_radius, exec)?;
+    let parts = search_parts(&album, names, &vectors, k_or_radius, exec)?;
+    let most = if let KOrRadius::Nearest(k) = k_or_radius { k } else { usize::MAX };
+    let matches = positions.into_iter().enumerate().map(|(number, query)| {
+        let hits = [&wholes].into_iter().chain(&parts).flat_map(|Within { offsets, distances, rows }| {
+            (offsets[number * each]..offsets[(number + 1) * each]).map(|hit| (distances[hit], rows[hit]))
         });
-        Ok((matches.collect(), skipped))
+        Matches { query, nearest: least(hits.collect(), most) }
+    });
+    Ok((matches.collect(), skipped))
+}
+
+/// The hits among the parts of long pictures, each given as its picture's row.
+fn search_parts(
+    album: &Album,
+    names: &[String],
+    queries: &Matrix,
+    k_or_radius: KOrRadius,
+    exec: &Exec,
+) -> Result<Option<Within>> {
+    let (mut values, mut owners, mut most_parts) = (Vec::new(), Vec::new(), 0);
+    for (row, record) in (0..).zip(album.files.records(names)) {
+        let parts = record.iter().flat_map(|record| record.parts.chunks_exact(queries.columns()));
+        values.extend(parts.clone().flatten().map(|&value| f32::from(value)));
+        most_parts = most_parts.max(parts.clone().count());
+        owners.extend(parts.map(|_| row));
     }
+    if owners.is_empty() {
+        return Ok(None);
+    }
+    let k_or_radius = match k_or_radius {
+        KOrRadius::Nearest(k) => KOrRadius::Nearest((k * most_parts).min(owners.len())),
+        radius => radius,
+    };
+    let parts = Index::new(Matrix::new(values, queries.columns())?, Metric::Cosine, exec)?;
+    let mut hits = parts.query(queries.view())?.reaching(k_or_radius, exec)?;
+    hits.rows.iter_mut().for_each(|row| *row = owners[*row as usize]);
+    Ok(Some(hits))
 }
 
 /// The `most` nearest rows, each at its least distance.
 fn least(mut hits: Vec<(f64, u32)>, most: usize) -> Vec<(f64, u32)> {
     hits.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     hits.into_iter().filter(|hit| seen.insert(hit.1)).take(most).collect()
 }

@@ -75,7 +75,7 @@ pub fn exception(error: Error) -> PyErr {
             let reason = message.split(" (os error").next().unwrap_or_default().to_owned();
             PyOSError::new_err((cause.raw_os_error(), reason, path.into_os_string()))
         }
-        Error::Io { ref cause, .. } => std::io::Error::new(cause.kind(), error.to_string()).into(),
+        Error::Io { ref cause, .. } => std::io::Error::new(cause.kind(), Wording::Python.error(&error)).into(),
         Error::OutOfMemory => PyMemoryError::new_err("nearkin was refused the memory that this call needs"),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         _ => PyValueError::new_err(Wording::Python.error(&error)),

@@ -12,7 +12,7 @@ use pyo3::sync::PyOnceLock;
 
 use crate::call::exception;
 use crate::frame::frame;
-use crate::images::PictureSource;
+use crate::picture_source::PictureSource;
 
 /// `nearkin._tables.Data`
 #[allow(clippy::large_enum_variant, reason = "a call has one or two")]
@@ -117,15 +117,11 @@ impl<'py, T: serde::Serialize> IntoPyObject<'py> for Json<T> {
 }
 
 impl Data {
-    pub fn pictures(&self) -> Option<&PictureSource> {
-        if let Self::Pictures(pictures) = self { Some(pictures) } else { None }
-    }
-
     /// As [`read`](Self::read), in the way that `model`'s own rows were. Pictures get classes if they are `labelled`.
     pub fn read_for(self, model: &Model, labelled: bool, exec: &Exec) -> nearkin::Result<(Table, Vec<String>)> {
-        match self.pictures() {
-            Some(pictures) => pictures.read(&Recipe::of(model)?, labelled, exec),
-            None => {
+        match self {
+            Self::Pictures(pictures) => pictures.read(&Recipe::of(model)?, labelled, exec),
+            Self::Table(_) => {
                 let (table, notes) = self.read(|reading| reading.for_prediction(model.schema()), exec)?;
                 Recipe::refuse_table(model, &table).map(|()| (table, notes))
             }

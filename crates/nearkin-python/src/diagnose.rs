@@ -2,31 +2,26 @@
 
 use std::path::PathBuf;
 
-use nearkin::Error;
 use nearkin::diagnose::{Diagnosis, EpisodeScore, Episodes, Geometry};
-use nearkin::store::write_atomically;
-use nearkin_app::FitInput;
+use nearkin_app::{FitInput, Wording};
 use pyo3::prelude::*;
 
 use crate::call::Threads;
 use crate::data::Json;
 use crate::request::{Request, Warned};
 
-/// `report` is where to save a page, and what it calls the table.
+/// `report` is where to save a page, and `source` the data's file or folder.
 #[pyfunction]
 pub fn diagnose(
     py: Python<'_>,
     request: Request,
-    report: Option<(PathBuf, String)>,
+    report: Option<PathBuf>,
+    source: Option<PathBuf>,
     threads: Threads,
 ) -> Warned<Json<Diagnosis>> {
-    request.run(py, threads, |FitInput { table, options, .. }, exec| {
-        let mut diagnosis = Diagnosis::new(table, options, exec)?;
-        diagnosis.summary = nearkin_app::Wording::Python.summary(&diagnosis.summary);
-        if let Some((path, source)) = report {
-            let page = nearkin_report::report(&source, &diagnosis);
-            write_atomically(&path, |file| file.write_all(page.as_bytes()).map_err(Error::io(&path)))?;
-        }
+    request.run(py, threads, |input, exec| {
+        let diagnosis = nearkin_app::diagnose(input, Wording::Python, exec)?;
+        report.map(|path| nearkin_app::save_report(&path, source.as_deref(), &diagnosis)).transpose()?;
         Ok(Json(diagnosis))
     })
 }

@@ -263,7 +263,9 @@ impl Index {
     }
 
     fn remove(&self, py: Python<'_>, ids: GivenIds, threads: Threads) -> PyResult<()> {
-        change(py, threads, &self.0, |stored, exec| stored.index.remove(&ids.0, exec))
+        change(py, threads, &self.0, |stored, exec| {
+            stored.index.remove(&ids.0, exec).map(|()| nearkin_image::Album::forget_removed(&mut stored.index))
+        })
     }
 
     fn remove_matching(&self, py: Python<'_>, given: Vec<GivenCondition>, threads: Threads) -> PyResult<()> {

@@ -20,6 +20,7 @@ mod model;
 mod moments;
 mod partial;
 mod pickle;
+mod picture_source;
 mod query;
 mod request;
 mod shards;
@@ -47,9 +48,10 @@ mod _core {
         command::command,
         diagnose::{diagnose, few_shot_accuracy, geometry},
         engines::{SparseIndex, dense_index, index_bytes, sparse_index},
-        images::{are_pictures, embed_images, index_images, search_images},
+        images::{embed_images, index_images, search_images},
         model::{Model, fit},
         moments::{Moments, scaled},
+        picture_source::are_pictures,
         query::{count_within, nearest, within},
         shards::{merge_shards, shard_positions, shard_targets},
         targets::{ClassTargets, ValueTargets},

@@ -131,11 +131,11 @@ impl Model {
     }
 
     fn summary(&self, py: Python<'_>) -> PyResult<Json<Summary>> {
-        self.read(py, None, |model, _| Ok(Json(Wording::Python.summary(model.summary()))))
+        self.read(py, None, |model, _| Ok(Json(nearkin_app::summary_of(model, Wording::Python))))
     }
 
     fn summary_html(&self, py: Python<'_>) -> PyResult<String> {
-        self.read(py, None, |model, _| Ok(nearkin_report::summary(&Wording::Python.summary(model.summary()))))
+        self.read(py, None, |model, _| Ok(nearkin_report::summary(&nearkin_app::summary_of(model, Wording::Python))))
     }
 
     fn classes(&self, py: Python<'_>) -> PyResult<Json<Vec<Label>>> {

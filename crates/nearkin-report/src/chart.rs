@@ -3,132 +3,52 @@
 use std::fmt::Write;
 
 use maud::{Markup, html};
-use nearkin::table::format_date;
 
-use crate::words::number;
+use crate::scale::{Scale, Tick, Unit, span, widest};
 
-pub(crate) const BLUE: &str = "#0b6bb0";
-pub(crate) const ORANGE: &str = "#c9610a";
-pub(crate) const GREEN: &str = "#12805c";
-pub(crate) const GREY: &str = "#8a93a3";
-pub(crate) const INK: &str = "#1d2430";
-const GRID: &str = "#e6e9ef";
-
-/// What an axis holds, which decides its ticks.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Unit {
-    Number,
-    Share,
-    /// Counts on a logarithmic scale.
-    Count,
-    Date,
-    /// No ticks: the values mean nothing to a reader.
-    Arbitrary,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Scale {
-    pub range: [f64; 2],
-    pub unit: Unit,
-}
-
-impl Scale {
-    pub(crate) fn new([low, high]: [f64; 2], unit: Unit) -> Self {
-        Self { range: [low, if high > low { high } else { low + low.abs().max(1.0) }], unit }
-    }
-
-    /// A scale from zero that leaves some room above `values`.
-    pub(crate) fn above_zero(values: impl Iterator<Item = f64>, unit: Unit) -> Self {
-        Self::new([0.0, 1.12 * span(values)[1]], unit)
-    }
-
-    /// From 0 at the low end to 1 at the high.
-    fn fraction(self, value: f64) -> f64 {
-        let [low, high, value] =
-            [self.range[0], self.range[1], value].map(|v| if self.unit == Unit::Count { v.ln() } else { v });
-        ((value - low) / (high - low)).clamp(0.0, 1.0)
-    }
-
-    /// Up to about `most` round values, with their labels.
-    fn ticks(self, most: usize) -> Vec<(f64, String)> {
-        let [low, high] = self.range;
-        let values: Vec<f64> = match self.unit {
-            Unit::Arbitrary => Vec::new(),
-            Unit::Count if high / low >= 5.0 => {
-                let multiples: &[f64] = if high / low > 300.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
-                (0..12).flat_map(|power| multiples.iter().map(move |multiple| multiple * 10f64.powi(power))).collect()
-            }
-            _ => {
-                let least = match self.unit {
-                    Unit::Date => ((high - low) / 2.0).max(1.0),
-                    Unit::Count => ((high - low) / most as f64).max(1.0),
-                    _ => (high - low) / most as f64,
-                };
-                let power = 10f64.powf(least.log10().floor());
-                let step = [1.0, 2.0, 5.0, 10.0]
-                    .map(|multiple| multiple * power)
-                    .into_iter()
-                    .find(|&step| step >= least)
-                    .unwrap_or(least);
-                (0..=most).map(|tick| ((low / step).ceil() + tick as f64) * step).collect()
-            }
-        };
-        values
-            .into_iter()
-            .filter(|value| (low..=high).contains(value))
-            .map(|value| (value, self.label(value)))
-            .collect()
-    }
-
-    fn label(self, value: f64) -> String {
-        let ([low, high], size) = (self.range, self.range[0].abs().max(self.range[1].abs()));
-        match self.unit {
-            Unit::Share => format!("{}%", number(100.0 * value)),
-            Unit::Date => format_date(value.floor()).unwrap_or_default(),
-            // Three digits would not tell the ticks of a narrow range apart.
-            _ if high - low < size / 15.0 => {
-                format!("{value:.*}", (1.0 - (high - low).log10()).ceil().clamp(0.0, 12.0) as usize)
-            }
-            _ if (1e6..1e12).contains(&value.abs()) => format!("{}M", number(value / 1e6)),
-            _ if size >= 2e4 && (1e3..1e6).contains(&value.abs()) => format!("{}k", number(value / 1e3)),
-            _ => number(value),
-        }
-    }
-}
+// The style sheet gives each colour for the light theme and for the dark.
+pub(crate) const BLUE: &str = "var(--blue)";
+pub(crate) const ORANGE: &str = "var(--orange)";
+pub(crate) const GREEN: &str = "var(--green)";
+pub(crate) const GREY: &str = "var(--grey)";
+pub(crate) const INK: &str = "var(--ink)";
+pub(crate) const PAPER: &str = "var(--paper)";
+const GRID: &str = "var(--rule)";
 
 pub(crate) fn shares(counts: &[usize]) -> Vec<f64> {
     let total = counts.iter().sum::<usize>().max(1) as f64;
     counts.iter().map(|&count| count as f64 / total).collect()
 }
 
-/// The least and the greatest.
-pub(crate) fn span(values: impl Iterator<Item = f64>) -> [f64; 2] {
-    values.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], value| [low.min(value), high.max(value)])
-}
-
 /// A plotting area and the marks in it so far.
 pub(crate) struct Chart {
     scales: [Scale; 2],
+    ticks: [Vec<Tick>; 2],
     size: [f64; 2],
+    font_size: f64,
     /// The room for tick labels at the left and below.
     margin: [f64; 2],
     marks: Vec<Markup>,
 }
 
 const PADDING: f64 = 8.0;
+/// The width of a digit in the widest usual fonts, as a share of the font's size.
+const DIGIT: f64 = 0.65;
 
 impl Chart {
     pub(crate) fn new(across: Scale, up: Scale) -> Self {
-        Self::sized([380.0, 220.0], across, up)
+        Self::sized([380.0, 220.0], 11.5, across, up)
     }
 
-    pub(crate) fn sized(size: [f64; 2], across: Scale, up: Scale) -> Self {
-        let longest = up.ticks(5).iter().map(|(_, label)| label.chars().count()).max();
+    pub(crate) fn sized(size: [f64; 2], font_size: f64, across: Scale, up: Scale) -> Self {
+        let width = |characters: usize| DIGIT * font_size * characters as f64;
+        let up_ticks = up.ticks(&|_| 2.6 * font_size / size[1]);
         let margin = [
-            longest.map_or(1.0, |length| 8.0 + 7.5 * length as f64),
-            if across.unit == Unit::Arbitrary { 1.0 } else { 22.0 },
+            if up_ticks.is_empty() { 1.0 } else { PADDING + width(widest(&up_ticks)) },
+            if across.unit == Unit::Arbitrary { PADDING } else { 2.0 * font_size },
         ];
-        Self { scales: [across, up], size, margin, marks: Vec::new() }
+        let across_ticks = across.ticks(&|characters| width(characters + 1) / (size[0] - margin[0] - PADDING));
+        Self { scales: [across, up], ticks: [across_ticks, up_ticks], size, font_size, margin, marks: Vec::new() }
     }
 
     /// Where a pair of values is drawn, to a tenth of a unit.
@@ -184,17 +104,23 @@ impl Chart {
         let [across, up] = self.scales;
         let ([left, bottom], [right, _]) =
             (self.at([across.range[0], up.range[0]]), self.at([across.range[1], up.range[1]]));
+        // A label at either end of the lower axis may reach past the plot. Its unit is wider than a digit.
+        let ends = self.ticks[0].iter().flat_map(|Tick { value, label }| {
+            let half = DIGIT * self.font_size * (label.chars().count() + 1) as f64 / 2.0;
+            [-half, half].map(|side| self.at([*value, up.range[0]])[0] + side)
+        });
+        let [start, end] = span(ends.chain([0.0, self.size[0]]));
         html! {
-            svg viewBox={ "0 0 " (self.size[0]) " " (self.size[1]) } role="img" aria-label=(description) {
-                @for (value, label) in up.ticks(5) {
-                    @let y = self.at([across.range[0], value])[1];
+            svg viewBox={ (start.floor()) " 0 " (end.ceil() - start.floor()) " " (self.size[1]) } font-size=(self.font_size) role="img" aria-label=(description) {
+                @for Tick { value, label } in &self.ticks[1] {
+                    @let y = self.at([across.range[0], *value])[1];
                     line x1=(left) x2=(right) y1=(y) y2=(y) stroke=(GRID) {}
                     text x=(left - 6.0) y=(y) dy="4" text-anchor="end" { (label) }
                 }
-                @for (value, label) in across.ticks((self.size[0] / 60.0) as usize) {
-                    @let x = self.at([value, up.range[0]])[0];
+                @for Tick { value, label } in &self.ticks[0] {
+                    @let x = self.at([*value, up.range[0]])[0];
                     line x1=(x) x2=(x) y1=(bottom) y2=(bottom + 4.0) stroke=(GREY) {}
-                    text x=(x) y=(bottom + 17.0) text-anchor="middle" { (label) }
+                    text x=(x) y=(bottom + 7.0 + self.font_size) text-anchor="middle" { (label) }
                 }
                 @for mark in &self.marks { (mark) }
                 @if across.unit != Unit::Arbitrary { line x1=(left) x2=(right) y1=(bottom) y2=(bottom) stroke=(GREY) {} }
@@ -245,12 +171,17 @@ impl Pen {
     }
 }
 
-/// A table of labelled bars. Each has a length and the text of its value.
-pub(crate) fn bar_table(bars: &[(Markup, f64, String)]) -> Markup {
-    let longest = span(bars.iter().map(|bar| bar.1))[1].max(f64::MIN_POSITIVE);
+pub(crate) struct Bar {
+    pub label: Markup,
+    pub length: f64,
+    pub value: String,
+}
+
+pub(crate) fn bar_table(bars: &[Bar]) -> Markup {
+    let longest = span(bars.iter().map(|bar| bar.length))[1].max(f64::MIN_POSITIVE);
     html! {
         table.bars {
-            @for (label, length, value) in bars {
+            @for Bar { label, length, value } in bars {
                 tr {
                     th scope="row" { (label) }
                     td { i style=(format!("width:{:.1}%", 100.0 * length / longest)) {} }
@@ -258,19 +189,5 @@ pub(crate) fn bar_table(bars: &[(Markup, f64, String)]) -> Markup {
                 }
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ticks_are_round_and_distinct() {
-        let labels = |range, unit| Scale::new(range, unit).ticks(5).into_iter().map(|tick| tick.1).collect::<Vec<_>>();
-        assert_eq!(labels([0.0, 0.23], Unit::Share), ["0%", "5%", "10%", "15%", "20%"]);
-        assert_eq!(labels([1.0, 25.0], Unit::Count), ["1", "2", "5", "10", "20"]);
-        assert_eq!(labels([0.0, 130_000.0], Unit::Number), ["0", "50k", "100k"]);
-        assert_eq!(labels([39.901, 39.905], Unit::Number)[1], "39.9020");
     }
 }

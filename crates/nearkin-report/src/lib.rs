@@ -3,12 +3,15 @@
 #![forbid(unsafe_code)]
 
 mod chart;
+mod names;
+mod numbers;
 mod page;
 mod report;
+mod scale;
 mod sheet;
 mod summary;
 mod words;
 
 pub use report::report;
-pub use sheet::{Picture, Strip, contact_sheet};
+pub use sheet::{Strip, Thumbnail, contact_sheet};
 pub use summary::summary;

@@ -1,44 +1,15 @@
-//! Numbers and names as a reader wants them.
-
-use std::fmt::Display;
+//! Phrases about a fit.
 
 use maud::{Markup, html};
-use nearkin::model::{Learn, Method, Scale, Score, Summary, Weights};
+use nearkin::model::{Estimate, Learn, Method, Scale, Score, Summary, Weights};
 use nearkin::table::Task;
-pub(crate) use nearkin::text::count;
-use nearkin::text::{grouped, printable};
 
-use crate::chart::Unit;
+use crate::numbers::{number, percent, whole};
+use crate::scale::Unit;
 
-const LONGEST_NAME: usize = 48;
-
-/// A user's text, cut if it is long, and isolated so that right-to-left writing cannot reorder what surrounds it.
-pub(crate) fn name(text: impl Display) -> Markup {
-    let text = printable(&text.to_string()).into_owned();
-    html! {
-        @match text.char_indices().nth(LONGEST_NAME) {
-            Some((end, _)) => bdi title=(text) { (text[..end]) "…" },
-            None => bdi { (text) },
-        }
-    }
-}
-
-/// Three significant digits, or every whole digit with commas.
-pub(crate) fn number(value: f64) -> String {
-    let digits = match value.abs() {
-        0.0 => return "0".to_owned(),
-        size @ 100.0..1e13 => grouped(&format!("{size:.0}")),
-        size @ 1e-4..100.0 => {
-            let digits = format!("{size:.*}", (2.0 - size.log10().floor()) as usize);
-            digits.trim_end_matches('0').trim_end_matches('.').to_owned()
-        }
-        size => format!("{size:.2e}"),
-    };
-    if value < 0.0 { format!("−{digits}") } else { digits }
-}
-
-pub(crate) fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
+/// Says that a list is longer than it looks, if it is.
+pub(crate) fn first_of(shown: usize, all: usize) -> Markup {
+    html! { @if all > shown { p.aside { "The first " (shown) " of " (whole(all)) "." } } }
 }
 
 /// How a task's errors are spoken of.
@@ -54,6 +25,11 @@ impl Errors {
 
     pub(crate) fn show(self, error: f64) -> String {
         if self.classify { percent(error) } else { number(error) }
+    }
+
+    /// The 95% interval of an estimate's accuracy or RMSE.
+    pub(crate) fn interval(self, estimate: &Estimate) -> String {
+        format!("95% interval {} to {}", self.show(estimate.interval[0]), self.show(estimate.interval[1]))
     }
 
     pub(crate) fn unit(self) -> Unit {
@@ -108,15 +84,4 @@ pub(crate) fn distance(summary: &Summary) -> String {
         "{}{rest} distance on {columns}{learned}",
         if is_eponym { initial.to_uppercase() } else { initial.to_owned() }
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn numbers_keep_three_digits_or_all_whole_ones() {
-        let shown = [0.0, 0.012_345, -2.5, 10.0, 99.96, 47_805.4, 1e20].map(number);
-        assert_eq!(shown, ["0", "0.0123", "−2.5", "10", "100", "47,805", "1.00e20"]);
-    }
 }

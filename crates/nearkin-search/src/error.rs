@@ -117,7 +117,14 @@ impl From<Message> for Error {
 impl Error {
     /// What went wrong, with the options that it names.
     pub fn message(&self) -> Message {
-        if let Self::Setting(message) = self { message.clone() } else { self.to_string().into() }
+        match self {
+            Self::Setting(message) => message.clone(),
+            Self::Io { path, cause } => {
+                let inner = cause.get_ref().and_then(|cause| cause.downcast_ref()).map(Self::message);
+                Message::from(format!("{}: ", path.display())).and(inner.unwrap_or_else(|| cause.to_string().into()))
+            }
+            _ => self.to_string().into(),
+        }
     }
 
     /// For `map_err`: names the file that an I/O error is about.

@@ -51,7 +51,7 @@ fn indexing_again_embeds_only_what_changed() {
 
     let exec = Exec::default();
     let encoder = ImageEncoder::reopen(&Album::of(&index).unwrap().encoder, None, &exec).unwrap();
-    let queries = encoder.embed(&[changed, photos.join("moved.png")], &exec).unwrap().vectors;
+    let queries = encoder.embed(&files([changed, photos.join("moved.png")]), &exec).unwrap().vectors;
     let nearest = index.query(queries.view()).unwrap().nearest(1, &exec).unwrap();
     assert_eq!(nearest.rows, [0, 1]);
     assert!(nearest.distances.iter().all(|&distance| distance < 1e-12));

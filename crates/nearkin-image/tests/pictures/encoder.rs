@@ -9,7 +9,10 @@ fn every_instruction_set_agrees_with_transformers() {
     let model = tiny_model(0.0);
     let path = save(model.path(), "picture.png", picture(91, 64, 1));
     for isa in Isa::available() {
-        let vector = embed(&ImageEncoder::open(name(&model), &Exec::default().with_isa(isa)).unwrap(), path.clone());
+        let vector = embed(
+            &ImageEncoder::open(name(&model), Framing::Centre, &Exec::default().with_isa(isa)).unwrap(),
+            path.clone(),
+        );
         let tolerance = if isa.name() == "avx512" { 3e-2 } else { 5e-4 };
         assert!(vector.iter().zip(expected).all(|(a, b)| (a - b).abs() < tolerance), "{isa:?}: {:?}", &vector[..8]);
     }
@@ -29,7 +32,8 @@ fn the_same_weights_elsewhere_are_accepted_and_others_refused() {
 #[test]
 fn a_model_that_was_replaced_is_read_again() {
     let (model, other) = (tiny_model(0.0), tiny_model(1.0));
-    let fingerprint = || ImageEncoder::open(name(&model), &Exec::default()).unwrap().id().fingerprint.clone();
+    let fingerprint =
+        || ImageEncoder::open(name(&model), Framing::Whole, &Exec::default()).unwrap().id().fingerprint.clone();
     let before = fingerprint();
     std::fs::rename(other.path().join("model.safetensors"), model.path().join("model.safetensors")).unwrap();
     assert_ne!(fingerprint(), before);
@@ -43,7 +47,7 @@ fn a_faulty_model_is_an_error() {
         let model = tiny_model(0.0);
         let config = model.path().join("config.json");
         std::fs::write(&config, std::fs::read_to_string(&config).unwrap().replace(right, wrong)).unwrap();
-        let error = ImageEncoder::open(name(&model), &Exec::default()).err().unwrap();
+        let error = ImageEncoder::open(name(&model), Framing::Whole, &Exec::default()).err().unwrap();
         assert!(error.to_string().contains("not a usable image model"), "{error}");
     }
 }

@@ -1,6 +1,6 @@
 use nearkin::model::Method;
 use nearkin::{FitOptions, Model};
-use nearkin_image::{Examples, Listing, Recipe};
+use nearkin_image::{Examples, Recipe};
 
 use super::*;
 

@@ -27,9 +27,15 @@ fn every_format_and_depth_gives_the_same_vector() {
 
 #[test]
 fn each_exif_orientation_is_turned_upright() {
-    let (encoder, folder) = (tiny_encoder(), tempfile::tempdir().unwrap());
+    let (model, folder) = (tiny_model(0.0), tempfile::tempdir().unwrap());
     // No scaling, and an odd margin, so that a crop that is one pixel off shows.
-    for stored in [picture(91, 64, 2), picture(64, 91, 2)] {
+    let centres = [[91, 64], [64, 91]].map(|size| (Framing::Centre, size));
+    for (framing, [width, height]) in centres.into_iter().chain([[70, 42], [42, 70]].map(|size| (Framing::Whole, size)))
+    {
+        let (encoder, stored) = (
+            nearkin_image::ImageEncoder::open(name(&model), framing, &Exec::default()).unwrap(),
+            picture(width, height, 2),
+        );
         for tag in 1..=8 {
             let path = folder.path().join("tagged.png");
             let mut png = PngEncoder::new(std::fs::File::create(&path).unwrap());
@@ -77,7 +83,7 @@ fn bad_files_are_named_and_the_rest_embedded() {
         folder.path().join("missing.png"),
         write("motion.jpg", &[&jpeg[..], b"a video \xff\xda follows"].concat()),
     ];
-    let embedded = tiny_encoder().embed(&paths, &Exec::default()).unwrap();
+    let embedded = tiny_encoder().embed(&files(paths), &Exec::default()).unwrap();
     assert_eq!(embedded.positions, [2, 7]);
     let reasons = [
         "empty.jpg: the file is empty",

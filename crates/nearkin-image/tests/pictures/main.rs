@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use image::{Rgb, RgbImage};
 use nearkin::Exec;
-use nearkin_image::ImageEncoder;
+use nearkin_image::{Framing, ImageEncoder, Listing, Picture};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use tempfile::TempDir;
@@ -61,8 +61,8 @@ fn name(model: &TempDir) -> &str {
     model.path().to_str().unwrap()
 }
 
-fn tiny_encoder() -> std::sync::Arc<ImageEncoder> {
-    ImageEncoder::open(name(&tiny_model(0.0)), &Exec::default()).unwrap()
+fn tiny_encoder() -> ImageEncoder {
+    ImageEncoder::open(name(&tiny_model(0.0)), Framing::Whole, &Exec::default()).unwrap()
 }
 
 /// Smooth stripes whose direction depends on `seed`.
@@ -78,8 +78,12 @@ fn save(folder: &Path, name: &str, picture: impl Into<image::DynamicImage>) -> P
     path
 }
 
+fn files(paths: impl IntoIterator<Item = PathBuf>) -> Listing {
+    Listing::of_pictures(paths.into_iter().map(Picture::File).collect(), 0)
+}
+
 fn embed(encoder: &ImageEncoder, path: PathBuf) -> Vec<f64> {
-    let embedded = encoder.embed(&[path], &Exec::default()).unwrap();
+    let embedded = encoder.embed(&files([path]), &Exec::default()).unwrap();
     assert!(embedded.skipped.is_empty(), "{:?}", embedded.skipped);
     embedded.vectors.view().to_f64()
 }

@@ -1,17 +1,20 @@
 //! The error against k.
 
 use maud::{Markup, html};
-use nearkin::diagnose::Diagnosis;
+use nearkin::diagnose::Step;
 use nearkin::model::{CurvePoint, Weights};
 
-use crate::chart::{BLUE, Chart, GREEN, ORANGE, Pen, Scale, Unit, span};
-use crate::words::{Errors, rule};
+use super::context::Context;
+use crate::chart::{BLUE, Chart, GREEN, ORANGE, Pen};
+use crate::scale::{Scale, Unit, span};
+use crate::words::rule;
 
 const TRAINING: Pen = Pen::dashed(ORANGE);
 const VALIDATION: Pen = Pen::solid(BLUE);
 const OWN_RULE: Pen = Pen::solid(GREEN);
 
-pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
+pub(super) fn section(context: &Context) -> Markup {
+    let &Context { diagnosis, errors, .. } = context;
     let summary = &diagnosis.summary;
     let votes_equally = summary.weights == Some(Weights::Uniform) && !summary.local_linear;
     let curve = &diagnosis.error_curve[..];
@@ -33,10 +36,12 @@ pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
     let legend =
         [(TRAINING, "Training rows"), (VALIDATION, "Validation rows"), (OWN_RULE, "Validation, the model's own rule")];
     // A few more mistakes among few rows are chance.
-    let held_out = summary.estimate.as_ref().map_or(1, |estimate| estimate.scores.rows) as f64;
+    let held_out = context.held_out().max(1) as f64;
     let chance = if errors.classify { 1.5 * (best.validation_error / held_out).sqrt() } else { 0.0 };
     let is_worse =
         |point: &CurvePoint| point.validation_error - best.validation_error > chance.max(0.04 * best.validation_error);
+    let model = context.error_at(Step::Model).map(|error| errors.show(error));
+    let other_error = model.filter(|model| *model != errors.show(best.validation_error));
     html! {
         h2 { "How many neighbours?" }
         div.pair {
@@ -51,11 +56,12 @@ pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
                     @if is_worse(last) { " By k\u{a0}=\u{a0}" (last.k) " the vote underfits, at " (errors.show(last.validation_error)) "." }
                     @if !is_worse(first) && !is_worse(last) { " The curve is nearly flat, so k hardly matters here." }
                 }
-                @if summary.k != Some(best.k) {
+                @if summary.k != Some(best.k) || other_error.is_some() {
                     p {
                         "The model uses " (rule(summary)) "."
-                        @if !own.is_empty() { " That rule has a curve of its own, in green." }
-                        @if errors.classify && summary.curve.len() > 1 {
+                        @if let Some(error) = other_error { " Its own error, " (error) ", is the one to expect: its settings were chosen without the rows that it was scored on." }
+                        @if !own.is_empty() { " The green curve is its rule on the rows that chose them." }
+                        @if errors.classify && summary.curve.len() > 1 && summary.k != Some(best.k) {
                             " The choice also weighed how sure each prediction is, which is steadier than counting mistakes."
                         }
                     }

@@ -2,9 +2,11 @@
 
 use maud::{Markup, html};
 use nearkin::diagnose::{Diagnosis, Geometry, median_nearest_distance};
+use nearkin::text::count;
 
-use crate::chart::{BLUE, Chart, GREY, INK, ORANGE, Pen, Scale, Unit, bar_table, shares};
-use crate::words::{count, number, percent};
+use crate::chart::{BLUE, Bar, Chart, GREY, INK, ORANGE, Pen, bar_table, shares};
+use crate::numbers::{number, percent};
+use crate::scale::{Scale, Unit};
 
 pub(super) fn section(diagnosis: &Diagnosis) -> Markup {
     let Some(geometry) = &diagnosis.geometry else { return html! {} };
@@ -21,8 +23,10 @@ pub(super) fn section(diagnosis: &Diagnosis) -> Markup {
 
 fn dimension(diagnosis: &Diagnosis, geometry: &Geometry) -> Markup {
     let (columns, intrinsic) = (diagnosis.importance.len(), geometry.intrinsic_dimension);
-    let whole = |label: &str, value: usize| (html! { (label) }, value as f64, value.to_string());
-    let estimate = |label: &str, value: f64| (html! { (label) }, value, format!("{value:.1}"));
+    let whole =
+        |label: &str, value: usize| Bar { label: html! { (label) }, length: value as f64, value: value.to_string() };
+    let estimate =
+        |label: &str, value: f64| Bar { label: html! { (label) }, length: value, value: format!("{value:.1}") };
     let mut bars = vec![whole("Columns", columns)];
     bars.extend((geometry.dimensions != columns).then(|| whole("Categories as 0/1 columns", geometry.dimensions)));
     bars.extend([
@@ -55,22 +59,13 @@ fn emptiness(geometry: &Geometry, rows: usize) -> Markup {
     let mut chart = Chart::new(Scale::new([1.0, widest], Unit::Count), Scale::new([0.0, 1.0], Unit::Number));
     let point = |dimensions: f64| [dimensions, median_nearest_distance(rows, dimensions)];
     chart.line((0..=40).map(|step| point(widest.powf(f64::from(step) / 40.0))), Pen::dashed(GREY));
-    for (dimensions, colour, label) in
-        [(geometry.dimensions as f64, ORANGE, "all"), (geometry.intrinsic_dimension, BLUE, "intrinsic")]
+    let legend = [(Pen::solid(ORANGE), "All dimensions"), (Pen::solid(BLUE), "The intrinsic ones")];
+    // The first dot is the larger, so that both show where they meet.
+    for (dimensions, colour, radius) in
+        [(geometry.dimensions as f64, ORANGE, 6), (geometry.intrinsic_dimension, BLUE, 4)]
     {
         let [x, y] = chart.at(point(dimensions));
-        let (anchor, right, down) = if colour == BLUE && dimensions < 0.6 * widest {
-            ("start", 8, 11)
-        } else if colour == BLUE {
-            ("middle", 0, 20)
-        } else {
-            ("end", -8, -5)
-        };
-        let down = if y > 180.0 { -9 } else { down };
-        chart.add(html! {
-            circle cx=(x) cy=(y) r="4.5" fill=(colour) stroke=(INK) stroke-width="0.5" {}
-            text.named x=(x) y=(y) dx=(right) dy=(down) text-anchor=(anchor) { (label) }
-        });
+        chart.add(html! { circle cx=(x) cy=(y) r=(radius) fill=(colour) stroke=(INK) stroke-width="0.5" {} });
     }
     html! {
         h3 { "Empty space" }
@@ -82,7 +77,7 @@ fn emptiness(geometry: &Geometry, rows: usize) -> Markup {
                 (format!("{:.3}", geometry.median_distance_intrinsic)) " for the intrinsic " (format!("{:.1}", geometry.intrinsic_dimension)) "."
             }
         }
-        (chart.figure("Median distance to the nearest row", "Dimensions, d", &[]))
+        (chart.figure("Median distance to the nearest row", "Dimensions, d", &legend))
     }
 }
 

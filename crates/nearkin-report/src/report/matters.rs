@@ -1,51 +1,53 @@
 //! Which columns the model leans on, and what each ingredient gained.
 
 use maud::{Markup, html};
-use nearkin::diagnose::{Diagnosis, Step};
+use nearkin::diagnose::Step;
 use nearkin::model::Learn;
 
-use super::error_at;
-use crate::chart::bar_table;
-use crate::words::{Errors, count, name, percent};
+use super::context::Context;
+use crate::chart::{Bar, bar_table};
+use crate::numbers::portion;
+use crate::words::first_of;
 
 const MOST_BARS: usize = 10;
 
-pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
+pub(super) fn section(context: &Context) -> Markup {
     html! {
         h2 { "What matters" }
         div.pair {
-            div { (importance(diagnosis)) }
-            @if !diagnosis.stages.is_empty() { div { (gains(diagnosis, errors)) } }
+            div { (importance(context)) }
+            @if !context.diagnosis.stages.is_empty() { div { (gains(context)) } }
         }
     }
 }
 
-fn importance(diagnosis: &Diagnosis) -> Markup {
-    let (columns, is_learned) = (&diagnosis.importance, diagnosis.summary.learn != Learn::None);
+fn importance(context: &Context) -> Markup {
+    let (columns, is_learned) = (&context.diagnosis.importance, context.diagnosis.summary.learn != Learn::None);
     let Some(first) = columns.first() else { return html! {} };
     let bars: Vec<_> = columns
         .iter()
         .take(MOST_BARS)
-        .map(|column| (name(&column.column), column.share, percent(column.share)))
+        .map(|column| Bar { label: context.name(&column.column), length: column.share, value: portion(column.share) })
         .collect();
     let idle = columns.iter().filter(|column| column.share < 0.005 / columns.len() as f64).count();
     html! {
         h3 { "Columns" }
         p {
             @if is_learned {
-                b { (name(&first.column)) " counts most." } " Each bar is a column's share of the learned distance."
+                b { (context.name(&first.column)) " counts most." } " Each bar is a column's share of the learned distance."
                 @if idle > 0 { " Learning all but switched off " (idle) " of the " (columns.len()) "." }
             } @else {
-                @if first.share > 0.0 { b { (name(&first.column)) " says most on its own." } } @else { b { "No column says anything on its own." } }
+                @if first.share > 0.0 { b { (context.name(&first.column)) " says most on its own." } } @else { b { "No column says anything on its own." } }
                 " The model learned no weights, so each bar is how much of the target's variation one column explains alone."
             }
         }
         (bar_table(&bars))
-        @if columns.len() > MOST_BARS { p.aside { "The first " (MOST_BARS) " of " (count(columns.len(), "column")) "." } }
+        (first_of(MOST_BARS, columns.len()))
     }
 }
 
-fn gains(diagnosis: &Diagnosis, errors: Errors) -> Markup {
+fn gains(context: &Context) -> Markup {
+    let &Context { diagnosis, errors, .. } = context;
     let label = |step| match step {
         Step::Constant => "A constant guess",
         Step::Unscaled => "k-NN, unscaled",
@@ -56,10 +58,10 @@ fn gains(diagnosis: &Diagnosis, errors: Errors) -> Markup {
     let bars: Vec<_> = diagnosis
         .stages
         .iter()
-        .map(|stage| (html! { (label(stage.step)) }, stage.error, errors.show(stage.error)))
+        .map(|stage| Bar { label: html! { (label(stage.step)) }, length: stage.error, value: errors.show(stage.error) })
         .collect();
     let change = |what: &str, from, to| {
-        let (before, after) = (error_at(diagnosis, from)?, error_at(diagnosis, to)?);
+        let (before, after) = (context.error_at(from)?, context.error_at(to)?);
         let (was, is) = (errors.show(before), errors.show(after));
         Some(match after / before {
             ..0.97 => format!("{what} cuts the error from {was} to {is}. "),

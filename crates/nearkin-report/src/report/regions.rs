@@ -4,13 +4,25 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use maud::{Markup, html};
-use nearkin::diagnose::{Axis, Diagnosis, Panel, Regions};
+use nearkin::diagnose::{Axis, Panel, Regions};
 
-use crate::chart::{Chart, GREY, INK, Scale, Unit};
-use crate::words::{Errors, name, number};
+use super::context::Context;
+use crate::chart::{Chart, GREY, PAPER};
+use crate::numbers::{distinct, whole};
+use crate::scale::{Scale, Unit};
 
-const CLASS_COLOURS: [&str; 10] =
-    ["#0b6bb0", "#e07b12", "#12805c", "#c2408c", "#6f52c4", "#8c564b", "#12a5b8", "#d02f2f", "#96960f", "#1d2430"];
+const CLASS_COLOURS: [&str; 10] = [
+    "var(--blue)",
+    "#e07b12",
+    "var(--green)",
+    "#d0559c",
+    "#8468d8",
+    "#a0695c",
+    "#12a5b8",
+    "#dc4040",
+    "#96960f",
+    "var(--ink)",
+];
 /// From low to high, and from light to dark so that it reads in grey too.
 const VALUE_COLOURS: [&str; 8] =
     ["#fbf3b9", "#d5ebaa", "#9ed9b0", "#62c1bc", "#36a0c1", "#2679b5", "#274f9e", "#1b2a6b"];
@@ -31,12 +43,13 @@ enum Palette {
 }
 
 impl Palette {
-    fn new(regions: &Regions, classify: bool) -> Self {
+    fn new(context: &Context, regions: &Regions) -> Self {
         let mut targets: Vec<f64> = regions.points.iter().map(|point| point.1).collect();
         targets.sort_unstable_by(f64::total_cmp);
-        if classify {
+        if context.errors.classify {
             let mut classes: Vec<&[f64]> = targets.chunk_by(|a, b| a == b).collect();
-            classes.sort_by_key(|rows| std::cmp::Reverse(rows.len()));
+            let rare = context.rare_class();
+            classes.sort_by_key(|rows| std::cmp::Reverse((Some(rows[0] as usize) == rare, rows.len())));
             let mut commonest: Vec<usize> =
                 classes.iter().take(CLASS_COLOURS.len()).map(|rows| rows[0] as usize).collect();
             commonest.sort_unstable();
@@ -65,24 +78,22 @@ impl Palette {
 
     fn marks(&self, tone: usize, size: f64, places: impl IntoIterator<Item = [f64; 2]>) -> Markup {
         let (shape, edge) =
-            if let Self::Classes(_) = self { (SHAPES[tone % SHAPES.len()], "#fff") } else { (SHAPES[0], INK) };
+            if let Self::Classes(_) = self { (SHAPES[tone % SHAPES.len()], PAPER) } else { (SHAPES[0], "var(--edge)") };
         let mut path = String::new();
         places.into_iter().for_each(|[x, y]| _ = write!(path, "M{:.1} {:.1}{shape}", x / size, y / size));
         html! { path d=(path) fill=(self.colour(tone)) stroke=(edge) stroke-width="1" paint-order="stroke" transform={ "scale(" (size) ")" } {} }
     }
 
-    fn legend(&self, diagnosis: &Diagnosis) -> Markup {
+    fn legend(&self, context: &Context) -> Markup {
+        let diagnosis = context.diagnosis;
         let mut entries: Vec<(usize, Markup)> = match self {
             Self::Classes(classes) => {
-                classes.iter().map(|&class| name(&diagnosis.classes[class])).enumerate().collect()
+                classes.iter().map(|&class| context.name(&diagnosis.classes[class])).enumerate().collect()
             }
             Self::Values(steps) => {
-                let lowest = steps.first().map(|&step| html! { "under " (number(step)) });
-                lowest
-                    .into_iter()
-                    .chain(steps.iter().map(|&step| html! { "from " (number(step)) }))
-                    .enumerate()
-                    .collect()
+                let steps = distinct(steps);
+                let lowest = steps.first().map(|step| html! { "under " (step) });
+                lowest.into_iter().chain(steps.iter().map(|step| html! { "from " (step) })).enumerate().collect()
             }
         };
         if diagnosis.classes.len() > entries.len() {
@@ -96,9 +107,10 @@ impl Palette {
     }
 }
 
-pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
+pub(super) fn section(context: &Context) -> Markup {
+    let &Context { diagnosis, errors, .. } = context;
     let Some(regions) = &diagnosis.regions else { return html! {} };
-    let palette = Palette::new(regions, errors.classify);
+    let palette = Palette::new(context, regions);
     let (first, last) = (&regions.panels[0], &regions.panels[regions.panels.len() - 1]);
     let changed = first.cells.iter().zip(&last.cells).filter(|(a, b)| palette.tone(**a) != palette.tone(**b)).count();
     let changed = 100 * changed / first.cells.len();
@@ -115,7 +127,7 @@ pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
                 }
             }
         }
-        (palette.legend(diagnosis))
+        (palette.legend(context))
         div.trio {
             @for panel in &regions.panels {
                 figure {
@@ -129,16 +141,20 @@ pub(super) fn section(diagnosis: &Diagnosis, errors: Errors) -> Markup {
                 "This is a projection onto the two directions of the model's space that show the target best, stretched where rows crowd, with "
                 "neighbours found in that plane alone. The model sees more, so rows that overlap here may be far apart. "
             }
-            @for (side, axis) in ["Across", "Up"].iter().zip(&regions.axes) { (side) ": " (describe(axis, regions.is_projection)) ". " }
-            @if regions.axes.len() == 1 { "The rows are spread upwards only to keep them apart." }
+            @for (side, axis) in ["Across", "Up"].iter().zip(&regions.axes) { (side) ": " (describe(context, axis, regions.is_projection)) ". " }
+            @if regions.axes.len() == 1 { "The rows are spread upwards only to keep them apart. " }
+            @if regions.points.len() < diagnosis.summary.rows {
+                "The marks are " (whole(regions.points.len())) " of the " (whole(diagnosis.summary.rows)) " rows."
+                @if context.rare_class().is_some() { " Rare classes have more than their share of them" @if regions.is_projection { ", and of the votes" } "." }
+            }
         }
     }
 }
 
-fn describe(axis: &Axis, is_projection: bool) -> Markup {
+fn describe(context: &Context, axis: &Axis, is_projection: bool) -> Markup {
     html! {
         @if axis.columns.is_empty() { "a blend of many columns" } @else if is_projection { "mostly " }
-        @for (position, column) in axis.columns.iter().enumerate() { @if position > 0 { " and " } (name(column)) }
+        @for (position, column) in axis.columns.iter().enumerate() { @if position > 0 { " and " } (context.name(column)) }
     }
 }
 
@@ -150,7 +166,7 @@ fn draw(regions: &Regions, panel: &Panel, palette: &Palette) -> Chart {
     };
     let (across, up) =
         (scale(&regions.axes[0]), regions.axes.get(1).map_or(Scale::new([0.0, 1.0], Unit::Arbitrary), scale));
-    let mut chart = Chart::sized([330.0, 300.0], across, up);
+    let mut chart = Chart::sized([330.0, 300.0], 13.0, across, up);
 
     let lines = panel.cells.len() / Regions::SIDE;
     let edge = |scale: Scale, cell: usize, cells: usize| {
@@ -169,7 +185,7 @@ fn draw(regions: &Regions, panel: &Panel, palette: &Palette) -> Chart {
             start += run.len();
         }
     }
-    let opacity = if let Palette::Classes(_) = palette { "0.2" } else { "0.8" };
+    let opacity = if let Palette::Classes(_) = palette { "var(--tint)" } else { "0.8" };
     for (tone, path) in areas {
         chart.add(
             html! { path d=(path) fill=(palette.colour(tone)) fill-opacity=(opacity) shape-rendering="crispEdges" {} },

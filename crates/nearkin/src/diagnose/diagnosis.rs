@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Floor, Geometry, LearningPoint, Regions, Stage, Suspects, association, curves, geometry};
+use super::{AbsoluteErrors, Floor, Geometry, LearningPoint, Regions, Stage, Suspects, association, curves, geometry};
 use crate::model::{ColumnShare, CurvePoint, Learn, Study, Summary};
 use crate::select::{Method, Predictor};
 use crate::table::{Label, Table};
@@ -18,6 +18,8 @@ pub struct Diagnosis {
     pub summary: Summary,
     /// The classes, sorted. Empty for a regression.
     pub classes: Vec<Label>,
+    /// The training rows of each.
+    pub class_rows: Vec<usize>,
     /// The columns that are part of the distance.
     pub used_columns: Vec<String>,
     /// The column that names the rows.
@@ -32,6 +34,8 @@ pub struct Diagnosis {
     pub bayes_error: Option<(f64, f64)>,
     /// What that range rests on, or its like for a regression.
     pub floor: Option<Floor>,
+    /// For a regression, how large the errors are.
+    pub absolute_errors: Option<AbsoluteErrors>,
     /// For a regression, the true and the predicted value of some held-out rows.
     #[serde(skip)]
     pub residuals: Vec<[f64; 2]>,
@@ -77,9 +81,14 @@ impl Diagnosis {
         let usual_k = summary.k.or(errors.best_k()).unwrap_or(1);
         let outcomes = random::sample(study.held_out, MOST_RESIDUALS, summary.seed);
         let residuals = outcomes.iter().filter(|_| !problem.search_space.classify);
+        let mut class_rows = vec![0; model.classes().len()];
+        if problem.search_space.classify {
+            rows.iter().for_each(|&row| class_rows[problem.targets.get(row) as usize] += 1);
+        }
         Ok(Self {
             summary: summary.clone(),
             classes: model.classes().to_vec(),
+            class_rows,
             used_columns: model.schema().features().map(|field| field.name.clone()).collect(),
             id_column: model.schema().id().map(|field| field.name.clone()),
             bayes_error: errors.floor.filter(|_| problem.search_space.classify).map(|floor| (floor.low, floor.high)),
@@ -87,6 +96,7 @@ impl Diagnosis {
             error_curve: errors.against_k,
             stages: errors.stages,
             learning_curve: errors.against_rows,
+            absolute_errors: AbsoluteErrors::new(study),
             residuals: residuals.map(|outcome| [problem.targets.get(outcome.row), outcome.prediction]).collect(),
             importance: if summary.importance.is_empty() {
                 association::with_target(study)

@@ -12,6 +12,7 @@ mod episodes;
 mod geometry;
 mod histogram;
 mod regions;
+mod residuals;
 mod suspects;
 mod theory;
 
@@ -22,5 +23,6 @@ pub use episodes::{EpisodeScore, Episodes};
 pub use geometry::Geometry;
 pub use histogram::Histogram;
 pub use regions::{Axis, Panel, Regions};
+pub use residuals::AbsoluteErrors;
 pub use suspects::{Conflict, Mislabelled, Outlier, Suspects};
 pub use theory::{cover_hart_floor, median_nearest_distance};

@@ -15,6 +15,8 @@ use crate::{Exec, Matrix, Metric, Result, Search};
 const MOST_VOTERS: usize = 2000;
 const MOST_CELLS: usize = 1 << 19;
 const MOST_DRAWN: usize = 400;
+/// A class has this many rows in a sample, however rare it is, while all classes together need no more than half of it.
+const LEAST_OF_A_CLASS: usize = 40;
 const LARGEST_K: usize = 400;
 
 /// Predictions on a square grid, and some rows to draw over them.
@@ -59,7 +61,7 @@ impl Regions {
     pub(super) fn new(study: &Study, neighbors: &Predictor, k: usize, exec: &Exec) -> Result<Option<Self>> {
         let problem = study.problem;
         let width = problem.kinds.len().max(study.model.mapping.outputs());
-        let rows = problem.splitter.sample(study.rows, (MOST_CELLS / width).clamp(200, MOST_VOTERS));
+        let rows = sample(study, study.rows, &|row| row, (MOST_CELLS / width).clamp(200, MOST_VOTERS));
         let is_projection = problem.kinds.len() > 2 || problem.kinds.iter().any(|&kind| kind != CellKind::Number);
         if rows.len() < 3 {
             return Ok(None);
@@ -89,10 +91,31 @@ impl Regions {
         let is_inside =
             |point: &[f64; 2]| axes.iter().zip(point).all(|(axis, at)| (axis.range[0]..=axis.range[1]).contains(at));
         let inside: Vec<u32> = (0..rows.len() as u32).filter(|&at| is_inside(&layout[at as usize])).collect();
-        let drawn = problem.splitter.sample(&inside, MOST_DRAWN).into_iter().map(|at| at as usize);
+        let drawn = sample(study, &inside, &|at| rows[at as usize], MOST_DRAWN).into_iter().map(|at| at as usize);
         let points = drawn.map(|at| (layout[at], problem.targets.get(rows[at]))).collect();
         Ok(Some(Self { axes, is_projection, points, panels }))
     }
+}
+
+/// About `most` of `items` at random, and then more of each class that has too few.
+fn sample(study: &Study, items: &[u32], row_of: &dyn Fn(u32) -> u32, most: usize) -> Vec<u32> {
+    let problem = study.problem;
+    let mut sample = problem.splitter.sample(items, most);
+    let least = LEAST_OF_A_CLASS.min(most / 2 / problem.classes.max(1));
+    if !problem.search_space.classify || least == 0 {
+        return sample;
+    }
+    let class_of = |item: u32| problem.targets.get(row_of(item)) as usize;
+    let mut members = vec![Vec::new(); problem.classes];
+    items.iter().for_each(|&item| members[class_of(item)].push(item));
+    for (class, members) in members.iter().enumerate() {
+        if sample.iter().filter(|&&item| class_of(item) == class).count() < least {
+            sample.retain(|&item| class_of(item) != class);
+            sample.extend(problem.splitter.sample(members, least));
+        }
+    }
+    sample.sort_unstable();
+    sample
 }
 
 fn as_given(study: &Study, rows: &[u32]) -> (Layout, Vec<Axis>) {

@@ -39,7 +39,9 @@ pub struct Suspects {
     pub conflicting_sets: usize,
     /// The largest.
     pub conflicts: Vec<Conflict>,
-    /// The rows farthest from all others.
+    /// How many of the rows that were checked for it are far from all others.
+    pub outlying_rows: usize,
+    /// The farthest.
     pub outliers: Vec<Outlier>,
 }
 
@@ -86,7 +88,7 @@ impl Suspects {
         let checked = study.problem.splitter.sample(study.rows, most);
         let (mislabelled_rows, mislabelled) = mislabelled(study, neighbors, &checked, k, exec)?;
         let (conflicting_sets, conflicts) = conflicts(study, &groups);
-        let (duplicate_rows, outliers) = (rows - groups.points(), outliers(study, cloud, exec)?);
+        let (duplicate_rows, (outlying_rows, outliers)) = (rows - groups.points(), outliers(study, cloud, exec)?);
         Ok(Self {
             checked_rows: checked.len(),
             mislabelled_rows,
@@ -94,6 +96,7 @@ impl Suspects {
             duplicate_rows,
             conflicting_sets,
             conflicts,
+            outlying_rows,
             outliers,
         })
     }
@@ -133,11 +136,11 @@ fn mislabelled(
     };
     let mut judged: Vec<_> =
         rows.iter().zip(nearest.rows.chunks(k)).map(judge).zip(nearest.distances.chunks(k)).collect();
-    let (group, least) = match problem.search_space.classify {
+    let (usual, least) = match problem.search_space.classify {
         true => (1.0, CONSENSUS),
         false => (median(judged.iter().map(|((.., gap), _)| *gap).filter(|&gap| gap > 0.0)), GAPS),
     };
-    judged.retain(|((.., score), _)| *score > 0.0 && score / group >= least);
+    judged.retain(|((.., score), _)| *score > 0.0 && score / usual >= least);
     // Of equally unanimous neighbours, the nearer are the more convincing.
     judged.sort_by(|(a, a_distances), (b, b_distances)| {
         b.2.total_cmp(&a.2).then(a_distances[k - 1].total_cmp(&b_distances[k - 1]))
@@ -146,7 +149,7 @@ fn mislabelled(
         row: study.model.id(row as usize),
         given: study.model.label(problem.targets.get(row)),
         suggested: study.model.label(suggested),
-        score: score / group,
+        score: score / usual,
     };
     Ok((judged.len(), judged.iter().take(LISTED).map(describe).collect()))
 }
@@ -166,7 +169,7 @@ fn conflicts(study: &Study, groups: &Groups) -> (usize, Vec<Conflict>) {
     (points.len(), points.iter().take(LISTED).map(describe).collect())
 }
 
-fn outliers(study: &Study, cloud: &Cloud, exec: &Exec) -> Result<Vec<Outlier>> {
+fn outliers(study: &Study, cloud: &Cloud, exec: &Exec) -> Result<(usize, Vec<Outlier>)> {
     let (cells, names) = (study.problem.cells, study.model.schema().column_names());
     let mut isolated = cloud.isolation(cells, exec)?;
     isolated.retain(|&(_, isolation)| isolation >= ISOLATION);
@@ -184,5 +187,5 @@ fn outliers(study: &Study, cloud: &Cloud, exec: &Exec) -> Result<Vec<Outlier>> {
         let cell = column.filter(|&column| is_plain_number(column)).map(value).filter(|cell| cell.1.is_finite());
         Ok(Outlier { row: study.model.id(row as usize), isolation, cell })
     };
-    isolated.iter().take(LISTED).map(describe).collect()
+    Ok((isolated.len(), isolated.iter().take(LISTED).map(describe).collect::<Result<_>>()?))
 }

@@ -1,19 +1,40 @@
 //! Finding the pictures under a folder.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use nearkin::{Error, Exec, Result, ensure};
+use serde::Serialize;
 use walkdir::WalkDir;
 
-use crate::Skipped;
-use crate::picture::is_picture;
+use crate::picture::{Picture, is_picture};
 
-/// Picture files and the names that they go by.
-#[derive(Default)]
+/// A picture that gave no vector.
+#[derive(Clone, Debug, Serialize)]
+pub struct Skipped {
+    /// Its file, or for a picture in memory its position.
+    pub path: String,
+    /// What is wrong with it.
+    pub reason: String,
+}
+
+impl Skipped {
+    fn new(path: &Path, reason: impl ToString) -> Self {
+        Self { path: path.display().to_string(), reason: reason.to_string() }
+    }
+}
+
+impl std::fmt::Display for Skipped {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "skipped {}: {}", self.path, self.reason)
+    }
+}
+
+/// Pictures and the names that they go by.
+#[derive(Debug, Default)]
 pub struct Listing {
-    /// Each file.
-    pub paths: Vec<PathBuf>,
+    /// Each picture.
+    pub pictures: Vec<Picture>,
     /// Each file's path inside the folder, with `/` between its parts on every system.
     pub names: Vec<String>,
     /// The class of each file, after [`with_classes`](Self::with_classes).
@@ -31,7 +52,7 @@ impl Listing {
     /// The pictures under a folder at any depth, in order of name; or, given a file, that file.
     pub fn of(path: &Path, exec: &Exec) -> Result<Self> {
         if !path.metadata().map_err(Error::io(path))?.is_dir() {
-            return Ok(Self::of_files(vec![path.into()]));
+            return Ok(Self::of_pictures(vec![Picture::File(path.into())], 0));
         }
         let mut listing = Self::default();
         let walk = WalkDir::new(path).min_depth(1).follow_links(true).sort_by_file_name();
@@ -41,7 +62,7 @@ impl Listing {
             match entry {
                 Ok(entry) if entry.file_type().is_file() && is_picture(entry.path()) => {
                     listing.names.push(name(entry.path().strip_prefix(path).unwrap_or(entry.path())));
-                    listing.paths.push(entry.into_path());
+                    listing.pictures.push(Picture::File(entry.into_path()));
                 }
                 Ok(_) => {}
                 Err(error) => {
@@ -50,30 +71,43 @@ impl Listing {
                 }
             }
         }
-        let is_bare = listing.paths.is_empty() && listing.skipped.is_empty();
+        let is_bare = listing.pictures.is_empty() && listing.skipped.is_empty();
         ensure!(!is_bare, "{} holds no JPEG, PNG, WebP, GIF, BMP or TIFF picture", path.display());
-        if listing.paths.is_empty() {
+        if listing.pictures.is_empty() {
             return Err(nothing_readable(&listing.skipped));
         }
         Ok(listing)
     }
 
-    /// Files that go by their paths.
-    pub fn of_files(paths: Vec<PathBuf>) -> Self {
-        Self { names: paths.iter().map(|path| path.display().to_string()).collect(), paths, ..Self::default() }
+    /// Files go by their paths, and other pictures by their positions, counted from `first`.
+    pub fn of_pictures(pictures: Vec<Picture>, first: usize) -> Self {
+        let name = |(position, picture): (usize, &Picture)| match picture {
+            Picture::File(path) => path.display().to_string(),
+            _ => format!("picture {position}"),
+        };
+        Self { names: (first..).zip(&pictures).map(name).collect(), pictures, ..Self::default() }
+    }
+
+    /// Why the picture at `position` gave no vector.
+    pub(crate) fn skip(&self, position: usize, reason: impl ToString) -> Skipped {
+        match &self.pictures[position] {
+            Picture::File(path) => Skipped::new(path, reason),
+            _ => Skipped { path: self.names[position].clone(), reason: reason.to_string() },
+        }
     }
 
     /// Gives each picture the sub-folder that holds it as its class, and skips those in none.
     pub fn with_classes(self) -> Result<Self> {
         let (mut classes, mut sorted) = (Vec::new(), Self { skipped: self.skipped, ..Self::default() });
-        for (path, name) in self.paths.into_iter().zip(self.names) {
+        for (picture, name) in self.pictures.into_iter().zip(self.names) {
+            let Picture::File(path) = picture else { continue };
             // A file that was named by its path is in no sub-folder.
             let Some((class, _)) = name.rsplit_once('/').filter(|_| path != Path::new(&name)) else {
                 sorted.skipped.push(Skipped::new(&path, "it is in no class's sub-folder"));
                 continue;
             };
             classes.push(class.to_owned());
-            sorted.paths.push(path);
+            sorted.pictures.push(Picture::File(path));
             sorted.names.push(name);
         }
         ensure!(!classes.is_empty(), "the pictures have no classes: give a folder with a sub-folder for each class");
