@@ -1,11 +1,15 @@
 """Builds each approximate peer and sweeps its settings. Both are slow, so both are cached beside the data.
 
-`python -m benchmarks.approximate_sweep [set] [peer]` fills the cache. Build times are those of that run.
+`python -m benchmarks.approximate_sweep [set ...]` fills the cache. Costs are recorded in processor time, which depends
+little on the threads and on what else is running.
 """
 
+import argparse
 import functools
+import itertools
 import json
-import sys
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,13 +17,36 @@ import numpy as np
 
 from benchmarks import data
 from benchmarks.approximate_peers import PEERS, Peer
-from benchmarks.timing import THREADS, in_new_process, memory, timed
+from benchmarks.timing import THREADS, in_new_process, memory, processor_timed
 
 QUERIES = 10_000
 SWEPT_QUERIES = 1000
-COSINE_SETS = ("minilm", "words")
-CONDITIONS = [(10, 0.95), (10, 0.99), (100, 0.95)]
+COSINE_SETS = ("minilm", "words", "tokens")
 FOLDER = data.CACHE / "approximate"
+
+
+class Condition(NamedTuple):
+    k: int
+    recall: float
+
+    @classmethod
+    def parse(cls, text: str) -> "Condition":
+        k, recall = text.split(":")
+        return cls(int(k), float(recall))
+
+    def __str__(self) -> str:
+        return f"recall@{self.k} {self.recall}"
+
+
+CONDITIONS = [Condition(10, 0.95), Condition(10, 0.99), Condition(100, 0.95)]
+
+
+class Setting(NamedTuple):
+    """The cheapest search of one variant that meets a condition, with its processor seconds for a query."""
+
+    effort: int
+    variant: int
+    seconds: float
 
 
 class Work(NamedTuple):
@@ -78,28 +105,51 @@ def least_effort(peer: Peer, task: Work, k: int, recall: float, variant: int) ->
 def build(name: str, kind: type[Peer]) -> None:
     task, (index, record) = work(name), paths(name, kind)
     peer = kind(task.rows, task.cosine)
-    built = memory(lambda: timed(peer.build).seconds)
+    built = memory(lambda: processor_timed(peer.build).seconds)
     peer.save(index)
     record.write_text(json.dumps({"build": built.result, "memory": built.kept}))
 
 
-def prepared(name: str, kind: type[Peer]) -> tuple[Peer, dict[str, Any]]:
-    """The peer, with its build time, its memory, and its (effort, variant) pairs under "k recall"."""
-    task, (index, record) = work(name), paths(name, kind)
-    if not record.exists():
+def facts(name: str, kind: type[Peer]) -> dict[str, Any]:
+    """What is cached: the build's processor seconds, the memory, and the settings under each condition's label."""
+    record = paths(name, kind)[1]
+    return json.loads(record.read_text()) if record.exists() else {}
+
+
+def loaded(name: str, kind: type[Peer]) -> Peer:
+    peer = kind(work(name).rows, work(name).cosine)
+    peer.load(paths(name, kind)[0])
+    return peer
+
+
+def settings(peer: Peer, task: Work, condition: Condition) -> Iterator[Setting]:
+    for variant in peer.variants:
+        if effort := least_effort(peer, task, *condition, variant):
+            search = partial(peer.searcher(condition.k, effort, variant, 1), task.queries[-SWEPT_QUERIES:])
+            yield Setting(effort, variant, min(processor_timed(search).seconds for _ in range(2)) / SWEPT_QUERIES)
+
+
+def fill(name: str, kind: type[Peer], conditions: list[Condition]) -> None:
+    if not facts(name, kind):
         in_new_process(build, name, kind)
-    peer, facts = kind(task.rows, task.cosine), json.loads(record.read_text())
-    peer.load(index)
-    for k, recall in CONDITIONS:
-        if f"{k} {recall}" not in facts:
-            efforts = ((least_effort(peer, task, k, recall, variant), variant) for variant in kind.variants)
-            facts[f"{k} {recall}"] = [pair for pair in efforts if pair[0] is not None]
-            record.write_text(json.dumps(facts))
-    return peer, facts
+    known = facts(name, kind)
+    if missing := [condition for condition in conditions if str(condition) not in known]:
+        peer = loaded(name, kind)
+        known |= {str(condition): list(settings(peer, work(name), condition)) for condition in missing}
+        paths(name, kind)[1].write_text(json.dumps(known))
+
+
+def choices(description: str | None) -> argparse.ArgumentParser:
+    """The options that choose sets, peers and conditions."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sets", nargs="*", default=list(data.VECTOR_SETS), help=", ".join(data.VECTOR_SETS))
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--conditions", nargs="+", type=Condition.parse, default=CONDITIONS, metavar="K:RECALL")
+    return parser
 
 
 if __name__ == "__main__":
-    words = set(sys.argv[1:])
-    for name in [name for name in data.VECTOR_SETS if name in words] or data.VECTOR_SETS:
-        for kind in [kind for kind in PEERS if kind.__name__ in words] or PEERS:
-            print(name, kind.name, prepared(name, kind)[1], flush=True)
+    chosen = choices(__doc__).parse_args()
+    for name, label in itertools.product(chosen.sets, chosen.peers):
+        fill(name, PEERS[label], chosen.conditions)
+        print(name, label, facts(name, PEERS[label]), flush=True)

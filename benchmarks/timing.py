@@ -36,6 +36,13 @@ def timed(work: Callable[[], Any]) -> Timed:
     return Timed(time.perf_counter() - start, result)
 
 
+def processor_timed(work: Callable[[], Any]) -> Timed:
+    """The processor time of all threads together."""
+    start = time.process_time()
+    result = work()
+    return Timed(time.process_time() - start, result)
+
+
 def race(entrants: Mapping[str, Callable[[], Any]], rounds: int = 5, budget: float = 1.0) -> dict[str, Timed]:
     """Each entrant's best time. They run in turn, and each stops early once it has taken `budget` seconds."""
     best: dict[str, Timed] = {}
