@@ -18,7 +18,7 @@ pub fn extremes(isa: Isa, scores: &[i32]) -> (i32, i32) {
 }
 
 /// How many scores are at most `limit`.
-pub fn count_at_most(isa: Isa, scores: &[i32], limit: i32) -> usize {
+fn count_at_most(isa: Isa, scores: &[i32], limit: i32) -> usize {
     let mut count = 0;
     for_each_mask(isa, scores, limit, |_, mask| count += mask.count_ones() as usize);
     count
@@ -58,12 +58,7 @@ fn for_each_mask(isa: Isa, scores: &[i32], limit: i32, mut each: impl FnMut(usiz
 /// Bisects `low..=high` for a limit that `judge`, given the limit and how many scores it admits, finds neither too low
 /// nor too high. If there is none, returns the least that is not too low.
 #[inline]
-pub fn bisect(
-    isa: Isa,
-    scores: &[i32],
-    (mut low, mut high): (i32, i32),
-    judge: impl Fn(i32, usize) -> Ordering,
-) -> i32 {
+fn bisect(isa: Isa, scores: &[i32], (mut low, mut high): (i32, i32), judge: impl Fn(i32, usize) -> Ordering) -> i32 {
     while low < high {
         let middle = ((i64::from(low) + i64::from(high)) >> 1) as i32;
         match judge(middle, count_at_most(isa, scores, middle)) {

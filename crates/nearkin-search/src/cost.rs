@@ -1,4 +1,5 @@
 //! Rough counts of processor cycles, for the planner. They are counted and never timed, so a plan is repeatable.
+//! Their coefficients are in `tuning::cost`.
 
 use nearkin_kernels::Isa;
 use nearkin_kernels::exact::Form;
@@ -6,11 +7,8 @@ use nearkin_kernels::tile::{self, Score};
 
 use crate::metric::Space;
 use crate::request::Request;
-
-/// Less work than this does not repay starting a thread.
-pub(crate) const CYCLES_FOR_A_THREAD: f64 = 400_000.0;
-/// The same, for streaming packed words from memory.
-pub(crate) const WORDS_FOR_A_THREAD: usize = 1 << 20;
+use crate::tuning::cost::*;
+use crate::tuning::projection;
 
 /// How many threads this much work repays.
 pub(crate) fn threads_for(cycles: f64, exec: &crate::Exec) -> usize {
@@ -24,23 +22,23 @@ pub(crate) fn block_size(queries: usize, most: usize, cycles_each: f64, exec: &c
 }
 
 /// Measuring one point that is next in memory.
-fn sequential_measurement(space: &Space) -> f64 {
+pub(crate) fn sequential_measurement(space: &Space) -> f64 {
     let per_column = match space.form() {
-        Some(Form::Minkowski(p)) if p != 3.0 => 40.0,
-        None => 4.0,
-        _ => 0.4,
+        Some(Form::Minkowski(p)) if p != 3.0 => POWER_COLUMN,
+        None => SCALAR_COLUMN,
+        _ => VECTOR_COLUMN,
     };
-    16.0 + per_column * space.dimensions() as f64
+    MEASUREMENT + per_column * space.dimensions() as f64
 }
 
 /// Measuring one point anywhere in memory.
 pub(crate) fn measurement(space: &Space) -> f64 {
-    sequential_measurement(space) + 50.0 + space.point_bytes() as f64 / 5.0
+    sequential_measurement(space) + FETCH + FETCHED_BYTE * space.point_bytes() as f64
 }
 
 /// Measuring one point of a shortlist, and listing and dropping several others on the way.
 pub(crate) fn candidate(space: &Space) -> f64 {
-    measurement(space) + 150.0
+    measurement(space) + CANDIDATE
 }
 
 /// One query that measures every allowed point.
@@ -51,18 +49,24 @@ pub(crate) fn exhaustive(request: Request) -> f64 {
 /// One query that scores `points` points at this cost each.
 pub(crate) fn scan(request: Request, points: usize, per_point: f64) -> f64 {
     let share_allowed = request.count() as f64 / points as f64;
-    let wanted = 1.5 * request.k() as f64 + 12.0;
-    points as f64 * per_point + wanted * (measurement(request.space) + 100.0 / share_allowed.min(1.0))
+    let wanted = SHORTLIST_PER_NEIGHBOR * request.k() as f64 + SHORTLIST_BASE;
+    points as f64 * per_point + wanted * (measurement(request.space) + LISTING / share_allowed.min(1.0))
 }
 
 /// Scoring one point of this many words in the tile.
 pub(crate) fn tile_cycles(isa: Isa, score: Score, words: usize) -> f64 {
     let operations = match score {
-        Score::ByteProducts => tile::query_step(isa).pow(2).min(3),
-        Score::Squares | Score::Products | Score::Gaps | Score::LargestGap | Score::ByteOverlap => 2,
-        _ => 4,
+        Score::ByteProducts => {
+            if tile::query_step(isa) == 1 {
+                BYTE_DOT_WORD
+            } else {
+                WIDENED_BYTE_DOT_WORD
+            }
+        }
+        Score::Squares | Score::Products | Score::Gaps | Score::LargestGap | Score::ByteOverlap => SIMPLE_WORD,
+        _ => COMPOUND_WORD,
     };
-    (words as f64 * f64::from(operations) + 1.5) / (2 * isa.lanes()) as f64
+    (words as f64 * operations + TILE_ROW) / (2 * isa.lanes()) as f64
 }
 
 /// Scoring one point in bytes.
@@ -78,7 +82,26 @@ pub(crate) fn float_point(space: &Space, isa: Isa) -> f64 {
 /// Shuffling and packing `points` points.
 pub(crate) fn packing(space: &Space, points: usize) -> f64 {
     let columns = space.dimensions() as f64;
-    points as f64 * (100.0 + columns) + 5000.0 * columns
+    points as f64 * (PACKED_POINT + PACKED_VALUE * columns) + QUANTIZED_COLUMN * columns
+}
+
+/// Finding the principal components, and packing every point by them.
+pub(crate) fn projection(space: &Space) -> f64 {
+    let (points, columns) = (space.len() as f64, space.dimensions() as f64);
+    let kept = (columns / 2.0).min(projection::MOST_COMPONENTS as f64);
+    EIGEN_CUBE * columns.powi(3)
+        + projection::SAMPLE as f64 * columns * (SAMPLED_VALUE + COVARIANCE_PRODUCT * columns)
+        + points * columns * (PROJECTED_VALUE + PROJECTION_PRODUCT * kept)
+}
+
+/// Building a k-d tree that holds this many columns.
+pub(crate) fn tree_build(points: usize, columns: usize) -> f64 {
+    points as f64 * (TREE_POINT + TREE_VALUE * columns as f64)
+}
+
+/// One query that opens this many nodes and leaves, each of whose columns fills so many registers.
+pub(crate) fn tree_walk(opened: usize, registers: f64, columns: usize) -> f64 {
+    TREE_QUERY + opened as f64 * (OPENING + registers * (OPENED_REGISTER + OPENED_VALUES * columns as f64))
 }
 
 /// Estimating the distance to one of so many coded records. Past the size of the cache, a scan waits for memory.

@@ -1,10 +1,25 @@
 //! Rows laid out for the tile.
 
-use super::BLOCK_ROWS;
 use crate::memory::zeroed;
+
+/// The rows of one block.
+pub const BLOCK_ROWS: usize = 64;
 
 /// Words of a cache line. A vector load that straddles two lines costs two.
 const LINE: usize = 16;
+
+/// Consecutive rows in blocks.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    /// The blocks. Lanes past `count` are ignored.
+    pub blocks: &'a [u32],
+    /// The words of a row or a query.
+    pub words: usize,
+    /// The position that the first row is reported with.
+    pub first: u32,
+    /// The number of rows.
+    pub count: usize,
+}
 
 /// The words of one block whose rows have `words` words each: first every row's bias, then every row's first word, and
 /// so on.
@@ -38,15 +53,6 @@ impl Aligned {
             (self.words, self.start) = (words, start);
         }
         self.len = len;
-    }
-}
-
-impl From<&[u8]> for Aligned {
-    fn from(bytes: &[u8]) -> Self {
-        let mut words = Self::default();
-        words.resize(bytes.len() / 4);
-        bytemuck::cast_slice_mut(&mut words).copy_from_slice(bytes);
-        words
     }
 }
 

@@ -37,7 +37,7 @@ pub const POWER_EXCESS: f64 = 1.063;
 /// # Safety
 ///
 /// The methods need `V`'s instruction set.
-pub(super) trait Step: Copy {
+pub(super) trait Accumulator: Copy {
     #[inline(always)]
     unsafe fn start<V: Vector>(self, bias: V) -> V {
         bias
@@ -66,7 +66,7 @@ macro_rules! steps {
         #[derive(Clone, Copy)]
         pub(super) struct $name;
 
-        impl Step for $name {
+        impl Accumulator for $name {
             #[inline(always)]
             unsafe fn add<V: Vector>(self, $total: V, $row: V, $query: V) -> V {
                 // SAFETY: the caller vouches for the instruction set.
@@ -101,7 +101,7 @@ steps! {
 #[derive(Clone, Copy)]
 pub(super) struct ByteProducts;
 
-impl Step for ByteProducts {
+impl Accumulator for ByteProducts {
     #[inline(always)]
     unsafe fn start<V: Vector>(self, bias: V) -> V {
         // SAFETY: the caller vouches for the instruction set.
@@ -124,7 +124,7 @@ impl Step for ByteProducts {
 #[derive(Clone, Copy)]
 pub(super) struct Powers(pub f32);
 
-impl Step for Powers {
+impl Accumulator for Powers {
     /// A float's bits are a piecewise linear logarithm that never exceeds the true one, so scaling them takes a power.
     #[inline(always)]
     unsafe fn add<V: Vector>(self, total: V, row: V, query: V) -> V {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::line::{LINE, Line};
 use super::order::{self, BLURRED_BITS, Pairs};
-use super::{Group, LEAF, Tree};
+use super::{Group, LEAF, TreeView};
 use crate::Isa;
 use crate::vector::{Vector, with_vector};
 
@@ -13,7 +13,7 @@ pub(super) const UNLIMITED: i32 = f32::INFINITY.to_bits() as i32;
 /// What a key may have lost to underflow, and more.
 const SMALLEST_KEY: f32 = 1e-30;
 
-impl Tree<'_> {
+impl TreeView<'_> {
     /// The largest key that a point within `distance` may have.
     #[inline(always)]
     pub(super) fn limit_within(&self, distance: f32, slack: f32) -> i32 {
@@ -31,14 +31,14 @@ impl Tree<'_> {
 
 /// Lists of keys and points, one after another.
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct KeyLists {
     keys: Vec<i32>,
     points: Vec<u32>,
     spare_keys: Vec<i32>,
     spare_points: Vec<u32>,
 }
 
-impl Found {
+impl KeyLists {
     pub fn points(&self, list: Range<usize>) -> &[u32] {
         &self.points[list]
     }
@@ -91,7 +91,7 @@ impl Found {
     }
 
     /// Sorts the closed lists, and cuts each after the points that may be among its k nearest.
-    pub fn finish(&mut self, isa: Isa, tree: &Tree, group: &Group, lists: &mut [Range<usize>]) {
+    pub fn finish(&mut self, isa: Isa, tree: &TreeView, group: &Group, lists: &mut [Range<usize>]) {
         with_vector!(isa, |V| {
             if let Some(k) = group.k {
                 let mut limits = [0; LINE];

@@ -5,118 +5,16 @@
 //! and the leaves follow the last full level. Distances are summed in f32, and so they only shortlist.
 
 mod found;
+mod group;
+mod layout;
 mod line;
+mod norm;
 mod order;
 mod walk;
 
+pub use group::{Group, Query};
+pub use layout::{LEAF, MOST_COLUMNS, TreeShape, TreeView};
 pub use line::LINE;
-use line::Line;
+pub use norm::Norm;
 pub use order::{Pairs, split};
-pub use walk::{Group, Query, Walker};
-
-use crate::vector::Vector;
-
-/// The points of a leaf.
-pub const LEAF: usize = 2 * LINE;
-
-/// The most coordinates that a point can have.
-pub const MOST_COLUMNS: usize = 31;
-
-/// Where the nodes and leaves of a tree lie.
-#[derive(Clone, Copy, Debug)]
-pub struct TreeShape {
-    /// The number of points. Only the last leaf may be short of some.
-    pub points: usize,
-    /// The number of coordinates of a point.
-    pub columns: usize,
-    /// The number of leaves.
-    pub leaves: usize,
-    /// The number of levels of nodes.
-    pub height: usize,
-    /// The number of the first node whose children are leaves.
-    pub first_parent: usize,
-}
-
-impl TreeShape {
-    /// The shape for at least one point.
-    pub fn new(points: usize, columns: usize) -> Self {
-        let leaves = points.div_ceil(LEAF);
-        let height = leaves.next_power_of_two().ilog2().div_ceil(LINE.ilog2()).max(1);
-        Self { points, columns, leaves, height: height as usize, first_parent: LINE.pow(height - 1) / (LINE - 1) }
-    }
-
-    /// The number of nodes.
-    pub fn nodes(&self) -> usize {
-        self.first_parent + self.leaves.div_ceil(LINE)
-    }
-
-    /// The values of one leaf, or of one node.
-    pub fn block(&self) -> usize {
-        LEAF * self.columns
-    }
-}
-
-/// A borrowed tree.
-#[derive(Clone, Copy)]
-pub struct Tree<'a> {
-    /// Its size.
-    pub shape: TreeShape,
-    /// How gaps add up to a distance.
-    pub norm: Norm,
-    /// Whether the words of the nodes and leaves hold f64, because f32 would blur neighbours together.
-    pub has_f64: bool,
-    /// For each node and column, its children's lowest values and then their highest. An absent child has ∞ and −∞.
-    pub nodes: &'a [u32],
-    /// For each leaf and column, its points' values.
-    pub leaves: &'a [u32],
-    /// For each leaf, the numbers of its points.
-    pub points: &'a [u32],
-    /// What a gap between f64 coordinates is multiplied by, to bring it into the range of f32.
-    pub scale: f64,
-    /// Distances beyond this may be wrong, so they rule nothing out.
-    pub ceiling: f32,
-}
-
-/// What is summed over the gaps between two points to make their *key*.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Norm {
-    /// The gaps.
-    Sum,
-    /// Their squares.
-    Squares,
-    /// Their cubes.
-    Cubes,
-    /// Nothing: the key is the largest gap.
-    Largest,
-}
-
-impl Norm {
-    #[inline(always)]
-    fn add<V: Vector>(self, key: Line<V>, gaps: Line<V>) -> Line<V> {
-        let sizes = gaps.and(Line::splat(i32::MAX));
-        match self {
-            Self::Sum => key.add_f32(sizes),
-            Self::Squares => key.add_product_f32(gaps, gaps),
-            Self::Cubes => key.add_product_f32(Line::splat(0).add_product_f32(gaps, gaps), sizes),
-            Self::Largest => key.max_i32(sizes),
-        }
-    }
-
-    #[inline(always)]
-    fn key(self, distance: f32) -> f32 {
-        match self {
-            Self::Squares => distance * distance,
-            Self::Cubes => distance * distance * distance,
-            Self::Sum | Self::Largest => distance,
-        }
-    }
-
-    #[inline(always)]
-    fn distance(self, key: f32) -> f32 {
-        match self {
-            Self::Squares => key.sqrt(),
-            Self::Cubes => key.cbrt(),
-            Self::Sum | Self::Largest => key,
-        }
-    }
-}
+pub use walk::Walker;

@@ -9,10 +9,10 @@ use std::ops::Range;
 
 use bytemuck::cast_slice;
 
-use super::found::{Found, UNLIMITED};
+use super::found::{KeyLists, UNLIMITED};
 use super::line::{LINE, Line, first_lanes};
 use super::order::{self, Pairs};
-use super::{LEAF, MOST_COLUMNS, Norm, Tree};
+use super::{Group, LEAF, MOST_COLUMNS, Norm, Query, TreeView};
 use crate::vector::{Vector, with_vector};
 use crate::{Element, Isa};
 
@@ -23,36 +23,10 @@ const STACK: usize = 9 * LINE;
 /// No further query is begun once the shortlists hold this many points.
 const MOST_LISTED: usize = 1 << 12;
 
-/// One query of a group. Its distances are in the units of the tree's f32 gaps.
-#[derive(Clone, Copy, Default)]
-pub struct Query {
-    /// A leaf near it.
-    pub home: u32,
-    /// The points that may be within this distance are wanted, unless the group has a k.
-    pub radius: f32,
-    /// The most that rounding the coordinates has changed any distance by, beyond a share of 2⁻²³ of it.
-    pub slack: f32,
-}
-
-/// Some queries, best near each other.
-#[derive(Clone, Copy)]
-pub struct Group<'a> {
-    /// At most [`LINE`] of them.
-    pub queries: &'a [Query],
-    /// Finite, and query after query.
-    pub coordinates: &'a [f64],
-    /// If present, the points that may be among this many nearest, or tied with them, are wanted.
-    pub k: Option<usize>,
-    /// A bit for each point that may be found.
-    pub allowed: Option<&'a [u64]>,
-    /// Whether each list should be about in order of distance. It must be, if there is a `k`.
-    pub in_order: bool,
-}
-
 /// The working memory of one thread's walks.
 #[derive(Default)]
 pub struct Walker {
-    found: Found,
+    found: KeyLists,
     shortlists: Vec<Range<usize>>,
     /// How many nodes and leaves all walks so far have opened.
     pub opened: usize,
@@ -64,14 +38,14 @@ impl Walker {
     pub fn shortlist(
         &mut self,
         isa: Isa,
-        tree: &Tree,
+        tree: &TreeView,
         group: &Group,
     ) -> impl ExactSizeIterator<Item = &[u32]> + Clone + use<'_> {
         self.walk(isa, tree, group);
         self.shortlists.iter().map(|span| self.found.points(span.clone()))
     }
 
-    fn walk(&mut self, isa: Isa, tree: &Tree, group: &Group) {
+    fn walk(&mut self, isa: Isa, tree: &TreeView, group: &Group) {
         macro_rules! walk {
             ($type:ty, $norm:expr, $columns:expr) => {
                 with_vector!(isa, |V| Walk::<V, $type>::new(isa, &mut self.found, tree, group, $norm, $columns)
@@ -92,9 +66,9 @@ impl Walker {
 
 struct Walk<'a, V, T> {
     isa: Isa,
-    found: &'a mut Found,
+    found: &'a mut KeyLists,
     /// A copy, in which the optimiser can see the constant norm and columns.
-    tree: Tree<'a>,
+    tree: TreeView<'a>,
     group: Group<'a>,
     nodes: &'a [T],
     leaves: &'a [T],
@@ -105,7 +79,7 @@ struct Walk<'a, V, T> {
 }
 
 /// What a walk has yet to look at.
-struct Agenda<'a> {
+struct Frontier<'a> {
     /// Nodes, each under its number less one.
     stack: Pairs<'a>,
     stacked: usize,
@@ -116,8 +90,15 @@ struct Agenda<'a> {
 
 impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
     #[inline(always)]
-    fn new(isa: Isa, found: &'a mut Found, tree: &Tree<'a>, group: &Group<'a>, norm: Norm, columns: usize) -> Self {
-        let mut tree = Tree { norm, ..*tree };
+    fn new(
+        isa: Isa,
+        found: &'a mut KeyLists,
+        tree: &TreeView<'a>,
+        group: &Group<'a>,
+        norm: Norm,
+        columns: usize,
+    ) -> Self {
+        let mut tree = TreeView { norm, ..*tree };
         tree.shape.columns = columns;
         let (nodes, leaves) = (cast_slice(tree.nodes), cast_slice(tree.leaves));
         let first_sifted = if group.allowed.is_some() { 0 } else { tree.shape.leaves - 1 };
@@ -136,7 +117,7 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
                 None => self.tree.limit_within(queries[at].radius, queries[at].slack),
             };
         }
-        let mut agenda = Agenda {
+        let mut frontier = Frontier {
             stack: Pairs { keys: &mut [0; STACK], items: &mut [0; STACK] },
             stacked: 0,
             queue: Pairs { keys: &mut [0; RUN + 2 * LINE], items: &mut [0; RUN + 2 * LINE] },
@@ -144,7 +125,7 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
         };
         let mut start = 0;
         for at in 0..queries.len() {
-            let end = self.collect(self.place(at, &mut buffer), queries[at], limits[at], &mut agenda, start);
+            let end = self.collect(self.place(at, &mut buffer), queries[at], limits[at], &mut frontier, start);
             shortlists.push(start..end);
             start = self.found.close::<V>(end);
             if start > MOST_LISTED {
@@ -179,34 +160,34 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
 
     /// Lists the points within `limit` from `start`, and gives their end. The limit falls as more points are found.
     #[inline(always)]
-    fn collect(&mut self, place: &[T], query: Query, mut limit: i32, agenda: &mut Agenda, start: usize) -> usize {
+    fn collect(&mut self, place: &[T], query: Query, mut limit: i32, frontier: &mut Frontier, start: usize) -> usize {
         let (shape, home, mut first_of_level) = (self.tree.shape, query.home as usize, 0);
         for level in (1..shape.height).rev() {
             let child = home >> (level * LINE.ilog2() as usize);
-            self.open_upper(place, first_of_level + child / LINE, limit, !(1 << (child % LINE)), agenda);
+            self.open_upper(place, first_of_level + child / LINE, limit, !(1 << (child % LINE)), frontier);
             first_of_level = first_of_level * LINE + 1;
         }
-        self.open_parent(place, home / LINE, limit, agenda);
+        self.open_parent(place, home / LINE, limit, frontier);
 
         let mut end = start;
         let mut crowded = self.group.k.map_or(usize::MAX, |k| start + 2 * k + 2 * LINE);
         loop {
-            while agenda.stacked > 0 && agenda.queued < RUN {
-                agenda.stacked -= 1;
-                let node = agenda.stack.items[agenda.stacked] as usize + 1;
-                if agenda.stack.keys[agenda.stacked] <= limit && node < shape.nodes() {
+            while frontier.stacked > 0 && frontier.queued < RUN {
+                frontier.stacked -= 1;
+                let node = frontier.stack.items[frontier.stacked] as usize + 1;
+                if frontier.stack.keys[frontier.stacked] <= limit && node < shape.nodes() {
                     match node.checked_sub(shape.first_parent) {
-                        Some(parent) => self.open_parent(place, parent, limit, agenda),
-                        None => self.open_upper(place, node, limit, !0, agenda),
+                        Some(parent) => self.open_parent(place, parent, limit, frontier),
+                        None => self.open_upper(place, node, limit, !0, frontier),
                     }
                 }
             }
-            self.found.make_room(end + agenda.queued * LEAF);
-            for at in 0..std::mem::take(&mut agenda.queued) {
-                if agenda.queue.keys[at] > limit {
+            self.found.make_room(end + frontier.queued * LEAF);
+            for at in 0..std::mem::take(&mut frontier.queued) {
+                if frontier.queue.keys[at] > limit {
                     continue;
                 }
-                end = self.scan(place, agenda.queue.items[at] as usize, limit, end);
+                end = self.scan(place, frontier.queue.items[at] as usize, limit, end);
                 if end > crowded
                     && let Some(k) = self.group.k
                 {
@@ -217,7 +198,7 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
                     crowded = end + (end - start).max(LINE);
                 }
             }
-            if agenda.stacked == 0 {
+            if frontier.stacked == 0 {
                 return end;
             }
         }
@@ -225,21 +206,21 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
 
     /// Stacks the children among `lanes` that lie within the limit.
     #[inline(always)]
-    fn open_upper(&mut self, place: &[T], node: usize, limit: i32, lanes: u32, agenda: &mut Agenda) {
-        let (keys, start) = (self.box_keys(place, node), agenda.stacked);
+    fn open_upper(&mut self, place: &[T], node: usize, limit: i32, lanes: u32, frontier: &mut Frontier) {
+        let (keys, start) = (self.box_keys(place, node), frontier.stacked);
         let mask = keys.at_most(Line::splat(limit)) & lanes;
-        agenda.stacked = agenda.stack.push(start, keys, Line::counting_from(node * LINE), mask);
-        if agenda.stacked - start > 3 {
-            order::sort_line_descending(self.isa, agenda.stack.from(start), agenda.stacked - start);
+        frontier.stacked = frontier.stack.push(start, keys, Line::counting_from(node * LINE), mask);
+        if frontier.stacked - start > 3 {
+            order::sort_line_descending(self.isa, frontier.stack.from(start), frontier.stacked - start);
         }
     }
 
     /// Queues the leaves of this parent that lie within the limit.
     #[inline(always)]
-    fn open_parent(&mut self, place: &[T], parent: usize, limit: i32, agenda: &mut Agenda) {
+    fn open_parent(&mut self, place: &[T], parent: usize, limit: i32, frontier: &mut Frontier) {
         let (keys, first) = (self.box_keys(place, self.tree.shape.first_parent + parent), parent * LINE);
         let mask = keys.at_most(Line::splat(limit)) & first_lanes(self.tree.shape.leaves - first);
-        agenda.queued = agenda.queue.push(agenda.queued, keys, Line::counting_from(first), mask);
+        frontier.queued = frontier.queue.push(frontier.queued, keys, Line::counting_from(first), mask);
     }
 
     /// The least key that a point of each child can have.

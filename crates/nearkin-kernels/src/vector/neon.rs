@@ -4,7 +4,7 @@ use std::arch::aarch64::*;
 
 use bytemuck::cast;
 
-use super::{SET_LANES, Vector, lane_ops};
+use super::operations::{SET_LANES, Vector, lane_ops};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Arm<const HAS_DOT: bool>(int32x4_t);

@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use bytemuck::cast;
 
-use super::{SET_LANES, Vector, lane_ops};
+use super::operations::{SET_LANES, Vector, lane_ops};
 
 type Words = [u32; 4];
 

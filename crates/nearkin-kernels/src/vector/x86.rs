@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{SET_LANES, Vector, lane_ops};
+use super::operations::{SET_LANES, Vector, lane_ops};
 
 /// The number of set bits in each value of half a byte.
 const NIBBLE_BITS: [u8; 16] = [0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4];

@@ -6,21 +6,25 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use nearkin_kernels::{Isa, Shared};
 use once_cell::race::OnceBox;
 
-use super::{Codes, Encoder, FloatEncoder, Scan};
+use super::codes::Codes;
+use super::encoder::Encoder;
+use super::exhaustive;
+use super::floats::FloatEncoder;
+use super::scan::FlatScan;
 use crate::collect::{Collector, Hit};
 use crate::cost;
-use crate::flat::exhaustive;
 use crate::request::Request;
+use crate::tuning::flat::{self as tuning, FLOAT_QUERIES};
 use crate::{Exec, Result};
 
 /// Packed points, with a memory of whether they have been failing.
-pub(crate) struct Level {
+pub(crate) struct Stage {
     pub codes: Codes,
-    /// After a block on which most queries gave up, this many blocks go straight to the next level.
+    /// After a block on which most queries gave up, this many blocks go straight to the next stage.
     resting: AtomicU32,
 }
 
-impl Level {
+impl Stage {
     pub fn new(codes: Codes) -> Arc<Self> {
         Arc::new(Self { codes, resting: AtomicU32::new(0) })
     }
@@ -33,26 +37,31 @@ impl Level {
 /// The scans of one search.
 #[derive(Clone, Default)]
 pub(crate) struct Cascade {
-    /// The point at each position of every level. Empty if the search is exhaustive.
+    /// The point at each position of every stage. Empty if the search is exhaustive.
     pub order: Shared<u32>,
     /// How many of the space's last points the order does not cover yet. They are all measured.
     pub unpacked: usize,
-    pub levels: Vec<Arc<Level>>,
+    pub stages: Vec<Arc<Stage>>,
     /// Made when a query first needs it.
     pub floats: Arc<OnceBox<Option<FloatEncoder>>>,
 }
 
 impl Cascade {
-    /// Packing points on the way pays from this many queries.
-    const FLOAT_QUERIES: usize = 6;
-
     /// About how many cycles one query of a batch takes.
     pub fn cycles(&self, request: Request, isa: Isa) -> f64 {
-        match self.levels.iter().find(|level| !level.is_resting()) {
+        match self.stages.iter().find(|stage| !stage.is_resting()) {
             _ if self.order.is_empty() => cost::exhaustive(request),
-            Some(level) => cost::scan(request, self.order.len(), level.codes.encoder().cycles(isa)),
+            Some(stage) => cost::scan(request, self.order.len(), stage.codes.encoder().cycles(isa)),
             None => cost::scan(request, self.order.len(), cost::float_point(request.space, isa)),
         }
+    }
+
+    /// How many of a batch's queries one thread takes at a time.
+    pub fn block_size(&self, request: Request, queries: usize, exec: &Exec) -> usize {
+        let dimensions = request.space.dimensions();
+        let most = tuning::most_block_queries(request.k(), dimensions, !self.stages.is_empty());
+        let shares_points = tuning::shares_points(queries, self.order.len() * dimensions);
+        cost::block_size(queries, most, if shares_points { 0.0 } else { self.cycles(request, exec.isa()) }, exec)
     }
 
     /// Answers each of the reduced `queries`.
@@ -64,29 +73,35 @@ impl Cascade {
         visit: &mut dyn FnMut(usize, &[Hit]),
     ) -> Result<()> {
         let (space, isa) = (request.space, exec.isa());
-        let mut open = Open { positions: (0..queries.len() / space.dimensions()).collect(), queries: queries.into() };
-        for (index, level) in self.levels.iter().enumerate() {
+        let mut open =
+            Unanswered { positions: (0..queries.len() / space.dimensions()).collect(), queries: queries.into() };
+        for (index, stage) in self.stages.iter().enumerate() {
             let asked = open.positions.len();
-            if asked == 0 || level.resting.fetch_update(Relaxed, Relaxed, |blocks| blocks.checked_sub(1)).is_ok() {
+            if asked == 0 || stage.resting.fetch_update(Relaxed, Relaxed, |blocks| blocks.checked_sub(1)).is_ok() {
                 continue;
             }
-            // Measuring in vain may cost as much as the next level would.
-            let next = match self.levels.get(index + 1) {
+            // Measuring in vain may cost as much as the next stage would.
+            let next = match self.stages.get(index + 1) {
                 Some(next) => next.codes.encoder().cycles(isa),
                 None => cost::float_point(space, isa),
             };
-            let patience = (next / cost::measurement(space)).max(if asked < Self::FLOAT_QUERIES { 0.1 } else { 0.01 });
-            open.answer(level.codes.scan(&self.order, patience), self.unpacked, request, exec, visit)?;
-            if asked >= 16 && 3 * open.positions.len() > 2 * asked {
-                level.resting.store(7, Relaxed);
+            let waste_limit = (next / cost::measurement(space)).max(tuning::least_waste(asked));
+            open.answer(stage.codes.scan(&self.order, waste_limit), self.unpacked, request, exec, visit)?;
+            if tuning::is_failing(open.positions.len(), asked) {
+                stage.resting.store(tuning::RESTING_BLOCKS, Relaxed);
             }
         }
         let is_dear = matches!(space.metric(), crate::Metric::Minkowski { .. });
-        if open.positions.len() >= if is_dear { 1 } else { Self::FLOAT_QUERIES }
+        if open.positions.len() >= if is_dear { 1 } else { FLOAT_QUERIES }
             && !self.order.is_empty()
             && let Some(encoder) = self.floats.get_or_init(|| Box::new(FloatEncoder::new(space, &self.order)))
         {
-            let scan = Scan { encoder: encoder as &dyn Encoder, order: &self.order, packed: None, patience: 0.25 };
+            let scan = FlatScan {
+                encoder: encoder as &dyn Encoder,
+                order: &self.order,
+                packed: None,
+                waste_limit: tuning::FLOAT_WASTE,
+            };
             open.answer(scan, self.unpacked, request, exec, visit)?;
         }
         exhaustive::search(request, &open.queries, exec, &mut |index, hits| visit(open.positions[index], hits))
@@ -94,22 +109,22 @@ impl Cascade {
 }
 
 /// The queries of a block that have no answer yet.
-struct Open<'a> {
+struct Unanswered<'a> {
     positions: Vec<usize>,
     queries: std::borrow::Cow<'a, [f64]>,
 }
 
-impl Open<'_> {
+impl Unanswered<'_> {
     fn answer(
         &mut self,
-        scan: Scan,
+        scan: FlatScan,
         unpacked: usize,
         request: Request,
         exec: &Exec,
         visit: &mut dyn FnMut(usize, &[Hit]),
     ) -> Result<()> {
         // A few queries are bound by memory, so threads share the points instead of the queries.
-        let parts = exec.threads().min(scan.order.len() * scan.encoder.words() / cost::WORDS_FOR_A_THREAD);
+        let parts = exec.threads().min(scan.order.len() * scan.encoder.words() / tuning::WORDS_FOR_A_THREAD);
         let results = match parts {
             0 | 1 => scan.search(request, &self.queries, exec)?,
             _ => merge(exec.map(0..parts, |part| scan.part(part, parts).search(request, &self.queries, exec))?),

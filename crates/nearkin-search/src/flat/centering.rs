@@ -2,41 +2,37 @@
 
 use crate::metric::Space;
 use crate::statistics::quantile;
-
-/// How many points a frame is judged from.
-pub(super) const SAMPLE: usize = 256;
-/// The share of the points that an exact scan leaves unclipped.
-pub(super) const HELD: f64 = 0.98;
+use crate::tuning::flat::{COLUMN_TAIL, QUANTIZER_SAMPLE, UNCLIPPED_SHARE};
 
 /// A cube that holds nearly all the points. Clipping to it brings no two rows further apart, so a distance between
 /// clipped rows is still a lower bound, and an outlier costs the other rows no precision.
 #[derive(Clone)]
-pub(crate) struct Centering {
+pub(super) struct Centering {
     pub centre: Vec<f64>,
     /// Half the cube's side: positive, finite, and safe to divide by.
     pub radius: f64,
 }
 
 impl Centering {
-    /// The frame of the first points of a shuffled `order`.
+    /// The cube of the first points of a shuffled `order`.
     pub fn of(space: &Space, order: &[u32]) -> Self {
-        Self::around(&space.gather(&order[..order.len().min(SAMPLE)]), space.dimensions(), HELD)
+        Self::around(&space.gather(&order[..order.len().min(QUANTIZER_SAMPLE)]), space.dimensions(), UNCLIPPED_SHARE)
     }
 
-    /// The frame that holds a `share` of the sample's rows whole.
+    /// The cube that holds a `share` of the sample's rows whole.
     pub fn around(sample: &[f64], dimensions: usize, share: f64) -> Self {
         let count = sample.len() / dimensions;
         let mut column = Vec::with_capacity(count);
         let middle = |index: usize| {
             column.clear();
             column.extend(sample[index..].iter().step_by(dimensions));
-            quantile(&mut column, 0.01) / 2.0 + quantile(&mut column, 0.99) / 2.0
+            quantile(&mut column, COLUMN_TAIL) / 2.0 + quantile(&mut column, 1.0 - COLUMN_TAIL) / 2.0
         };
         let centre: Vec<f64> = (0..dimensions).map(middle).collect();
-        let reach =
+        let extent =
             |row: &[f64]| row.iter().zip(&centre).fold(0.0f64, |far, (value, centre)| far.max((value - centre).abs()));
-        let mut reaches: Vec<f64> = sample.chunks(dimensions).map(reach).collect();
-        let radius = [share, 1.0].into_iter().map(|share| quantile(&mut reaches, share)).find(|&radius| radius > 0.0);
+        let mut extents: Vec<f64> = sample.chunks(dimensions).map(extent).collect();
+        let radius = [share, 1.0].into_iter().map(|share| quantile(&mut extents, share)).find(|&radius| radius > 0.0);
         Self { centre, radius: radius.unwrap_or(1.0).clamp(1e-300, 1e300) }
     }
 

@@ -12,11 +12,13 @@ use rand::seq::SliceRandom;
 
 use super::bytes::{ByteEncoder, ByteNorm, MOST_COLUMNS};
 use super::centering::Centering;
+use super::encoder::Encoder;
 use super::mismatches::MismatchEncoder;
 use super::products::ProductEncoder;
 use super::scalar_quantizer::ScalarQuantizer;
-use super::{Encoder, Scan};
+use super::scan::FlatScan;
 use crate::metric::Space;
+use crate::tuning::flat::{PACKED_BLOCKS, PACKED_VALUES};
 use crate::{Exec, Result};
 
 /// The points in an order of which every prefix is a fair sample, however the rows were sorted.
@@ -47,7 +49,7 @@ pub(crate) struct Codes {
     encoder: Arc<dyn Encoder>,
     blocks: Shared<u32>,
     points: usize,
-    /// The furthest that coding moved any point.
+    /// The furthest that encoding moved any point.
     error: f64,
 }
 
@@ -61,7 +63,7 @@ impl Codes {
     /// Packs the points that have joined the end of `order`. Only whole blocks are followed without a copy.
     pub fn extend(&mut self, space: &Space, order: &[u32], exec: &Exec) -> Result<()> {
         let stride = block_words(self.encoder.words());
-        let (whole, step) = (self.points / BLOCK_ROWS, (4096 / space.dimensions()).max(16));
+        let (whole, step) = (self.points / BLOCK_ROWS, (PACKED_VALUES / space.dimensions()).max(PACKED_BLOCKS));
         let Self { encoder, blocks, error, .. } = self;
         let points = &order[whole * BLOCK_ROWS..];
         blocks.truncate(whole * stride);
@@ -88,7 +90,7 @@ impl Codes {
     }
 
     /// A scan of the points in the `order` that they were packed in.
-    pub fn scan<'a>(&'a self, order: &'a [u32], patience: f64) -> Scan<'a> {
-        Scan { encoder: &*self.encoder, order, packed: Some((&self.blocks, self.error)), patience }
+    pub fn scan<'a>(&'a self, order: &'a [u32], waste_limit: f64) -> FlatScan<'a> {
+        FlatScan { encoder: &*self.encoder, order, packed: Some((&self.blocks, self.error)), waste_limit }
     }
 }

@@ -1,4 +1,4 @@
-//! Rows rounded to f32, for data that a grid of bytes cannot tell apart, and for Minkowski distance.
+//! Rows rounded to f32, for data that bytes cannot tell apart, and for Minkowski distance.
 //!
 //! Scores come from direct differences, so their error is a small share of the distance, plus the rounding of the
 //! coordinates themselves. Points are packed as they are needed, so this scan holds no memory.
@@ -8,7 +8,7 @@ use nearkin_kernels::exact::{Form, length, sum};
 use nearkin_kernels::tile::{POWER_EXCESS, Score};
 
 use super::centering::Centering;
-use super::{Encoder, QueryTerms, pack};
+use super::encoder::{Encoder, QueryTerms, pack};
 use crate::metric::Space;
 
 /// Twice the relative error of one f32 operation.
@@ -88,12 +88,12 @@ impl Encoder for FloatEncoder {
     fn limit(&self, query: &QueryTerms, _: f64, bound: f64) -> i32 {
         let (bound, summing) = (bound / self.centering.radius, (self.words() + 8) as f64 * EPSILON);
         // A point within the bound is no longer than the query plus the bound, which limits its rounding too.
-        let reach = bound + EPSILON * (2.0 * query.length + bound) + TINY;
+        let widened = bound + EPSILON * (2.0 * query.length + bound) + TINY;
         let score = match self.score {
-            Score::Squares => reach * reach,
-            Score::Powers(p) => reach.powf(p.into()) * POWER_EXCESS,
+            Score::Squares => widened * widened,
+            Score::Powers(p) => widened.powf(p.into()) * POWER_EXCESS,
             Score::Products => f64::from(PRODUCT_BIAS) + bound * query.scale + summing,
-            _ => reach,
+            _ => widened,
         };
         ((score * (1.0 + summing) + TINY) as f32).next_up().to_bits() as i32
     }

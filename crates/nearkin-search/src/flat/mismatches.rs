@@ -3,8 +3,9 @@
 use nearkin_kernels::tile::Score;
 use nearkin_kernels::{Element, Isa};
 
-use super::{Encoder, QueryTerms, pack};
+use super::encoder::{Encoder, QueryTerms, pack};
 use crate::metric::Space;
+use crate::tuning::flat::QUANTIZER_SAMPLE;
 
 pub(super) struct MismatchEncoder {
     columns: usize,
@@ -14,7 +15,7 @@ pub(super) struct MismatchEncoder {
 
 impl MismatchEncoder {
     pub fn new(space: &Space, order: &[u32]) -> Self {
-        let sample = space.gather(&order[..order.len().min(super::centering::SAMPLE)]);
+        let sample = space.gather(&order[..order.len().min(QUANTIZER_SAMPLE)]);
         Self { columns: space.dimensions(), binary: sample.iter().all(|&value| value == 0.0 || value == 1.0) }
     }
 

@@ -4,14 +4,14 @@ use nearkin_kernels::exact::{length, sum};
 use nearkin_kernels::tile::{Score, query_step};
 use nearkin_kernels::{Element, Isa};
 
+use super::encoder::{Encoder, QueryTerms, pack};
 use super::scalar_quantizer::ScalarQuantizer;
-use super::{Encoder, QueryTerms, pack};
 use crate::metric::Space;
 
-/// Clipping would change a dot product either way, so the grid spans every point, and any excess counts as error.
-pub(crate) struct ProductEncoder {
+/// Clipping would change a dot product either way, so the quantizer spans every point, and any excess counts as error.
+pub(super) struct ProductEncoder {
     quantizer: ScalarQuantizer,
-    /// No point is further than this from the grid's origin, in steps.
+    /// No point is further than this from the quantizer's origin, in steps.
     extent: f64,
 }
 
@@ -21,11 +21,7 @@ impl ProductEncoder {
         space.for_each_point(points, |row| {
             squares = squares.max(sum(row, &quantizer.origin, |a, b| ((a - b) * quantizer.scale).powi(2)))
         });
-        Self::on(quantizer, squares.sqrt())
-    }
-
-    pub fn on(quantizer: ScalarQuantizer, extent: f64) -> Self {
-        Self { quantizer, extent }
+        Self { quantizer, extent: squares.sqrt() }
     }
 }
 
@@ -61,8 +57,8 @@ impl Encoder for ProductEncoder {
     fn encode_queries(&self, isa: Isa, queries: &[f64], words: &mut [u32]) -> Vec<QueryTerms> {
         let top = f64::from(127 / query_step(isa));
         let encode = |(query, words): (&[f64], &mut [u32])| {
-            let stretch = top / query.iter().fold(1e-100f64, |largest, value| largest.max(value.abs()));
-            let negated: Vec<f64> = query.iter().map(|value| -value * stretch).collect();
+            let gain = top / query.iter().fold(1e-100f64, |largest, value| largest.max(value.abs()));
+            let negated: Vec<f64> = query.iter().map(|value| -value * gain).collect();
             let rounded: Vec<f64> = negated.iter().map(|value| value.round_ties_even()).collect();
             let codes: &mut [i8] = bytemuck::cast_slice_mut(words);
             codes.iter_mut().zip(&rounded).for_each(|(code, &value)| *code = value as i8);
@@ -73,7 +69,7 @@ impl Encoder for ProductEncoder {
                 offset: self.quantizer.shift * rounded.iter().sum::<f64>() - to_centre + rounding,
                 error: sum(&negated, &rounded, |a, b| (a - b) * (a - b)).sqrt(),
                 length: length(&rounded),
-                scale: stretch * self.quantizer.scale,
+                scale: gain * self.quantizer.scale,
             }
         };
         queries

@@ -1,7 +1,7 @@
 //! Fewer bytes a point: its leading principal components, and the length of the rest.
 //!
-//! Projecting brings no two rows further apart, and neither does replacing the rest by its length. So the byte grid's
-//! bound holds for these shorter rows too, once the f32 rounding of the projection is added to its margin.
+//! Projecting brings no two rows further apart, and neither does replacing the rest by its length. So the bound for
+//! bytes holds for these shorter rows too, once the f32 rounding of the projection is added to its margin.
 
 use nearkin_kernels::exact::sum;
 use nearkin_kernels::tile::{BLOCK_ROWS, Score, block_words, put_row};
@@ -9,24 +9,20 @@ use nearkin_kernels::{Isa, vectorized};
 use nearkin_linalg::{Operand, multiply_f32, multiply_f64, symmetric_eigen};
 
 use super::bytes::{ByteEncoder, ByteNorm};
-use super::centering::{self, Centering};
+use super::centering::Centering;
+use super::encoder::{Encoder, QueryTerms};
 use super::scalar_quantizer::ScalarQuantizer;
-use super::{Encoder, QueryTerms, tile_cycles};
+use crate::cost::tile_cycles;
 use crate::exec::ranges;
 use crate::metric::Space;
+use crate::tuning::flat::{QUANTIZER_SAMPLE, UNCLIPPED_SHARE};
+use crate::tuning::projection::{MOST_COMPONENTS, QUANTIZATION_MARGIN, ROWS_AT_A_TIME, SAMPLE, softening};
 use crate::{Exec, Result};
-
-/// How many points the components are found from.
-const SAMPLE: usize = 4096;
-/// More components than this cost more to apply than they save.
-const MOST_COMPONENTS: usize = 511;
-/// Rows that are projected in one matrix product.
-const STEP: usize = 4 * BLOCK_ROWS;
 
 /// The principal components of a sample of the points.
 pub(crate) struct Components {
     centering: Centering,
-    /// The sample, in the frame.
+    /// The sample, centred and scaled.
     sample: Vec<f32>,
     /// The unit components, one a row, most variance first.
     basis: Vec<f64>,
@@ -34,15 +30,6 @@ pub(crate) struct Components {
 }
 
 impl Components {
-    /// About how many cycles it takes to find the components and to pack every point.
-    pub fn cycles(space: &Space) -> f64 {
-        let (points, columns) = (space.len() as f64, space.dimensions() as f64);
-        let kept = (columns / 2.0).min(MOST_COMPONENTS as f64);
-        columns.powi(3) / 2.0
-            + SAMPLE as f64 * columns * (columns + 200.0) / 12.0
-            + points * columns * (2.0 + kept / 24.0)
-    }
-
     pub fn find(space: &Space, order: &[u32], exec: &Exec) -> Result<Option<Self>> {
         let (columns, points) = (space.dimensions(), &order[..order.len().min(SAMPLE)]);
         let mut centering = Centering::of(space, order);
@@ -53,7 +40,7 @@ impl Components {
             }
         });
         centering.centre.iter_mut().zip(mean).for_each(|(centre, mean)| *centre += mean);
-        let sample = framed_points(exec.isa(), &centering, space, points);
+        let sample = centred_points(exec.isa(), &centering, space, points);
         // Fixed halves, so that the sums do not depend on the number of threads.
         let scatters = exec.map(sample.chunks(SAMPLE / 2 * columns), |half| {
             let clipped: Vec<f32> = half.iter().map(|value| value.clamp(-2.0, 2.0)).collect();
@@ -69,48 +56,40 @@ impl Components {
 
     /// The number of components that makes a scan cheapest, and its cycles for each point.
     ///
-    /// `pilots` are reduced queries and `bounds` their reduced bounds. A candidate costs `candidate_cycles`.
-    pub fn best_count(
-        &self,
-        isa: Isa,
-        calibration_queries: &[f64],
-        bounds: &[f64],
-        candidate_cycles: f64,
-    ) -> Option<(usize, f64)> {
+    /// The `queries` and their `bounds` are reduced. A candidate costs `candidate_cycles`.
+    pub fn best_count(&self, isa: Isa, queries: &[f64], bounds: &[f64], candidate_cycles: f64) -> Option<(usize, f64)> {
         let columns = self.centering.centre.len();
         let most = (columns * 3 / 4).min(MOST_COMPONENTS);
         let counts: Vec<usize> = std::iter::successors(Some(7), |count| Some(count + 4 * (1 + count / 28)))
             .take_while(|&count| count <= most)
             .collect();
         let basis: Vec<f32> = self.basis[..most * columns].iter().map(|&weight| weight as f32).collect();
-        let calibration_queries = framed(isa, &self.centering, calibration_queries);
-        let [(calibration_queries, pilot_rests), (sample, sample_rests)] =
-            [&calibration_queries, &self.sample].map(|rows| {
-                let projected = project(rows, &basis, columns);
-                let rests = rows.chunks(columns).zip(projected.chunks(most)).flat_map(|(row, projected)| {
-                    counts.iter().scan((squares(row), 0), |(rest, done), &count| {
-                        (*rest, *done) = (*rest - squares(&projected[*done..count]), count);
-                        Some(rest.max(0.0).sqrt())
-                    })
-                });
-                let rests: Vec<f64> = rests.collect();
-                (projected, rests)
+        let queries = centred(isa, &self.centering, queries);
+        let [(queries, query_rests), (sample, sample_rests)] = [&queries, &self.sample].map(|rows| {
+            let projected = project(rows, &basis, columns);
+            let rests = rows.chunks(columns).zip(projected.chunks(most)).flat_map(|(row, projected)| {
+                counts.iter().scan((squares(row), 0), |(rest, done), &count| {
+                    (*rest, *done) = (*rest - squares(&projected[*done..count]), count);
+                    Some(rest.max(0.0).sqrt())
+                })
             });
+            let rests: Vec<f64> = rests.collect();
+            (projected, rests)
+        });
         let mut passed = vec![0usize; counts.len()];
-        for ((query, pilot_rests), bound) in
-            calibration_queries.chunks(most).zip(pilot_rests.chunks(counts.len().max(1))).zip(bounds)
+        for ((query, query_rests), bound) in
+            queries.chunks(most).zip(query_rests.chunks(counts.len().max(1))).zip(bounds)
         {
-            // The margin of the grid is a few percent of a typical distance.
-            let bound = (bound / self.centering.radius + 0.025 * self.spread(0)).powi(2);
+            let bound = (bound / self.centering.radius + QUANTIZATION_MARGIN * self.spread(0)).powi(2);
             vectorized!(isa, {
                 for (row, rests) in sample.chunks(most).zip(sample_rests.chunks(counts.len())) {
                     let (mut total, mut done) = (0.0, 0);
-                    for (level, &count) in counts.iter().enumerate() {
+                    for (stage, &count) in counts.iter().enumerate() {
                         total += sum(&query[done..count], &row[done..count], |a, b| (a - b) * (a - b));
-                        if total + (pilot_rests[level] - rests[level]).powi(2) > bound {
+                        if total + (query_rests[stage] - rests[stage]).powi(2) > bound {
                             break;
                         }
-                        (passed[level], done) = (passed[level] + 1, count);
+                        (passed[stage], done) = (passed[stage] + 1, count);
                     }
                 }
             });
@@ -129,7 +108,7 @@ impl Components {
     /// The encoder that keeps `count` components.
     pub fn encoder(self, count: usize) -> Box<dyn Encoder> {
         let columns = self.centering.centre.len();
-        // The Hartley transform is a rotation that evens out the variances, so that one grid suits every coordinate.
+        // The Hartley transform is a rotation that evens out the variances, so that one step size suits every coordinate.
         let hartley = |cell: usize| {
             let (sine, cosine) =
                 (std::f64::consts::TAU * (cell / count * (cell % count)) as f64 / count as f64).sin_cos();
@@ -139,13 +118,13 @@ impl Components {
         multiply_f64(Operand::new(&rotation, count), Operand::new(&self.basis[..count * columns], columns), &mut basis);
         let projection = Projection {
             basis: basis.into_iter().map(|weight| weight as f32).collect(),
-            softening: (0.7 * self.spread(count)).max(0.1 * self.spread(0)).max(1e-6),
+            softening: softening(self.spread(count), self.spread(0)),
             rounding: (columns + 8) as f64 * f64::from(f32::EPSILON) / 2.0 * ((count as f64).sqrt() + 1.0),
             centering: self.centering,
         };
-        let sample = projection.apply(&self.sample[..self.sample.len().min(centering::SAMPLE * columns)]);
-        let quantizer = ScalarQuantizer::around(Centering::around(&sample, count + 1, centering::HELD));
-        Box::new(ProjectedEncoder { quantizer: ByteEncoder { norm: ByteNorm::Euclidean, quantizer }, projection })
+        let sample = projection.apply(&self.sample[..self.sample.len().min(QUANTIZER_SAMPLE * columns)]);
+        let quantizer = ScalarQuantizer::around(Centering::around(&sample, count + 1, UNCLIPPED_SHARE));
+        Box::new(ProjectedEncoder { bytes: ByteEncoder { norm: ByteNorm::Euclidean, quantizer }, projection })
     }
 
     /// The typical length of what is left after `count` components.
@@ -169,11 +148,11 @@ impl Projection {
     }
 
     #[inline(always)]
-    fn apply(&self, framed: &[f32]) -> Vec<f64> {
+    fn apply(&self, centred: &[f32]) -> Vec<f64> {
         let columns = self.centering.centre.len();
-        let projected = project(framed, &self.basis, columns);
-        let mut coordinates = Vec::with_capacity(framed.len() / columns * self.outputs());
-        for (row, projected) in framed.chunks(columns).zip(projected.chunks(self.outputs() - 1)) {
+        let projected = project(centred, &self.basis, columns);
+        let mut coordinates = Vec::with_capacity(centred.len() / columns * self.outputs());
+        for (row, projected) in centred.chunks(columns).zip(projected.chunks(self.outputs() - 1)) {
             coordinates.extend(projected.iter().map(|&value| f64::from(value)));
             coordinates.push(((squares(row) - squares(projected)).max(0.0) + self.softening.powi(2)).sqrt());
         }
@@ -188,25 +167,25 @@ impl Projection {
 
 struct ProjectedEncoder {
     projection: Projection,
-    quantizer: ByteEncoder,
+    bytes: ByteEncoder,
 }
 
 impl Encoder for ProjectedEncoder {
     fn score(&self) -> Score {
-        self.quantizer.score()
+        self.bytes.score()
     }
 
     fn words(&self) -> usize {
-        self.quantizer.words()
+        self.bytes.words()
     }
 
     fn encode_points(&self, isa: Isa, space: &Space, points: &[u32], blocks: &mut [u32]) -> f64 {
         let (mut words, mut furthest) = (vec![0; self.words()], 0.0f64);
-        for span in ranges(points.len(), STEP) {
-            let framed = framed_points(isa, &self.projection.centering, space, &points[span.clone()]);
+        for span in ranges(points.len(), ROWS_AT_A_TIME) {
+            let centred = centred_points(isa, &self.projection.centering, space, &points[span.clone()]);
             vectorized!(isa, {
-                for (position, row) in span.zip(self.projection.apply(&framed).chunks_mut(self.projection.outputs())) {
-                    let (bias, error) = self.quantizer.encode_point(row, &mut words);
+                for (position, row) in span.zip(self.projection.apply(&centred).chunks_mut(self.projection.outputs())) {
+                    let (bias, error) = self.bytes.encode_point(row, &mut words);
                     let stride = block_words(words.len());
                     put_row(&mut blocks[position / BLOCK_ROWS * stride..][..stride], position, bias, &words);
                     furthest = furthest.max(error);
@@ -217,10 +196,9 @@ impl Encoder for ProjectedEncoder {
     }
 
     fn encode_queries(&self, isa: Isa, queries: &[f64], words: &mut [u32]) -> Vec<QueryTerms> {
-        let framed = framed(isa, &self.projection.centering, queries);
-        let mut all_terms =
-            self.quantizer.encode_queries(isa, &vectorized!(isa, self.projection.apply(&framed)), words);
-        for (terms, row) in all_terms.iter_mut().zip(framed.chunks(self.projection.centering.centre.len())) {
+        let centred = centred(isa, &self.projection.centering, queries);
+        let mut all_terms = self.bytes.encode_queries(isa, &vectorized!(isa, self.projection.apply(&centred)), words);
+        for (terms, row) in all_terms.iter_mut().zip(centred.chunks(self.projection.centering.centre.len())) {
             terms.length = squares(row).sqrt();
         }
         all_terms
@@ -230,31 +208,31 @@ impl Encoder for ProjectedEncoder {
         let bound = bound / self.projection.centering.radius;
         // A point within the bound is no longer than the query plus the bound.
         let rounding = self.projection.error(query.length) + self.projection.error(query.length + bound);
-        self.quantizer.limit(query, point_error, bound + rounding)
+        self.bytes.limit(query, point_error, bound + rounding)
     }
 }
 
-fn framed(isa: Isa, centering: &Centering, rows: &[f64]) -> Vec<f32> {
-    let (columns, mut framed) = (centering.centre.len(), vec![0.0; rows.len()]);
+fn centred(isa: Isa, centering: &Centering, rows: &[f64]) -> Vec<f32> {
+    let (columns, mut centred) = (centering.centre.len(), vec![0.0; rows.len()]);
     vectorized!(isa, {
-        for (row, into) in rows.chunks(columns).zip(framed.chunks_mut(columns)) {
+        for (row, into) in rows.chunks(columns).zip(centred.chunks_mut(columns)) {
             centering.to_f32(row, into);
         }
     });
-    framed
+    centred
 }
 
-fn framed_points(isa: Isa, centering: &Centering, space: &Space, points: &[u32]) -> Vec<f32> {
+fn centred_points(isa: Isa, centering: &Centering, space: &Space, points: &[u32]) -> Vec<f32> {
     let columns = centering.centre.len();
-    let (mut row, mut framed) = (vec![0.0; columns], vec![0.0; points.len() * columns]);
+    let (mut row, mut centred) = (vec![0.0; columns], vec![0.0; points.len() * columns]);
     vectorized!(isa, {
-        for (position, into) in framed.chunks_mut(columns).enumerate() {
+        for (position, into) in centred.chunks_mut(columns).enumerate() {
             space.prefetch_ahead(&points[position..]);
             space.read_point(points[position] as usize, &mut row);
             centering.to_f32(&row, into);
         }
     });
-    framed
+    centred
 }
 
 fn project(rows: &[f32], basis: &[f32], columns: usize) -> Vec<f32> {

@@ -7,30 +7,26 @@
 use nearkin_kernels::tile::BLOCK_ROWS;
 
 use crate::collect::KOrRadius;
+use crate::tuning::flat::{LOG_RISK, ROUND_GROWTH};
 
-/// Each round sees about this many times the points of the one before.
-const GROWTH: usize = 6;
-/// The logarithm of Chernoff's bound on the chance that one guess fails. The true chance is about ten times smaller.
-const LOG_RISK: f64 = -5.5;
-
-pub(super) struct Round {
+pub(super) struct ScanRound {
     /// The position that the round ends before.
     pub end: usize,
     /// The rank whose distance becomes the limit. The last round has none.
     pub rank: Option<usize>,
 }
 
-pub(super) fn plan(points: usize, k_or_radius: KOrRadius, guess: bool) -> Vec<Round> {
-    let mut rounds = vec![Round { end: points, rank: None }];
+pub(super) fn plan(points: usize, k_or_radius: KOrRadius, guess: bool) -> Vec<ScanRound> {
+    let mut rounds = vec![ScanRound { end: points, rank: None }];
     if let KOrRadius::Nearest(k) = k_or_radius {
         let mut end = points;
         while end > 3 * BLOCK_ROWS {
-            end = (end / GROWTH).max(BLOCK_ROWS) / BLOCK_ROWS * BLOCK_ROWS;
+            end = (end / ROUND_GROWTH).max(BLOCK_ROWS) / BLOCK_ROWS * BLOCK_ROWS;
             let rank = if guess { likely_rank(k, end as f64 / points as f64) } else { k };
             if 2 * rank > end {
                 break;
             }
-            rounds.push(Round { end, rank: Some(rank) });
+            rounds.push(ScanRound { end, rank: Some(rank) });
         }
     }
     rounds.reverse();

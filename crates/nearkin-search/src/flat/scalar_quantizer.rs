@@ -1,14 +1,12 @@
-//! A grid of 256 steps in every column, all of one size.
+//! Uniform scalar quantization: 256 steps in every column, all of one size.
 
 use nearkin_kernels::Element;
-use serde::{Deserialize, Serialize};
 
 use super::centering::Centering;
 use crate::metric::Space;
 
-/// A coordinate on the grid is (value − origin)·scale + shift.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct ScalarQuantizer {
+/// Before rounding, a code is (value − origin)·scale + shift.
+pub(super) struct ScalarQuantizer {
     pub origin: Vec<f64>,
     pub scale: f64,
     pub shift: f64,
@@ -19,7 +17,7 @@ impl ScalarQuantizer {
         Self { scale: 127.5 / centering.radius, origin: centering.centre, shift: 127.5 }
     }
 
-    /// A grid on which bytes lose nothing.
+    /// A quantizer under which bytes lose nothing.
     pub fn for_bytes(centering: Centering) -> Self {
         let scale = (127.0 / (centering.radius + 0.5)).floor();
         match scale >= 2.0 {
@@ -30,7 +28,7 @@ impl ScalarQuantizer {
         }
     }
 
-    /// A grid that clips none of `points`.
+    /// A quantizer that clips none of `points`.
     pub fn spanning(space: &Space, points: &[u32]) -> Self {
         let (mut low, mut high) = (vec![f64::MAX; space.dimensions()], vec![f64::MIN; space.dimensions()]);
         space.for_each_point(points, |row| {
@@ -48,7 +46,7 @@ impl ScalarQuantizer {
         self.origin.len().div_ceil(4)
     }
 
-    /// Moves a row onto the grid, clipping it, and writes its nearest bytes.
+    /// Turns a row into the quantizer's steps, clipping it, and writes its nearest bytes.
     #[inline(always)]
     pub fn round<'a>(&self, row: &mut [f64], words: &'a mut [u32]) -> &'a mut [u8] {
         let codes = &mut bytemuck::cast_slice_mut(words)[..row.len()];

@@ -6,24 +6,21 @@ use nearkin_kernels::Isa;
 use nearkin_kernels::order::{limit_for_best, retain};
 use nearkin_kernels::tile::Candidate;
 
-use super::{QueryTerms, Scan};
+use super::encoder::QueryTerms;
+use super::scan::FlatScan;
 use crate::collect::{Collector, tied_up_to};
 use crate::request::Request;
-
-/// Beyond k, this many candidates may wait, and this many tied points may be kept, for each query of a block.
-const ROOM: usize = 4096;
-/// A radius that holds more points is left to the exhaustive engine, which holds those of one query at a time.
-const ROOM_IN_A_RADIUS: usize = 1 << 16;
+use crate::tuning::flat::{ROOM, ROOM_IN_A_RADIUS, free_measurements, is_too_weak};
 
 #[derive(PartialEq)]
-enum State {
+enum ShortlistState {
     Open,
     Done,
     GaveUp,
 }
 
 pub(super) struct Shortlist<'a> {
-    scan: &'a Scan<'a>,
+    scan: &'a FlatScan<'a>,
     request: Request<'a>,
     isa: Isa,
     query: &'a [f64],
@@ -33,19 +30,19 @@ pub(super) struct Shortlist<'a> {
     guess: f64,
     limit: i32,
     measured: usize,
-    state: State,
+    state: ShortlistState,
 }
 
 impl<'a> Shortlist<'a> {
-    pub fn new(scan: &'a Scan<'a>, request: Request<'a>, isa: Isa, query: &'a [f64], terms: QueryTerms) -> Self {
-        let (collector, state) = (Collector::new(request.k_or_radius), State::Open);
+    pub fn new(scan: &'a FlatScan<'a>, request: Request<'a>, isa: Isa, query: &'a [f64], terms: QueryTerms) -> Self {
+        let (collector, state) = (Collector::new(request.k_or_radius), ShortlistState::Open);
         let mut list = Self { scan, request, isa, query, terms, collector, guess: 0.0, limit: 0, measured: 0, state };
         list.restart();
         list
     }
 
     pub fn is_open(&self) -> bool {
-        self.state == State::Open
+        self.state == ShortlistState::Open
     }
 
     pub fn limit(&self) -> i32 {
@@ -53,7 +50,7 @@ impl<'a> Shortlist<'a> {
     }
 
     pub fn into_result(self) -> Option<Collector> {
-        (self.state == State::Done).then_some(self.collector)
+        (self.state == ShortlistState::Done).then_some(self.collector)
     }
 
     /// Measures the most promising candidates among the first `seen` points, and guesses from the one of this rank.
@@ -64,8 +61,7 @@ impl<'a> Shortlist<'a> {
             self.guess = self.guess.min(tied_up_to(distance));
         }
         self.apply_bound(found);
-        // So many left over means that the score can hardly tell points apart.
-        if seen >= 1024 && found.len() > seen / 3 + 4 * rank {
+        if is_too_weak(found.len(), seen, rank) {
             self.give_up(found);
         }
     }
@@ -82,8 +78,8 @@ impl<'a> Shortlist<'a> {
         self.resolve(found);
         self.collector.prune();
         match self.state {
-            State::Open if self.collector.bound() <= self.guess => self.state = State::Done,
-            State::Open => self.restart(),
+            ShortlistState::Open if self.collector.bound() <= self.guess => self.state = ShortlistState::Done,
+            ShortlistState::Open => self.restart(),
             _ => {}
         }
     }
@@ -98,7 +94,7 @@ impl<'a> Shortlist<'a> {
     fn resolve(&mut self, found: &mut Vec<Candidate>) {
         self.drop_forbidden(found);
         let k = self.request.k();
-        let patience = (self.scan.order.len() as f64 * self.scan.patience) as usize + 4 * k + 256;
+        let most_wasted = (self.scan.order.len() as f64 * self.scan.waste_limit) as usize + free_measurements(k);
         let mut step = if k == 0 { usize::MAX } else { k };
         while !found.is_empty() {
             self.measure_best(found, step);
@@ -106,14 +102,15 @@ impl<'a> Shortlist<'a> {
             self.apply_bound(found);
             step = step.saturating_mul(2);
             let kept = self.collector.len();
-            if self.measured - kept > patience || kept > if k == 0 { ROOM_IN_A_RADIUS } else { k + ROOM } {
+            if self.measured - kept > most_wasted || kept > if k == 0 { ROOM_IN_A_RADIUS } else { k + ROOM } {
                 self.give_up(found);
             }
         }
     }
 
     fn give_up(&mut self, found: &mut Vec<Candidate>) {
-        (self.state, *found, self.collector) = (State::GaveUp, Vec::new(), Collector::new(self.request.k_or_radius));
+        (self.state, *found, self.collector) =
+            (ShortlistState::GaveUp, Vec::new(), Collector::new(self.request.k_or_radius));
     }
 
     fn drop_forbidden(&self, found: &mut Vec<Candidate>) {

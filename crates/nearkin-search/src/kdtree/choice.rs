@@ -9,50 +9,41 @@ use std::sync::Arc;
 use nearkin_kernels::tree::LEAF;
 
 use super::search::Work;
-use super::{Tree, held_columns};
+use super::tree::{Tree, held_columns};
 use crate::collect::KOrRadius;
 use crate::cost;
 use crate::exec::Isa;
 use crate::metric::Space;
 use crate::request::{Request, Workload};
+use crate::tuning::kdtree::{
+    CALIBRATION_QUERIES, CAUTION, CHECKED_ONE_IN, FEW_DIMENSIONS, FEWEST_EAGER_LEAVES, MOST_SAMPLE_WORK, SAMPLE,
+    SOME_DIMENSIONS,
+};
 use crate::{Exec, Result};
 
-/// Up to this many dimensions a tree always wins, so it is built with the index.
-const FEW_DIMENSIONS: usize = 4;
-/// Up to this many it nearly always does, so it is built without a trial on a sample.
-const SOME_DIMENSIONS: usize = 8;
-/// The points of that sample.
-const SAMPLE: usize = 2048;
-/// How many stored points stand in for queries.
-const CALIBRATION_QUERIES: usize = 16;
-/// A step that may well be in vain waits until the scans have cost this many times as much.
-const CAUTION: f64 = 10.0;
-/// Trying real queries takes about one part in this many of the time of searching.
-const CHECKED_ONE_IN: f64 = 64.0;
-
 #[derive(Clone, Default)]
-pub(crate) struct Choice {
-    state: State,
+pub(crate) struct TreeChoice {
+    state: TreeState,
     /// The cycles that scans have taken.
     spent: f64,
     /// The cycles that have been lost to points added since the build.
     overdue: f64,
-    /// The cycles of one unfiltered query, at the reach that was probed last.
-    probed: Option<(KOrRadius, f64)>,
-    check: Check,
+    /// The cycles of one unfiltered query, at the k or radius that was tried last.
+    estimated: Option<(KOrRadius, f64)>,
+    real_queries: RealQueries,
 }
 
 /// How the tree has done on real queries.
 #[derive(Clone, Default)]
-struct Check {
+struct RealQueries {
     /// Their recent cycles as a share of the scan's. It is capped, so that it soon recovers.
     share_of_scan: f64,
     /// The cycles that searches must take before the next try.
     wait: f64,
 }
 
-impl Check {
-    /// Whether the tree beats a scan on queries like these. `expected` is its cycles for one by the probe.
+impl RealQueries {
+    /// Whether the tree beats a scan on queries like these. `expected` is its cycles for a stored point.
     fn passes(
         &mut self,
         tree: &Tree,
@@ -76,7 +67,7 @@ impl Check {
 }
 
 #[derive(Clone, Default)]
-enum State {
+enum TreeState {
     #[default]
     Untried,
     /// A sample gave no hope. It may still be wrong, since a tree gains on a scan as points are added.
@@ -86,11 +77,11 @@ enum State {
     Built(Arc<Tree>),
 }
 
-impl Choice {
+impl TreeChoice {
     /// Builds the tree at once where it is sure to be used.
     pub fn new(space: &Space, exec: &Exec) -> Result<Self> {
         let mut choice = Self::default();
-        if space.dimensions() <= FEW_DIMENSIONS && space.len() >= 8 * LEAF {
+        if space.dimensions() <= FEW_DIMENSIONS && space.len() >= FEWEST_EAGER_LEAVES * LEAF {
             choice.build(space, exec)?;
         }
         Ok(choice)
@@ -106,34 +97,34 @@ impl Choice {
     ) -> Result<Option<(Arc<Tree>, f64)>> {
         let space = request.space;
         self.spent += batch;
-        if !matches!(self.state, State::Built(_)) && self.is_due(request, scan, exec)? {
+        if !matches!(self.state, TreeState::Built(_)) && self.is_due(request, scan, exec)? {
             self.build(space, exec)?;
             // A tree that loses even on the nearest point alone is not worth its memory.
             let easiest = Request::new(space, KOrRadius::Nearest(1), None);
-            if let State::Built(tree) = &self.state
-                && tree.probe(easiest, scan, exec)? > scan
+            if let TreeState::Built(tree) = &self.state
+                && tree.estimate(easiest, scan, exec)? > scan
             {
-                self.state = State::Hopeless;
+                self.state = TreeState::Hopeless;
             }
         }
-        if let State::Built(tree) = &self.state {
+        if let TreeState::Built(tree) = &self.state {
             let added = (space.len() - tree.covered) as f64 * cost::measurement(space);
             self.overdue += batch * (added / scan).min(1.0);
             if self.overdue > build_cycles(space, space.len()) {
                 self.build(space, exec)?;
             }
         }
-        let State::Built(tree) = &self.state else { return Ok(None) };
+        let TreeState::Built(tree) = &self.state else { return Ok(None) };
         let tree = tree.clone();
-        let known = match self.probed {
+        let known = match self.estimated {
             Some((k_or_radius, cycles))
                 if k_or_radius == request.k_or_radius || self.spent < CAUTION * CALIBRATION_QUERIES as f64 * cycles =>
             {
                 cycles
             }
             _ => {
-                let cycles = tree.probe(Request { allowed: None, ..request }, scan, exec)?;
-                (self.probed, self.spent) = (Some((request.k_or_radius, cycles)), 0.0);
+                let cycles = tree.estimate(Request { allowed: None, ..request }, scan, exec)?;
+                (self.estimated, self.spent) = (Some((request.k_or_radius, cycles)), 0.0);
                 cycles
             }
         };
@@ -141,7 +132,7 @@ impl Choice {
         let added = (space.len() - tree.covered) as f64 * cost::measurement(space);
         let cycles = known * space.len() as f64 / request.count().max(1) as f64 + added;
         let is_sure = space.dimensions() <= FEW_DIMENSIONS;
-        if cycles >= scan || !(is_sure || self.check.passes(&tree, request, workload, (cycles, scan), exec)?) {
+        if cycles >= scan || !(is_sure || self.real_queries.passes(&tree, request, workload, (cycles, scan), exec)?) {
             return Ok(None);
         }
         self.spent += batch * (cycles / scan - 1.0);
@@ -150,7 +141,11 @@ impl Choice {
 
     /// The same choice, unless its tree holds more than the first `points` points.
     pub fn limited_to(&self, points: usize) -> Self {
-        if matches!(&self.state, State::Built(tree) if tree.covered > points) { Self::default() } else { self.clone() }
+        if matches!(&self.state, TreeState::Built(tree) if tree.covered > points) {
+            Self::default()
+        } else {
+            self.clone()
+        }
     }
 
     pub fn forget_spending(&mut self) {
@@ -159,12 +154,12 @@ impl Choice {
 
     /// The memory of the tree, if there is one.
     pub fn bytes(&self) -> usize {
-        if let State::Built(tree) = &self.state { tree.bytes() } else { 0 }
+        if let TreeState::Built(tree) = &self.state { tree.bytes() } else { 0 }
     }
 
     fn build(&mut self, space: &Space, exec: &Exec) -> Result<()> {
-        self.state = Tree::new(space, exec)?.map_or(State::Hopeless, |tree| State::Built(Arc::new(tree)));
-        (self.probed, self.overdue) = (None, 0.0);
+        self.state = Tree::new(space, exec)?.map_or(TreeState::Hopeless, |tree| TreeState::Built(Arc::new(tree)));
+        (self.estimated, self.overdue) = (None, 0.0);
         Ok(())
     }
 
@@ -174,50 +169,52 @@ impl Choice {
         if !Tree::serves(space) || space.len() < 2 * LEAF || self.spent < build {
             return Ok(false);
         }
-        if let State::Untried = self.state {
-            let trial = build_cycles(space, SAMPLE) + (SAMPLE * 2) as f64 * cost::measurement(space);
+        if let TreeState::Untried = self.state {
+            let sampling = build_cycles(space, SAMPLE) + (SAMPLE * 2) as f64 * cost::measurement(space);
             if space.dimensions() <= SOME_DIMENSIONS {
-                self.state = State::Promising;
-            } else if self.spent >= CAUTION * trial.min(build) {
+                self.state = TreeState::Promising;
+            } else if self.spent >= CAUTION * sampling.min(build) {
                 self.state = try_sample(space, scan, exec)?;
             }
         }
-        Ok(matches!(self.state, State::Promising)
-            || matches!(self.state, State::Doubtful) && self.spent >= CAUTION * build)
+        Ok(matches!(self.state, TreeState::Promising)
+            || matches!(self.state, TreeState::Doubtful) && self.spent >= CAUTION * build)
     }
 }
 
-fn try_sample(space: &Space, scan: f64, exec: &Exec) -> Result<State> {
+fn try_sample(space: &Space, scan: f64, exec: &Exec) -> Result<TreeState> {
     let step = space.len().div_ceil(SAMPLE);
-    let Some(tree) = Tree::of(space, (0..space.len() as u32).step_by(step), exec)? else { return Ok(State::Hopeless) };
+    let Some(tree) = Tree::of(space, (0..space.len() as u32).step_by(step), exec)? else {
+        return Ok(TreeState::Hopeless);
+    };
     // Where a tree works at all, its cost grows more slowly than the square root of the points.
     let affordable = scan / (step as f64).sqrt();
     let all = tree.cycles(space, exec.isa(), Work { opened: tree.shape.leaves, measured: SAMPLE / 16 });
-    let affordable = affordable.min(all * 0.75);
-    let cycles = tree.probe(Request::new(space, KOrRadius::Nearest(1), None), affordable, exec)?;
+    let affordable = affordable.min(all * MOST_SAMPLE_WORK);
+    let cycles = tree.estimate(Request::new(space, KOrRadius::Nearest(1), None), affordable, exec)?;
     Ok(match (cycles < affordable, held_columns(space) == space.dimensions()) {
-        (true, _) => State::Promising,
-        (false, true) => State::Doubtful,
-        (false, false) => State::Hopeless,
+        (true, _) => TreeState::Promising,
+        (false, true) => TreeState::Doubtful,
+        (false, false) => TreeState::Hopeless,
     })
 }
 
 fn build_cycles(space: &Space, points: usize) -> f64 {
-    points as f64 * (150.0 + 12.0 * held_columns(space) as f64)
+    cost::tree_build(points, held_columns(space))
 }
 
 impl Tree {
     /// The mean cycles of a query, with stored points as the queries.
-    fn probe(&self, request: Request, rival: f64, exec: &Exec) -> Result<f64> {
+    fn estimate(&self, request: Request, rival: f64, exec: &Exec) -> Result<f64> {
         // A stored point finds itself first.
         let k_or_radius = if let KOrRadius::Nearest(k) = request.k_or_radius {
             KOrRadius::Nearest(k + 1)
         } else {
             request.k_or_radius
         };
-        let point = |pilot: usize| self.points[(2 * pilot + 1) * self.shape.points / (2 * CALIBRATION_QUERIES)];
-        let pilots = (0..CALIBRATION_QUERIES).map(|pilot| request.space.gather(&[point(pilot)]));
-        let (total, tried) = self.run(Request { k_or_radius, ..request }, pilots, rival, exec)?;
+        let point = |at: usize| self.points[(2 * at + 1) * self.shape.points / (2 * CALIBRATION_QUERIES)];
+        let queries = (0..CALIBRATION_QUERIES).map(|at| request.space.gather(&[point(at)]));
+        let (total, tried) = self.run(Request { k_or_radius, ..request }, queries, rival, exec)?;
         Ok(total / tried as f64)
     }
 
@@ -242,7 +239,6 @@ impl Tree {
 
     fn cycles(&self, space: &Space, isa: Isa, work: Work) -> f64 {
         let registers = (self.packed.transform.center.as_ref().map_or(2, |_| 1) * LEAF / isa.lanes()) as f64;
-        let opening = 20.0 + registers * (2.0 + self.columns.len() as f64);
-        300.0 + work.opened as f64 * opening + work.measured as f64 * cost::measurement(space)
+        cost::tree_walk(work.opened, registers, self.columns.len()) + work.measured as f64 * cost::measurement(space)
     }
 }

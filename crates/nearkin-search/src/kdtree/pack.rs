@@ -4,18 +4,15 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytemuck::cast_slice_mut;
 use nearkin_kernels::tile::Aligned;
-use nearkin_kernels::tree::{self, LEAF, LINE, TreeShape};
+use nearkin_kernels::tree::{LEAF, LINE, TreeShape};
 use nearkin_kernels::vectorized;
 
-use super::Tree;
-use super::split::Reader;
+use super::split::Coordinates;
 use crate::matrix::Element;
 use crate::metric::Space;
+use crate::tuning::kdtree::PACKED_VALUES;
 use crate::with_values;
 use crate::{Exec, Result};
-
-/// About how many values one thread packs at a time: a huge page of them, which one thread has to clear.
-const STEP_VALUES: usize = 1 << 19;
 
 /// How reduced coordinates become the tree's.
 pub(super) struct TreeTransform {
@@ -36,13 +33,15 @@ impl TreeTransform {
         };
         let leaves = || points.chunks(LEAF).step_by((points.len() / LEAF).div_ceil(63));
         with_values!(space.unscaled().values(), |values| {
-            let reader = Reader::new(space, values);
+            let coordinates = Coordinates::new(space, values);
             let size = |leaf: &[u32]| {
-                let gap = |&column: &usize| (reader.get(leaf[0], column) - reader.get(leaf[LEAF - 1], column)).abs();
+                let gap = |&column: &usize| {
+                    (coordinates.get(leaf[0], column) - coordinates.get(leaf[LEAF - 1], column)).abs()
+                };
                 columns.iter().map(gap).fold(0.0, f64::max)
             };
             let size = median(leaves().map(size).filter(|&size| size > 0.0).collect()).unwrap_or(1.0);
-            let middle = |&column: &usize| median(leaves().map(|leaf| reader.get(leaf[0], column)).collect());
+            let middle = |&column: &usize| median(leaves().map(|leaf| coordinates.get(leaf[0], column)).collect());
             Self {
                 center: (1e-100..1e100).contains(&size).then(|| columns.iter().flat_map(middle).collect()),
                 scale: libm::scalbn(1.0, -libm::ilogb(size).clamp(-1000, 1000)),
@@ -53,18 +52,18 @@ impl TreeTransform {
     #[inline(always)]
     fn write_leaves<T: Element>(
         &self,
-        reader: Reader<impl Element>,
+        coordinates: Coordinates<impl Element>,
         columns: &[usize],
         points: &[[u32; LEAF]],
         leaves: &mut [[T; LEAF]],
     ) {
         for (leaf, own) in points.iter().enumerate() {
-            points.get(leaf + 1).unwrap_or(own).iter().for_each(|&point| reader.prefetch(point));
+            points.get(leaf + 1).unwrap_or(own).iter().for_each(|&point| coordinates.prefetch(point));
             for (position, &column) in columns.iter().enumerate() {
                 // Gathering is apart from the arithmetic, so that the arithmetic vectorises.
                 let mut gathered = [0.0; LEAF];
                 for (lane, value) in gathered.iter_mut().enumerate() {
-                    *value = reader.get(own[lane], column);
+                    *value = coordinates.get(own[lane], column);
                 }
                 gathered.iter_mut().for_each(|value| *value = self.place(position, *value));
                 for (lane, value) in leaves[leaf * columns.len() + position].iter_mut().enumerate() {
@@ -86,8 +85,8 @@ impl TreeTransform {
 
 pub(super) struct Packed {
     pub transform: TreeTransform,
-    nodes: Aligned,
-    leaves: Aligned,
+    pub nodes: Aligned,
+    pub leaves: Aligned,
 }
 
 impl Packed {
@@ -131,12 +130,12 @@ impl Packed {
         }
 
         let parents = &mut nodes[shape.first_parent * block..];
-        let step = (STEP_VALUES / block).min(shape.leaves / (4 * exec.threads())).max(128).next_multiple_of(LINE);
+        let step = (PACKED_VALUES / block).min(shape.leaves / (4 * exec.threads())).max(128).next_multiple_of(LINE);
         let parts = parents.chunks_mut(step / LINE * block).zip(leaves.chunks_mut(step * block));
         exec.for_each(parts.zip(points.chunks(step * LEAF)), |((parents, leaves), points)| {
             with_values!(space.unscaled().values(), |values| {
-                let (reader, leaves) = (Reader::new(space, values), leaves.as_chunks_mut().0);
-                vectorized!(exec.isa(), transform.write_leaves(reader, columns, points.as_chunks().0, leaves));
+                let (coordinates, leaves) = (Coordinates::new(space, values), leaves.as_chunks_mut().0);
+                vectorized!(exec.isa(), transform.write_leaves(coordinates, columns, points.as_chunks().0, leaves));
             });
             let mut count = 0;
             vectorized!(exec.isa(), {
@@ -182,22 +181,4 @@ fn extreme<T: Element>(values: &[T], beats: impl Fn(T, T) -> bool) -> T {
         }
     }
     lanes[0]
-}
-
-impl Tree {
-    /// The tree as the kernels take it.
-    pub(super) fn view(&self) -> tree::Tree<'_> {
-        let Packed { transform, nodes, leaves } = &self.packed;
-        tree::Tree {
-            shape: self.shape,
-            norm: self.norm,
-            has_f64: transform.center.is_none(),
-            nodes,
-            leaves,
-            points: &self.points,
-            scale: transform.scale,
-            // Beyond the first, the scorer's distances overflow and tie. Beyond the second, coordinates are cut off.
-            ceiling: (1e300 * transform.scale).min(1e18) as f32,
-        }
-    }
 }

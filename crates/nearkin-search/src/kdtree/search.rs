@@ -3,21 +3,16 @@
 use nearkin_kernels::memory::prefetch_line;
 use nearkin_kernels::tree::{Group, LINE, Query, Walker};
 
-use super::Tree;
+use super::tree::Tree;
 use crate::buckets::by_bucket;
 use crate::collect::{Collector, Hit, KOrRadius, Mask, tied_up_to};
 use crate::cost;
 use crate::exec::Isa;
 use crate::flat::exhaustive;
 use crate::request::Request;
+use crate::tuning::kdtree::{CACHED_ROW_BYTES, CACHED_TREE_BYTES, GROUP_POINTS, most_block_queries};
 use crate::{Exec, Metric, Result};
 
-/// About how many points a group of queries should want, for their lists and rows to stay in the nearest cache.
-const GROUP_POINTS: usize = 256;
-/// More rows than this are fetched ahead of their measurement.
-const CACHED_ROW_BYTES: usize = 1 << 18;
-/// A tree that is smaller than this stays in the cache whatever the order of the queries.
-const CACHED_BYTES: usize = 1 << 17;
 /// The nodes, leaves and points between two looks for an interrupt.
 const WORK_BETWEEN_CHECKS: usize = 1 << 14;
 
@@ -33,9 +28,7 @@ pub(crate) struct Work {
 impl Tree {
     /// How many queries one thread takes at a time. The more they are, the more of them share each part of the tree.
     pub fn block_size(&self, request: Request, queries: usize, cycles: f64, exec: &Exec) -> usize {
-        let most = (16 * self.shape.leaves).clamp(1 << 14, 1 << 17).min((1 << 19) / request.space.dimensions() + 1);
-        // Short blocks keep the threads level and the progress moving.
-        let most = most.min((2e8 / cycles).max(1.0) as usize);
+        let most = most_block_queries(self.shape.leaves, request.space.dimensions(), cycles);
         let threads = cost::threads_for(queries as f64 * cycles, exec);
         let blocks = queries.div_ceil(most).max(if threads > 1 { 2 * threads } else { 1 });
         queries.div_ceil(blocks.next_multiple_of(threads))
@@ -58,7 +51,7 @@ impl Tree {
                 exhaustive::search(request, query_at(position), exec, &mut |_, hits| visit(position as usize, hits))?;
             }
         }
-        let others = self.placeless.iter().copied().chain(self.covered as u32..space.len() as u32);
+        let others = self.zero_vectors.iter().copied().chain(self.covered as u32..space.len() as u32);
         let others: Vec<u32> = others.filter(|&point| request.allows(point)).collect();
 
         let (mut lister, mut collector) = (Lister::new(self, request, isa), Collector::new(request.k_or_radius));
@@ -68,7 +61,7 @@ impl Tree {
         for (turn, group) in order.chunks(size).enumerate() {
             order.iter().skip((turn + 1) * size).take(size).for_each(|later| prefetch_line(&query_at(later.0)[0]));
             lister.place(group.iter().map(|&(position, home)| (query_at(position), home)));
-            let k = match (request.k_or_radius, self.stretch) {
+            let k = match (request.k_or_radius, self.distortion) {
                 (KOrRadius::Nearest(k), None) => Some(k),
                 (KOrRadius::Nearest(k), Some(_)) => {
                     // The k-th true distance among the points that seem near to the tree holds the k nearest.
@@ -116,7 +109,7 @@ impl Tree {
     /// Each query's position and home. Queries that follow each other then read the same parts of the tree.
     fn by_leaf(&self, homes: Vec<u32>) -> Vec<(u32, u32)> {
         let order = (0..).zip(homes.iter().copied());
-        if homes.len() <= 16 || self.bytes() <= CACHED_BYTES {
+        if homes.len() <= 16 || self.bytes() <= CACHED_TREE_BYTES {
             return order.collect();
         }
         let shift = (self.shape.leaves / homes.len().min(1 << 14) + 1).next_power_of_two().ilog2();
@@ -161,10 +154,10 @@ impl<'a> Lister<'a> {
 
     /// Takes a true distance for each query.
     fn set_radii(&mut self, radii: [f64; LINE]) {
-        let Tree { stretch, packed, .. } = self.tree;
+        let Tree { distortion, packed, .. } = self.tree;
         for (query, radius) in self.queries.iter_mut().zip(radii) {
             query.radius =
-                (self.request.space.reduced_bound(radius) * packed.transform.scale * stretch.unwrap_or(1.0)) as f32;
+                (self.request.space.reduced_bound(radius) * packed.transform.scale * distortion.unwrap_or(1.0)) as f32;
         }
     }
 

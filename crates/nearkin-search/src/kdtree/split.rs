@@ -13,15 +13,9 @@ use nearkin_kernels::vectorized;
 
 use crate::matrix::Element;
 use crate::metric::Space;
+use crate::tuning::kdtree::{CACHED_MATRIX_BYTES, CACHED_POINTS, POINTS_FOR_A_THREAD};
 use crate::with_values;
 use crate::{Exec, Result};
-
-/// Fewer points than this do not repay a thread.
-const POINTS_FOR_A_THREAD: usize = 4096;
-
-/// The rows of a part with more points, in a matrix with more bytes, are fetched ahead of their use.
-const CACHED_POINTS: usize = 1 << 13;
-const CACHED_BYTES: usize = 1 << 24;
 
 #[derive(Clone, Copy)]
 struct SplitPlane {
@@ -41,12 +35,12 @@ impl Splits {
         let leaves = points.len().div_ceil(LEAF);
         let mut before_leaf = vec![ALWAYS_LEFT; leaves];
         let largest = (points.len() / (2 * exec.threads())).max(POINTS_FOR_A_THREAD);
-        let mut parts = vec![Part { points, before_leaf: &mut before_leaf }];
-        // Fresh memory costs as much as a cut, so each level takes over the cutters of the level before.
+        let mut parts = vec![Subtree { points, before_leaf: &mut before_leaf }];
+        // Fresh memory costs as much as a cut, so each level takes over the splitters of the level before.
         let idle = Mutex::new(Vec::new());
         let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let cutter =
-            || idle().pop().unwrap_or_else(|| Cutter { space, columns, exec, keys: Vec::new(), spare: Vec::new() });
+        let splitter =
+            || idle().pop().unwrap_or_else(|| Splitter { space, columns, exec, keys: Vec::new(), spare: Vec::new() });
         while parts.iter().any(|part| part.points.len() > largest) {
             // One cut of a part is far less work than all its cuts, so fewer threads are worth starting.
             let threads = parts.iter().filter(|part| part.points.len() > largest.max(16 * POINTS_FOR_A_THREAD)).count();
@@ -54,15 +48,15 @@ impl Splits {
                 if part.points.len() <= largest {
                     return Ok(vec![part]);
                 }
-                let mut cutter = cutter();
-                let halves = cutter.cut(part);
-                idle().push(cutter);
+                let mut splitter = splitter();
+                let halves = splitter.cut(part);
+                idle().push(splitter);
                 Ok(halves.into())
             })?;
             parts = halves.into_iter().flatten().collect();
         }
         parts.sort_by_key(|part| Reverse(part.points.len()));
-        exec.for_each_with(parts, cutter, |cutter, part| cutter.cut_to_leaves(part))?;
+        exec.for_each_with(parts, splitter, |splitter, part| splitter.cut_to_leaves(part))?;
 
         let size = leaves.next_power_of_two();
         let mut by_level = vec![ALWAYS_LEFT; size];
@@ -99,12 +93,12 @@ impl Splits {
 }
 
 /// The points of some consecutive leaves, and the cut before each of those leaves.
-struct Part<'a> {
+struct Subtree<'a> {
     points: &'a mut [u32],
     before_leaf: &'a mut [SplitPlane],
 }
 
-struct Cutter<'a> {
+struct Splitter<'a> {
     space: &'a Space,
     columns: &'a [usize],
     exec: &'a Exec,
@@ -112,8 +106,8 @@ struct Cutter<'a> {
     spare: Vec<i32>,
 }
 
-impl Cutter<'_> {
-    fn cut_to_leaves(&mut self, part: Part) -> Result<()> {
+impl Splitter<'_> {
+    fn cut_to_leaves(&mut self, part: Subtree) -> Result<()> {
         if part.points.len() > POINTS_FOR_A_THREAD {
             self.exec.check()?;
         }
@@ -124,35 +118,36 @@ impl Cutter<'_> {
     }
 
     /// Cuts across the column that is most spread.
-    fn cut<'p>(&mut self, Part { points, before_leaf }: Part<'p>) -> [Part<'p>; 2] {
+    fn cut<'p>(&mut self, Subtree { points, before_leaf }: Subtree<'p>) -> [Subtree<'p>; 2] {
         let (leaves, room) = (before_leaf.len().next_power_of_two() / 2, points.len() + LEAF);
         if self.keys.len() < room {
             (self.keys, self.spare) = (zeroed(room), zeroed(2 * room));
         }
         before_leaf[leaves] = with_values!(self.space.unscaled().values(), |values| {
-            self.split(Reader::new(self.space, values), points, leaves * LEAF)
+            self.split(Coordinates::new(self.space, values), points, leaves * LEAF)
         });
         let ((left, right), (before_left, before_right)) =
             (points.split_at_mut(leaves * LEAF), before_leaf.split_at_mut(leaves));
-        [Part { points: left, before_leaf: before_left }, Part { points: right, before_leaf: before_right }]
+        [Subtree { points: left, before_leaf: before_left }, Subtree { points: right, before_leaf: before_right }]
     }
 
-    fn split<T: Element>(&mut self, reader: Reader<T>, points: &mut [u32], count: usize) -> SplitPlane {
+    fn split<T: Element>(&mut self, coordinates: Coordinates<T>, points: &mut [u32], count: usize) -> SplitPlane {
         let (column, spread) = vectorized!(
             self.exec.isa(),
             match points.len() {
-                ..1024 => widest::<T, 16>(reader, self.columns, points),
-                _ => widest::<T, 128>(reader, self.columns, points),
+                ..1024 => widest::<T, 16>(coordinates, self.columns, points),
+                _ => widest::<T, 128>(coordinates, self.columns, points),
             }
         );
-        let (mut value, tied) = self.split_along(reader, column, spread, points, count);
+        let (mut value, tied) = self.split_along(coordinates, column, spread, points, count);
         // Keys in f32 cannot tell the points of a far cluster apart, unless they are measured from one of them.
         if let Some(tied) = tied {
-            let (middle, count, tied) = (reader.get(points[tied.start], column), count - tied.start, &mut points[tied]);
-            value = if tied.iter().all(|&point| reader.get(point, column) == middle) {
+            let (middle, count, tied) =
+                (coordinates.get(points[tied.start], column), count - tied.start, &mut points[tied]);
+            value = if tied.iter().all(|&point| coordinates.get(point, column) == middle) {
                 middle
             } else {
-                self.split_along(reader, column, Spread { middle, ..spread }, tied, count).0
+                self.split_along(coordinates, column, Spread { middle, ..spread }, tied, count).0
             };
         }
         SplitPlane { column, value }
@@ -161,7 +156,7 @@ impl Cutter<'_> {
     /// Gives the value at the cut, and the points on both sides of it that seem to have that value.
     fn split_along<T: Element>(
         &mut self,
-        reader: Reader<T>,
+        coordinates: Coordinates<T>,
         column: usize,
         Spread { middle, width }: Spread,
         points: &mut [u32],
@@ -171,14 +166,14 @@ impl Cutter<'_> {
         vectorized!(isa, {
             // Gathering is apart from the arithmetic, so that the arithmetic vectorises.
             let mut gathered = [0.0; 2 * LEAF];
-            let is_scattered = points.len() > CACHED_POINTS && size_of_val(reader.values) > CACHED_BYTES;
+            let is_scattered = points.len() > CACHED_POINTS && size_of_val(coordinates.values) > CACHED_MATRIX_BYTES;
             for (run, ahead) in (0..points.len()).step_by(gathered.len()).map(|start| &points[start..]).enumerate() {
                 let (points, later) = ahead.split_at(ahead.len().min(gathered.len()));
                 if is_scattered {
-                    later.iter().take(gathered.len()).for_each(|&point| reader.prefetch(point));
+                    later.iter().take(gathered.len()).for_each(|&point| coordinates.prefetch(point));
                 }
                 for (at, &point) in points.iter().enumerate() {
-                    gathered[at] = reader.get(point, column);
+                    gathered[at] = coordinates.get(point, column);
                 }
                 for (at, key) in keys[run * gathered.len()..][..points.len()].iter_mut().enumerate() {
                     *key = ordered((((gathered[at] - middle) * factor) as f32).to_bits() as i32);
@@ -193,11 +188,15 @@ impl Cutter<'_> {
 }
 
 #[inline(always)]
-fn widest<T: Element, const SAMPLE: usize>(reader: Reader<T>, columns: &[usize], points: &[u32]) -> (usize, Spread) {
+fn widest<T: Element, const SAMPLE: usize>(
+    coordinates: Coordinates<T>,
+    columns: &[usize],
+    points: &[u32],
+) -> (usize, Spread) {
     let sample = sample::<SAMPLE>(points);
     let mut best = (columns[0], Spread { middle: 0.0, width: f64::MIN_POSITIVE });
     for &column in columns {
-        let spread = Spread::of(reader, column, &sample);
+        let spread = Spread::of(coordinates, column, &sample);
         best = std::hint::select_unpredictable(spread.width > best.1.width, (column, spread), best);
     }
     best
@@ -209,7 +208,7 @@ pub(super) fn most_spread(space: &Space, points: &[u32], count: usize) -> Vec<us
     if count < columns.len() {
         let sample = sample::<128>(points);
         with_values!(space.unscaled().values(), |values| {
-            let width = |column: usize| Spread::of(Reader::new(space, values), column, &sample).width;
+            let width = |column: usize| Spread::of(Coordinates::new(space, values), column, &sample).width;
             columns.sort_by_cached_key(|&column| Reverse(width(column).to_bits()));
         });
         columns.truncate(count);
@@ -237,12 +236,12 @@ struct Spread {
 
 impl Spread {
     #[inline(always)]
-    fn of<T: Element, const SAMPLE: usize>(reader: Reader<T>, column: usize, sample: &[u32; SAMPLE]) -> Self {
+    fn of<T: Element, const SAMPLE: usize>(coordinates: Coordinates<T>, column: usize, sample: &[u32; SAMPLE]) -> Self {
         // Shares of the gaps from one value never overflow, and are exactly 0 in a constant column.
         let share = 0.25 / SAMPLE as f64;
-        let (first, mut gaps) = (reader.get(sample[0], column), [0.0; SAMPLE]);
+        let (first, mut gaps) = (coordinates.get(sample[0], column), [0.0; SAMPLE]);
         for (gap, &point) in gaps.iter_mut().zip(sample) {
-            *gap = reader.get(point, column) * share - first * share;
+            *gap = coordinates.get(point, column) * share - first * share;
         }
         let mean = total(gaps) / SAMPLE as f64;
         gaps.iter_mut().for_each(|gap| *gap = (*gap - mean).abs());
@@ -268,13 +267,13 @@ fn ordered(bits: i32) -> i32 {
 
 /// Reads single reduced coordinates.
 #[derive(Clone, Copy)]
-pub(super) struct Reader<'a, T> {
+pub(super) struct Coordinates<'a, T> {
     values: &'a [T],
     dimensions: usize,
     scales: &'a [f64],
 }
 
-impl<'a, T: Element> Reader<'a, T> {
+impl<'a, T: Element> Coordinates<'a, T> {
     pub fn new(space: &'a Space, values: &'a [T]) -> Self {
         Self { values, dimensions: space.dimensions(), scales: space.scales() }
     }

@@ -2,12 +2,13 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use super::search::Work;
-use super::*;
+use super::{Tree, TreeChoice};
 use crate::collect::{Hit, KOrRadius};
 use crate::exec::Isa;
 use crate::flat::exhaustive;
+use crate::metric::Space;
 use crate::request::{Request, Workload};
-use crate::{Matrix, MatrixView};
+use crate::{Exec, Matrix, MatrixView, Metric};
 
 /// Makes a value from its column and two uniform numbers.
 type Law = fn(usize, f64, f64) -> f64;
@@ -119,7 +120,7 @@ fn copies_of_one_point_are_measured_once() {
     let space = Space::new(points, Metric::Euclidean, &exec).unwrap();
     let request = Request::new(&space, KOrRadius::Nearest(10), None);
     let (tree, _) =
-        Choice::new(&space, &exec).unwrap().tree(request, Workload::NONE, (1e4, 1e4), &exec).unwrap().unwrap();
+        TreeChoice::new(&space, &exec).unwrap().tree(request, Workload::NONE, (1e4, 1e4), &exec).unwrap().unwrap();
     let (work, hits) = compare(&tree, request, &[0.5, 0.5], &exec, "copies");
     assert!(work.opened < 20 && work.measured < 20, "{work:?}");
     assert_eq!(groups.members(&hits[0][0].point).len(), 300_000);
@@ -142,7 +143,11 @@ fn the_tree_is_chosen_by_the_dimensions_that_the_points_fill() {
         let request = Request::new(&space, KOrRadius::Nearest(10), None);
         let scan = 20_000.0 * columns as f64 / 32.0 + 5000.0;
         let workload = Workload { queries: queries as usize, query: &|at| space.gather(&[at as u32 % 20_000]) };
-        Choice::new(&space, &exec).unwrap().tree(request, workload, (scan, scan * queries), &exec).unwrap().is_some()
+        TreeChoice::new(&space, &exec)
+            .unwrap()
+            .tree(request, workload, (scan, scan * queries), &exec)
+            .unwrap()
+            .is_some()
     };
     let (uniform, one_large_column) = (LAWS[0].1, LAWS[5].1);
     assert!(is_chosen(uniform, 3, 1.0));
@@ -154,10 +159,10 @@ fn the_tree_is_chosen_by_the_dimensions_that_the_points_fill() {
 #[test]
 fn the_tree_is_left_while_queries_lie_far_from_every_cluster() {
     let (exec, mut random) = (Exec::default(), Xoshiro256PlusPlus::seed_from_u64(6));
-    let [centres, noise, strangers] = [400, 20_000, 1000].map(|count| draw(LAWS[0].1, count, 96, &mut random));
+    let [centres, noise, far_queries] = [400, 20_000, 1000].map(|count| draw(LAWS[0].1, count, 96, &mut random));
     let values = noise.iter().zip(centres.iter().cycle()).map(|(noise, centre)| centre + noise / 1000.0).collect();
     let (space, scan) = (space_of(values, 96, Metric::Euclidean), 60_000.0);
-    let mut choice = Choice::new(&space, &exec).unwrap();
+    let mut choice = TreeChoice::new(&space, &exec).unwrap();
     let mut is_chosen = |query: &dyn Fn(usize) -> Vec<f64>| {
         let (request, workload) =
             (Request::new(&space, KOrRadius::Nearest(5), None), Workload { queries: 1000, query });
@@ -165,6 +170,6 @@ fn the_tree_is_left_while_queries_lie_far_from_every_cluster() {
     };
     let stored = |at: usize| space.gather(&[at as u32]);
     assert!(is_chosen(&stored));
-    assert!(!is_chosen(&|at| strangers[at * 96..][..96].to_vec()));
+    assert!(!is_chosen(&|at| far_queries[at * 96..][..96].to_vec()));
     assert!((0..20).any(|_| is_chosen(&stored)));
 }

@@ -9,34 +9,33 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use arc_swap::ArcSwapOption;
 
 use crate::collect::Hit;
-use crate::cost;
 use crate::exec::Isa;
-use crate::flat::cascade::Cascade;
-use crate::flat::scans::Scans;
-use crate::kdtree::{Choice, Tree};
+use crate::flat::{Cascade, ScanChoice};
+use crate::kdtree::{Tree, TreeChoice};
 use crate::metric::Space;
 use crate::request::{Engine, Request, Workload};
+use crate::tuning::flat::QUERIES_FOR_A_COPY;
 use crate::turn::Turns;
 use crate::{Exec, Result};
 
 #[derive(Clone, Default)]
 pub(crate) struct Planner {
     pub forced: Option<Engine>,
-    line: Arc<Line>,
-    /// Serves once a later version has made the line's engines cover points that this one lacks.
-    own: Arc<Workshop>,
+    lineage: Arc<Lineage>,
+    /// Serves once a later version has made the lineage's engines cover points that this one lacks.
+    own: Arc<EngineCache>,
 }
 
-/// A line of versions, each with the points of the one before and some more.
+/// Versions that each grew from the one before, by points added at the end.
 #[derive(Default)]
-struct Line {
+struct Lineage {
     /// The points of the last version, or 0 while there is only one.
     points: AtomicUsize,
-    workshop: Workshop,
+    cache: EngineCache,
 }
 
 #[derive(Default)]
-struct Workshop {
+struct EngineCache {
     engines: ArcSwapOption<Engines>,
     /// Whose turn it is to replace them.
     turns: Turns,
@@ -46,11 +45,11 @@ struct Workshop {
 struct Engines {
     /// The points of the version that used them last.
     points: usize,
-    scans: Scans,
-    tree: Choice,
+    scans: ScanChoice,
+    tree: TreeChoice,
 }
 
-impl Workshop {
+impl EngineCache {
     /// A copy of the engines, as far as they serve a space of this many points.
     fn engines_for(&self, points: usize) -> Option<Engines> {
         let engines = self.engines.load();
@@ -72,7 +71,7 @@ impl Planner {
     /// The planner of a version that has grown from `before` points to `after`.
     pub fn grown(&self, before: usize, after: usize) -> Self {
         if self
-            .line
+            .lineage
             .points
             .fetch_update(Relaxed, Relaxed, |last| (last == 0 || last == before).then_some(after))
             .is_ok()
@@ -81,15 +80,16 @@ impl Planner {
         }
         // Another version has added other points under the same numbers.
         let branch = self.fresh();
-        branch.line.points.store(after, Relaxed);
-        branch.line.workshop.engines.store(self.engines_for(before).map(Arc::new));
+        branch.lineage.points.store(after, Relaxed);
+        branch.lineage.cache.engines.store(self.engines_for(before).map(Arc::new));
         branch
     }
 
     /// Builds what any search of these points is sure to need.
     pub fn prepare(&self, space: &Space, exec: &Exec) -> Result<()> {
-        let engines = Engines { points: space.len(), scans: Scans::default(), tree: Choice::new(space, exec)? };
-        self.line.workshop.engines.store(Some(Arc::new(engines)));
+        let engines =
+            Engines { points: space.len(), scans: ScanChoice::default(), tree: TreeChoice::new(space, exec)? };
+        self.lineage.cache.engines.store(Some(Arc::new(engines)));
         Ok(())
     }
 
@@ -100,21 +100,21 @@ impl Planner {
             Some(Engine::Tree) => Tree::new(request.space, exec)?
                 .map_or(Plan::Scan(Cascade::default()), |tree| Plan::Tree(Arc::new(tree), 0.0)),
             Some(Engine::Exhaustive) => Plan::Scan(Cascade::default()),
-            Some(engine) => Plan::Scan(Scans::forced(request, engine, exec)?),
+            Some(engine) => Plan::Scan(ScanChoice::forced(request, engine, exec)?),
         })
     }
 
     fn choose(&self, request: Request, workload: Workload, exec: &Exec) -> Result<Plan> {
         let (points, queries) = (request.space.len(), workload.queries);
-        let workshop = if self.line.workshop.is_ahead_of(points) { &self.own } else { &self.line.workshop };
-        let turn = workshop.turns.try_take().filter(|_| !workshop.is_ahead_of(points));
+        let cache = if self.lineage.cache.is_ahead_of(points) { &self.own } else { &self.lineage.cache };
+        let turn = cache.turns.try_take().filter(|_| !cache.is_ahead_of(points));
         let mut engines = self.engines_for(points).unwrap_or(Engines { points, ..Engines::default() });
         if turn.is_none() {
             // Another search may be building. This one builds only what it pays for by itself, and keeps nothing.
             engines.scans.forget_spending();
             engines.tree.forget_spending();
         }
-        if turn.is_some() || queries > Scans::QUERIES_FOR_A_COPY {
+        if turn.is_some() || queries > QUERIES_FOR_A_COPY {
             engines.scans.take_in(request.space, exec)?;
         }
         let scan = engines.scans.cycles(request, queries, exec);
@@ -123,13 +123,13 @@ impl Planner {
             None => Plan::Scan(engines.scans.cascade(request, queries, exec)?),
         };
         if turn.is_some() {
-            workshop.engines.store(Some(Arc::new(engines)));
+            cache.engines.store(Some(Arc::new(engines)));
         }
         Ok(plan)
     }
 
     fn engines_for(&self, points: usize) -> Option<Engines> {
-        self.own.engines_for(points).or_else(|| self.line.workshop.engines_for(points))
+        self.own.engines_for(points).or_else(|| self.lineage.cache.engines_for(points))
     }
 
     /// The memory of the engines that have been built for this many points.
@@ -148,16 +148,10 @@ pub(crate) enum Plan {
 impl Plan {
     /// How many of a batch's queries one thread takes at a time.
     pub fn block_size(&self, request: Request, queries: usize, exec: &Exec) -> usize {
-        let cascade = match self {
-            Self::Scan(cascade) => cascade,
-            Self::Tree(tree, cycles) => return tree.block_size(request, queries, *cycles, exec),
-        };
-        // Enough queries to share the cost of fetching the points, and few enough for their lists to stay in the cache.
-        let most = if cascade.levels.is_empty() { 768 } else { 288 };
-        let most = ((1 << 17) / (request.k() + request.space.dimensions() / 8 + 1)).clamp(6, most);
-        let shares_points =
-            queries <= 24 && cascade.order.len() * request.space.dimensions() >= 8 * cost::WORDS_FOR_A_THREAD;
-        cost::block_size(queries, most, if shares_points { 0.0 } else { cascade.cycles(request, exec.isa()) }, exec)
+        match self {
+            Self::Scan(cascade) => cascade.block_size(request, queries, exec),
+            Self::Tree(tree, cycles) => tree.block_size(request, queries, *cycles, exec),
+        }
     }
 
     /// About how many cycles one query of a batch takes.

@@ -5,48 +5,41 @@
 
 use std::sync::Arc;
 
-use super::cascade::{Cascade, Level};
-use super::{Codes, Components, byte_encoder, shuffled};
-use crate::collect::KOrRadius;
-use crate::cost;
-use crate::metric::Space;
-use crate::request::Request;
-use crate::{Exec, Result};
 use nearkin_kernels::exact::Form;
 use nearkin_kernels::tile::BLOCK_ROWS;
 
-/// How many stored points stand in for queries when a projection is judged.
-const CALIBRATION_QUERIES: usize = 48;
-/// With fewer columns there is little to save. With more, finding the components is one long step that cannot be stopped.
-const PROJECTED_COLUMNS: std::ops::RangeInclusive<usize> = 32..=1536;
-/// Packed points may take this share of the bytes of the rows as f32.
-const MEMORY_SHARE: f64 = 0.39;
+use super::cascade::{Cascade, Stage};
+use super::codes::{Codes, byte_encoder, shuffled};
+use super::projection::Components;
+use crate::collect::KOrRadius;
+use crate::cost;
+use crate::metric::Space;
+use crate::request::{Engine, Request};
+use crate::tuning::{flat, projection};
+use crate::{Exec, Result};
 
 #[derive(Clone, Default)]
-pub(crate) struct Scans {
-    /// The order and the float encoder. Its levels are chosen for each search.
+pub(crate) struct ScanChoice {
+    /// The order and the float encoder. Its stages are chosen for each search.
     base: Cascade,
     /// How many points of the order were shuffled.
     shuffled: usize,
-    bytes: Option<Arc<Level>>,
-    /// With the reach that its number of components was chosen for.
-    projected: Option<(Arc<Level>, KOrRadius)>,
-    /// A reach at which a projection was found not to pay.
+    bytes: Option<Arc<Stage>>,
+    /// With the k or radius that its number of components was chosen for.
+    projected: Option<(Arc<Stage>, KOrRadius)>,
+    /// A k or radius at which a projection was found not to pay.
     hopeless: Option<KOrRadius>,
     /// The cycles spent since the last scan was built.
     spent: f64,
 }
 
-impl Scans {
-    /// A batch of more queries repays packing new points for itself alone.
-    pub const QUERIES_FOR_A_COPY: usize = 16;
-
+impl ScanChoice {
     /// The cascade for a batch of this many queries.
     pub fn cascade(&mut self, request: Request, queries: usize, exec: &Exec) -> Result<Cascade> {
         let (space, isa, count) = (request.space, exec.isa(), request.count());
         let exhaustive = cost::exhaustive(request);
         let per_query = |points| cost::scan(request, points, cost::byte_point(space, isa));
-        if space.form().is_none() || exhaustive < 1.5 * per_query(count) {
+        if space.form().is_none() || exhaustive < flat::LEAST_GAIN * per_query(count) {
             return Ok(Cascade::default());
         }
         // Under a narrow filter it is cheaper to pack the allowed points afresh than to pass over all the others.
@@ -62,14 +55,13 @@ impl Scans {
 
         let cascade = self.existing(request.k_or_radius);
         self.spent += queries * cascade.cycles(request, isa);
-        let is_served = cascade.levels.iter().any(|level| !level.is_resting());
+        let is_served = cascade.stages.iter().any(|stage| !stage.is_resting());
         if self.bytes.is_none() && !is_served && self.spent >= cost::packing(space, space.len()) {
             self.pack_bytes(space, 0..space.len() as u32, exec)?;
             self.spent = queries * per_query(space.len());
         }
-        // A projection saves about half, and the memory traffic of a lone query costs as much as several.
-        let saving = self.spent * if queries < 4.0 { 2.0 } else { 0.5 };
-        if self.may_project(request) && saving >= Components::cycles(space) {
+        let saving = self.spent * projection::saved_share(queries);
+        if self.may_project(request) && saving >= cost::projection(space) {
             self.project(Request { allowed: None, ..request }, None, exec)?;
         }
         Ok(self.for_space(request))
@@ -88,16 +80,16 @@ impl Scans {
         (each.min(exhaustive), (packing + queries * each).min(queries * exhaustive))
     }
 
-    /// A cascade of one level, whatever it costs.
-    pub fn forced(request: Request, engine: crate::request::Engine, exec: &Exec) -> Result<Cascade> {
+    /// A cascade of one stage, whatever it costs.
+    pub fn forced(request: Request, engine: Engine, exec: &Exec) -> Result<Cascade> {
         let mut scans = Self::default();
         scans.pack_bytes(request.space, 0..request.space.len() as u32, exec)?;
         let dimensions = request.space.dimensions();
         match engine {
-            crate::request::Engine::Projected if request.space.form() == Some(Form::Euclidean) && dimensions > 1 => {
+            Engine::Projected if request.space.form() == Some(Form::Euclidean) && dimensions > 1 => {
                 scans.project(request, Some(dimensions / 2), exec)?;
             }
-            crate::request::Engine::Floats => scans.bytes = None,
+            Engine::Floats => scans.bytes = None,
             _ => {}
         }
         Ok(scans.existing(request.k_or_radius))
@@ -110,18 +102,20 @@ impl Scans {
         if known == 0 || whole <= known {
             return Ok(());
         }
-        let levels = self.bytes.iter_mut().chain(self.projected.iter_mut().map(|(level, _)| level));
-        let mut levels: Vec<_> = levels.collect();
-        if 4 * space.len() > 5 * self.shuffled || levels.iter().any(|level| level.codes.points() != known) {
+        let stages = self.bytes.iter_mut().chain(self.projected.iter_mut().map(|(stage, _)| stage));
+        let mut stages: Vec<_> = stages.collect();
+        if space.len() as f64 > flat::MOST_GROWTH * self.shuffled as f64
+            || stages.iter().any(|stage| stage.codes.points() != known)
+        {
             *self = Self { spent: self.spent, ..Self::default() };
             return Ok(());
         }
         self.base.order.extend(known as u32..whole as u32)?;
         self.base.floats = Arc::default();
-        for level in &mut levels {
-            let mut codes = level.codes.clone();
+        for stage in &mut stages {
+            let mut codes = stage.codes.clone();
             codes.extend(space, &self.base.order, exec)?;
-            **level = Level::new(codes);
+            **stage = Stage::new(codes);
         }
         Ok(())
     }
@@ -145,8 +139,8 @@ impl Scans {
 
     /// The memory of the packed points.
     pub fn bytes(&self) -> usize {
-        let levels = self.bytes.iter().chain(self.projected.iter().map(|(level, _)| level));
-        levels.map(|level| level.codes.bytes()).sum::<usize>() + size_of_val(&self.base.order[..])
+        let stages = self.bytes.iter().chain(self.projected.iter().map(|(stage, _)| stage));
+        stages.map(|stage| stage.codes.bytes()).sum::<usize>() + size_of_val(&self.base.order[..])
     }
 
     /// The cascade of all the points of the space.
@@ -156,8 +150,8 @@ impl Scans {
 
     fn existing(&self, k_or_radius: KOrRadius) -> Cascade {
         let projected =
-            self.projected.iter().filter(|(_, tuned)| is_no_wider(k_or_radius, *tuned)).map(|(level, _)| level);
-        Cascade { levels: projected.chain(&self.bytes).cloned().collect(), ..self.base.clone() }
+            self.projected.iter().filter(|(_, tuned)| is_no_wider(k_or_radius, *tuned)).map(|(stage, _)| stage);
+        Cascade { stages: projected.chain(&self.bytes).cloned().collect(), ..self.base.clone() }
     }
 
     fn pack_bytes(&mut self, space: &Space, points: impl Iterator<Item = u32>, exec: &Exec) -> Result<()> {
@@ -169,14 +163,14 @@ impl Scans {
         self.bytes = byte_encoder(space, order)
             .map(|encoder| Codes::new(encoder, space, order, exec))
             .transpose()?
-            .map(Level::new);
+            .map(Stage::new);
         Ok(())
     }
 
     fn may_project(&self, request: Request) -> bool {
         request.space.form() == Some(Form::Euclidean)
-            && PROJECTED_COLUMNS.contains(&request.space.dimensions())
-            && self.bytes.as_ref().is_some_and(|level| !level.is_resting())
+            && projection::COLUMNS.contains(&request.space.dimensions())
+            && self.bytes.as_ref().is_some_and(|stage| !stage.is_resting())
             && self.projected.as_ref().is_none_or(|(_, tuned)| !is_no_wider(request.k_or_radius, *tuned))
             && self.hopeless.is_none_or(|hopeless| !is_no_wider(hopeless, request.k_or_radius))
     }
@@ -193,10 +187,10 @@ impl Scans {
         };
         self.projected = None;
         self.projected =
-            Some((Level::new(Codes::new(components.encoder(count), space, &order, exec)?), request.k_or_radius));
+            Some((Stage::new(Codes::new(components.encoder(count), space, &order, exec)?), request.k_or_radius));
         let held = self.bytes() + space.bytes();
         if held as f64
-            > (1.0 + MEMORY_SHARE)
+            > (1.0 + projection::MEMORY_SHARE)
                 * (4 * space.len() * space.dimensions()).max(space.len() * space.point_bytes()) as f64
         {
             self.bytes = None;
@@ -206,33 +200,30 @@ impl Scans {
 
     fn best_count(&self, request: Request, components: &Components, exec: &Exec) -> Result<Option<usize>> {
         let (space, order) = (request.space, &self.base.order);
-        // The components come from the start of the order, so the pilots come from its end.
-        let calibration_queries = space.gather(&order[order.len().saturating_sub(CALIBRATION_QUERIES)..]);
-        let mut bounds = vec![0.0; calibration_queries.len() / space.dimensions()];
+        // The components come from the start of the order, so the queries come from its end.
+        let queries = space.gather(&order[order.len().saturating_sub(projection::CALIBRATION_QUERIES)..]);
+        let mut bounds = vec![0.0; queries.len() / space.dimensions()];
         match request.k_or_radius {
             KOrRadius::Within(radius) => bounds.fill(space.reduced_bound(radius)),
             KOrRadius::Nearest(k) => {
                 let beyond_itself = Request { k_or_radius: KOrRadius::Nearest(k + 1), ..request };
-                self.for_space(beyond_itself).search(
-                    beyond_itself,
-                    &calibration_queries,
-                    exec,
-                    &mut |query, hits| {
-                        bounds[query] = hits.last().map_or(0.0, |hit| space.reduced_bound(hit.distance));
-                    },
-                )?;
+                self.for_space(beyond_itself).search(beyond_itself, &queries, exec, &mut |query, hits| {
+                    bounds[query] = hits.last().map_or(0.0, |hit| space.reduced_bound(hit.distance));
+                })?;
             }
         }
-        let best = components.best_count(exec.isa(), &calibration_queries, &bounds, cost::candidate(space));
-        Ok(best.filter(|&(_, cycles)| cycles < 0.85 * cost::byte_point(space, exec.isa())).map(|(count, _)| count))
+        let best = components.best_count(exec.isa(), &queries, &bounds, cost::candidate(space));
+        Ok(best
+            .filter(|&(_, cycles)| cycles < projection::MOST_COST * cost::byte_point(space, exec.isa()))
+            .map(|(count, _)| count))
     }
 }
 
-/// Whether `reach` asks for about as many points as `other`, or fewer.
+/// Whether `k_or_radius` asks for about as many points as `other`, or fewer.
 fn is_no_wider(k_or_radius: KOrRadius, other: KOrRadius) -> bool {
     match (k_or_radius, other) {
-        (KOrRadius::Nearest(k), KOrRadius::Nearest(other)) => k <= 2 * other + 2,
-        (KOrRadius::Within(radius), KOrRadius::Within(other)) => radius <= 1.05 * other,
+        (KOrRadius::Nearest(k), KOrRadius::Nearest(other)) => k <= projection::widest_k(other),
+        (KOrRadius::Within(radius), KOrRadius::Within(other)) => radius <= projection::RADIUS_SLACK * other,
         _ => false,
     }
 }

@@ -1,0 +1,9 @@
+//! The tuned constants of search, each with its reason. None of them changes an exact result.
+
+pub(crate) mod cost;
+pub(crate) mod flat;
+pub(crate) mod ivf;
+pub(crate) mod kdtree;
+pub(crate) mod projection;
+#[cfg(test)]
+mod refit;
