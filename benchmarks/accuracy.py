@@ -134,7 +134,39 @@ def million() -> None:
     print(f"\nA million rows of 20 columns: {duration(seconds)}, {peak / 1e6:,.0f} MB with the rows (target: 2,000).")
 
 
-SECTIONS: list[Callable[[], Any]] = [errors, other_errors, pictures, speed, intervals, conformal, million]
+def shapes() -> None:
+    random = np.random.default_rng(0)
+    wide, codes = random.standard_normal((200, 5000)), random.integers(1000, size=(30_000, 20))
+    tables = {
+        "Penguins": read("tables/penguins.csv").rename(columns={"species": "y"}),
+        "200 rows of 5,000 columns": pd.DataFrame(wide).add_prefix("x").assign(y=wide[:, :5].sum(axis=1) > 0),
+        "30,000 rows, 20 columns of 1,000 categories": pd.DataFrame(codes).map("c{}".format).assign(y=codes[:, 0] % 2),
+    }
+    print_header("Table", "Time to fit")
+    for name, table in tables.items():
+        print_row(name, duration(timed(lambda table=table: nearkin.fit(table, target="y")).seconds))
+
+
+def predicting() -> None:
+    print_header("Table", "Rows", "Time to predict")
+    for name, task in MAIN.items():
+        train, test = task.splits()[0]
+        model, rows = fit(task, train), test.sample(10_000, replace=True, random_state=0)
+        seconds = race({"": lambda model=model, rows=rows: model.predict(rows)}, rounds=2)[""].seconds
+        print_row(name, f"{len(train):,}", duration(seconds))
+
+
+SECTIONS: list[Callable[[], Any]] = [
+    errors,
+    other_errors,
+    pictures,
+    speed,
+    shapes,
+    predicting,
+    intervals,
+    conformal,
+    million,
+]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

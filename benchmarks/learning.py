@@ -8,6 +8,7 @@ from statistics import fmean
 
 import numpy as np
 import sklearn.neighbors
+from sklearn.datasets import make_classification
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -25,15 +26,25 @@ def accuracy_after(learner, train: Rows, test: Rows) -> float:
     return vote.score(learner.transform(test[0]), test[1])
 
 
+def against_scikit_learn(title: str, train: Rows, test: Rows) -> None:
+    ours = timed(lambda: NeighborhoodComponentsAnalysis(random_state=0).fit(*train))
+    theirs = timed(lambda: sklearn.neighbors.NeighborhoodComponentsAnalysis(random_state=0).fit(*train))
+    print_header(title, "nearkin", "scikit-learn", "Ratio", "Target")
+    print_row("Time", duration(ours.seconds), duration(theirs.seconds), *against(theirs.seconds / ours.seconds, 20))
+    print_row("3-NN accuracy", *(f"{accuracy_after(run.result, train, test):.1%}" for run in (ours, theirs)), "", "")
+
+
+def wide() -> None:
+    X, y = make_classification(6600, 57, n_informative=15, n_redundant=10, flip_y=0.05, random_state=0)
+    X = StandardScaler().fit_transform(X)
+    against_scikit_learn("NCA on 4,600 rows of 57 columns", (X[:4600], y[:4600]), (X[4600:], y[4600:]))
+
+
 def letter() -> None:
     parts = read("uci/letter_train.csv")[:5000], read("uci/letter_test.csv")
     scaler = StandardScaler().fit(parts[0].drop(columns="lettr"))
     train, test = ((scaler.transform(part.drop(columns="lettr")), part["lettr"].to_numpy(str)) for part in parts)
-    ours = timed(lambda: NeighborhoodComponentsAnalysis(random_state=0).fit(*train))
-    theirs = timed(lambda: sklearn.neighbors.NeighborhoodComponentsAnalysis(random_state=0).fit(*train))
-    print_header("NCA on 5,000 rows of letter", "nearkin", "scikit-learn", "Ratio", "Target")
-    print_row("Time", duration(ours.seconds), duration(theirs.seconds), *against(theirs.seconds / ours.seconds, 20))
-    print_row("3-NN accuracy", *(f"{accuracy_after(run.result, train, test):.1%}" for run in (ours, theirs)), "", "")
+    against_scikit_learn("NCA on 5,000 rows of letter", train, test)
 
 
 def fashion() -> None:
@@ -61,6 +72,6 @@ def published() -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (letter, fashion, published)}
+    sections = {section.__name__: section for section in (letter, wide, fashion, published)}
     for chosen in sys.argv[1:] or sections:
         sections[chosen]()

@@ -1,6 +1,5 @@
 """Fitting a model to a table, and using it."""
 
-import json
 import os
 import unicodedata
 from typing import Any, Unpack
@@ -13,28 +12,25 @@ from nearkin._arrays import Floats, check_threads
 from nearkin._request import FitOptions, as_request
 from nearkin._tables import Data, Reading, as_data, spellings_of, warn_of
 
-# The note that holds the labels whose spaces or accents the reader has tidied, as the user spelled them.
-_SPELLINGS = "label-spellings"
-
 
 def fit(X: Any, y: Any = None, *, threads: int | None = None, **options: Unpack[FitOptions]) -> "Model":
     """Fits a model, choosing by validation every setting that is left out.
 
     `X` is a path, a pandas or polars frame, a matrix, or rows as lists or dicts. Name its `target` column, or give the
     labels as `y`. A folder of pictures with a sub-folder for each class needs neither. `validation` is data of the same
-    kind, or a pair `(X, y)`. The other options are those of `nearkin fit`.
+    kind, or a pair `(X, y)`. `sample_weight` is the name of a column, or a number for each row, and `class_weight` is
+    "balanced" or a dict. The other options are those of `nearkin fit`.
     """
     request = as_request(X, y, options)
-    core, warnings = _core.fit(request, check_threads(threads))
+    core, warnings = _core.fit(request, _spellings(request.data, request.options["target"]), check_threads(threads))
     warn_of(warnings)
-    _note_spellings(core, request.data, request.options["target"])
     return Model(core, threads)
 
 
-def _note_spellings(core: _core.Model, data: Data, target: str) -> None:
+def _spellings(data: Data, target: str) -> dict[str, str]:
+    """The labels whose spaces or accents the reader will tidy, as the user spelled them."""
     first = {unicodedata.normalize("NFC", label.strip()): label for label in reversed(spellings_of(data, target))}
-    if changed := {tidy: label for tidy, label in first.items() if tidy != label}:
-        core.set_note(_SPELLINGS, json.dumps(changed | (core.note(_SPELLINGS) or {})))
+    return {tidy: label for tidy, label in first.items() if tidy != label}
 
 
 class Model:
@@ -44,24 +40,27 @@ class Model:
     both sides have names. Given a Dask collection, `predict` and `predict_proba` return a lazy one.
     """
 
+    # The classes of the version that was used last. A later version has other classes only if it has more.
+    _known: NDArray[Any] = np.empty(0)
+
     def __init__(self, core: _core.Model, threads: int | None = None) -> None:
         self._core = core
         self.threads = threads
         self._target: str = self.summary["target"]
-        self._read_classes()
 
-    def _read_classes(self) -> None:
-        spellings = self._core.note(_SPELLINGS)
-        self._spellings = spellings if isinstance(spellings, dict) else {}
-        self._classes = np.array([self._spelled(label) for label in self._core.classes()])
-
-    def _spelled(self, label: Any) -> Any:
-        return self._spellings.get(label, label)
+    def _version(self) -> tuple[_core.Model, NDArray[Any]]:
+        """The model as it is now, whatever other threads add, and its classes."""
+        version, classes = self._core.version(), self._known
+        if len(classes) != version.class_count():
+            spellings = version.spellings() or {}
+            classes = self._known = np.array([spellings.get(label, label) for label in version.classes()])
+        return version, classes
 
     @property
     def classes(self) -> NDArray[Any] | None:
         """The sorted labels, which are the columns of `predict_proba`. None for a regression."""
-        return self._classes.copy() if len(self._classes) else None
+        classes = self._version()[1]
+        return classes.copy() if len(classes) else None
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -69,16 +68,17 @@ class Model:
         return self._core.summary()
 
     def _answers(self, rows: Any, reading: Reading, proba: bool = False, coverage: float | None = None) -> Any:
-        answers, warnings = self._core.predict(as_data(rows, reading), proba, coverage, self.threads)
+        version, classes = self._version()
+        answers, warnings = version.predict(as_data(rows, reading), proba, coverage, self.threads)
         warn_of(warnings, stacklevel=4)
-        return answers
+        return answers | {"classes": classes}
 
     def predict(self, rows: Any, **reading: Unpack[Reading]) -> Any:
         """An array with the class or the value of each row."""
         if hasattr(rows, "__dask_graph__"):
             return self._on_dask("predict", rows, reading)
-        values = self._answers(rows, reading)["values"]
-        return self._classes[values] if len(self._classes) else values
+        answers = self._answers(rows, reading)
+        return answers["classes"][answers["values"]] if len(answers["classes"]) else answers["values"]
 
     def predict_proba(self, rows: Any, **reading: Unpack[Reading]) -> Any:
         """An array with each row's probability of each of `classes`."""
@@ -92,16 +92,23 @@ class Model:
         return map_rows(self, method, rows, reading)
 
     def predict_set(self, rows: Any, coverage: float = 0.9, **reading: Unpack[Reading]) -> list[NDArray[Any]]:
-        """For each row, its likeliest classes. They hold the true one for the share `coverage` of fresh rows."""
-        if not len(self._classes):
+        """For each row, its likeliest classes. They hold the true one for the share `coverage` of each class's rows."""
+        if not self._core.class_count():
             raise ValueError("this model is a regression, so use predict_interval")
-        return [self._classes[codes] for codes in self._answers(rows, reading, coverage=coverage)["sets"]]
+        answers = self._answers(rows, reading, coverage=coverage)
+        return [answers["classes"][codes] for codes in answers["sets"]]
 
     def predict_interval(self, rows: Any, coverage: float = 0.9, **reading: Unpack[Reading]) -> Floats:
         """Each row's lowest and highest value. They enclose the true one for the share `coverage` of fresh rows."""
-        if len(self._classes):
+        if self._core.class_count():
             raise ValueError("this model predicts classes, so use predict_set")
         return np.asarray(self._answers(rows, reading, coverage=coverage)["intervals"])
+
+    def transform(self, rows: Any, **reading: Unpack[Reading]) -> Floats:
+        """Each row's coordinates under the model's first distance. Its metric between them is what `explain` gives."""
+        points, warnings = self._core.transform(as_data(rows, reading), self.threads)
+        warn_of(warnings)
+        return points
 
     def is_far(self, rows: Any, **reading: Unpack[Reading]) -> NDArray[np.bool_]:
         """Whether each row is far from all the training data, which makes its prediction a guess."""
@@ -120,11 +127,12 @@ class Model:
         return explanations
 
     def add(self, rows: Any, y: Any = None, **reading: Unpack[Reading]) -> None:
-        """Adds labelled rows, which may have new classes. The scaling, the metric and the summary's scores stay."""
+        """Adds labelled rows, which may have new classes. The scaling, the metric and the summary's scores stay.
+
+        A failure or a Ctrl-C changes nothing, and other threads go on predicting meanwhile.
+        """
         data = as_data(rows, reading, y, self._target)
-        warn_of(self._core.add(data, self.threads)[1])
-        _note_spellings(self._core, data, self._target)
-        self._read_classes()
+        warn_of(self._core.add(data, _spellings(data, self._target), self.threads))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file that `nearkin.load` and the command line open. It holds the training rows."""
@@ -140,4 +148,5 @@ class Model:
             f", {name} about {estimate[name]:.4g}" for name in ("accuracy", "rmse") if estimate.get(name) is not None
         ]
         rule = "nearest centroid" if summary["k"] is None else f"k = {summary['k']}"
+        rule += f", {summary['distances']} distances" if summary["distances"] > 1 else ""
         return f"<nearkin.Model of {summary['target']!r} from {summary['rows']} rows: {rule}{''.join(scores)}>"

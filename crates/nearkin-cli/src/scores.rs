@@ -7,6 +7,8 @@ use crate::text::{count, number, percent, row, table};
 /// With more classes than this, only the worst are listed.
 const MOST_CLASSES: usize = 30;
 const WORST_CLASSES: usize = 10;
+/// Where one class has this share of the rows, accuracy says little, and the other scores come first.
+const DOMINANT_SHARE: f64 = 0.8;
 
 pub fn skipped(rows: usize) -> String {
     if rows == 0 { String::new() } else { format!("; skipped {} without a target", count(rows, "row")) }
@@ -20,16 +22,26 @@ pub fn headline(scores: &Scores, interval: Option<[f64; 2]>, plain: Option<Score
     };
     let interval = interval.map(|[low, high]| format!("95% interval {} to {}", shown(low), shown(high)));
     let line = |name: &str, value: Option<f64>, shown: fn(f64) -> String| Some(row![name, shown(value?)]);
-    let lines = [
+    let decimals: fn(f64) -> String = |value| format!("{value:.4}");
+    let main = [
         Some(row![name, shown(scores.headline().value()), interval.unwrap_or_default()]),
         line("  plain k-NN", plain.map(Score::value), shown),
         line(&format!("  {constant} baseline"), baseline.map(Score::value), shown),
-        line("balanced accuracy", scores.balanced_accuracy, percent),
-        line("AUC", scores.auc, |auc| format!("{auc:.4}")),
-        line("MAE", scores.mae, number),
-        line("R²", scores.r2, |r2| format!("{r2:.4}")),
     ];
-    table("<><", lines.into_iter().flatten())
+    let (rows, sizes) = (scores.rows as f64, || scores.classes.iter().map(|class| class.rows as f64));
+    let of_base_rates = scores.log_loss.map(|_| sizes().map(|size| size / rows * (rows / size).ln()).sum());
+    let others = [
+        line("AUC", scores.auc, decimals),
+        line("average precision", scores.average_precision, decimals),
+        line("balanced accuracy", scores.balanced_accuracy, percent),
+        line("log loss", scores.log_loss, decimals),
+        line("  base rates", of_base_rates, decimals),
+        line("MAE", scores.mae, number),
+        line("R²", scores.r2, decimals),
+    ];
+    let has_a_rare_class = scores.classes.len() > 1 && sizes().any(|size| size >= DOMINANT_SHARE * rows);
+    let (first, second) = if has_a_rare_class { (&others[..], &main[..]) } else { (&main[..], &others[..]) };
+    table("<><", first.iter().chain(second).flatten().cloned())
 }
 
 pub fn by_class(scores: &Scores) -> String {

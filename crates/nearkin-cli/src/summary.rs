@@ -1,6 +1,6 @@
 //! A model's summary as text.
 
-use nearkin::model::{ColumnSummary, Learn, Method, Summary};
+use nearkin::model::{AveragedRule, ColumnSummary, Learn, Method, Summary};
 use nearkin::table::{Field, Schema, Task};
 use nearkin::text::quoted;
 use nearkin::{Message, Model, Result};
@@ -72,9 +72,27 @@ pub fn columns(schema: &Schema, importance: &[Option<f64>], flag: impl Fn(&Field
     table(if is_learned { "<<><" } else { "<" }, rows) + &more
 }
 
+fn average(summary: &Summary) -> String {
+    let line = |part: &AveragedRule| {
+        let times = if part.distances > 1 { format!(" × {}", part.distances) } else { String::new() };
+        row![percent(part.share), part.scale, part.metric, format!("{}{times}", part.learn), part.k, part.rule]
+    };
+    let lines =
+        [row!["share", "scale", "metric", "learn", "k", "weights"]].into_iter().chain(summary.average.iter().map(line));
+    let matches = if summary.exact_matches { "; identical training rows decide alone" } else { "" };
+    format!(
+        "An average of nearest neighbours under {}{matches}\n{}",
+        count(summary.distances, "distance"),
+        table("><<<><", lines)
+    )
+}
+
 fn settings(summary: &Summary) -> String {
+    if !summary.average.is_empty() {
+        return average(summary);
+    }
     let rule = match (summary.local_linear, summary.task) {
-        (true, _) => "a local linear fit to the nearest neighbours",
+        (true, _) => "a local fit to the nearest neighbours",
         _ if summary.method == Method::Centroid => "nearest centroid",
         (false, Task::Classify) => "a vote of the nearest neighbours",
         (false, Task::Regress) => "the mean of the nearest neighbours",
@@ -96,5 +114,9 @@ fn estimate(summary: &Summary) -> String {
     let Some(estimate) = &summary.estimate else { return "There are too few rows to validate.".to_owned() };
     let headline = scores::headline(&estimate.scores, Some(estimate.interval), summary.plain, summary.baseline);
     let how = nearkin::text::printable(&estimate.held_out);
-    format!("Validation: {how}\n{headline}\n{}", scores::by_class(&estimate.scores))
+    let second = summary.second_estimate.iter().map(|second| {
+        let headline = scores::headline(&second.estimate.scores, Some(second.estimate.interval), None, None);
+        format!("For {}:\n{headline}\n", nearkin::text::printable(&second.applies_to))
+    });
+    format!("Validation: {how}\n{headline}\n{}{}", String::from_iter(second), scores::by_class(&estimate.scores))
 }

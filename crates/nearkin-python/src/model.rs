@@ -1,39 +1,54 @@
 //! The model behind `nearkin.fit` and `nearkin.Model`. Each call that reads data also returns warnings for the user.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{PoisonError, RwLock};
 
-use nearkin::Exec;
 use nearkin::model::{Evaluation, Explanation, PredictOptions, Predictions, Summary};
 use nearkin::table::{Label, Table, Targets};
+use nearkin::{Exec, Versioned};
 use nearkin_app::{FitInput, Wording};
 use pyo3::prelude::*;
 use serde_json::Value;
 
 use crate::arrays::{Grid, Line};
-use crate::call::{Threads, run};
+use crate::call::{Threads, change, run};
 use crate::data::{Data, Json};
 use crate::pickle::{Reduced, reduce};
 use crate::request::{Request, Warned};
 
+/// The note that holds the labels whose spaces or accents the reader has tidied, as the user spelled them.
+const SPELLINGS: &str = "label-spellings";
+
 #[pyclass(frozen, module = "nearkin._core")]
-pub struct Model(RwLock<nearkin::Model>);
+pub struct Model(Versioned<nearkin::Model>);
 
 impl From<nearkin::Model> for Model {
     fn from(model: nearkin::Model) -> Self {
-        Self(RwLock::new(model))
+        Self(Versioned::new(model))
+    }
+}
+
+/// Notes how the classes that are not among the sorted `known` ones were spelled.
+fn note_spellings(model: &mut nearkin::Model, spellings: HashMap<String, String>, known: &[Label]) {
+    for (tidy, spelled) in spellings.into_iter().filter(|(tidy, _)| known.binary_search(&tidy.as_str().into()).is_err())
+    {
+        if let Value::Object(noted) =
+            model.notes.entry(SPELLINGS.into()).or_insert_with(|| Value::Object(Default::default()))
+        {
+            noted.insert(tidy, spelled.into());
+        }
     }
 }
 
 impl Model {
-    /// The lock is only ever awaited without the GIL, since its holder takes the GIL to look for Ctrl-C.
+    /// Does `work` on the current version.
     pub fn read<T: Send>(
         &self,
         py: Python<'_>,
         threads: Threads,
         work: impl FnOnce(&nearkin::Model, &Exec) -> nearkin::Result<T> + Send,
     ) -> PyResult<T> {
-        run(py, threads, |exec| work(&self.0.read().unwrap_or_else(PoisonError::into_inner), exec))
+        run(py, threads, |exec| work(&self.0.read(), exec))
     }
 
     fn apply<T: Send>(
@@ -52,8 +67,9 @@ impl Model {
 }
 
 #[pyfunction]
-pub fn fit(py: Python<'_>, request: Request, threads: Threads) -> Warned<Model> {
-    let (model, mut warnings) = request.run(py, threads, FitInput::fit)?;
+pub fn fit(py: Python<'_>, request: Request, spellings: HashMap<String, String>, threads: Threads) -> Warned<Model> {
+    let (mut model, mut warnings) = request.run(py, threads, FitInput::fit)?;
+    note_spellings(&mut model, spellings, &[]);
     warnings.extend(Wording::Python.texts(&model.summary().warnings));
     Ok((model.into(), warnings))
 }
@@ -120,14 +136,37 @@ impl Model {
         self.apply(py, data, false, threads, |model, table, _, exec| model.explain(table, exec).map(Json))
     }
 
-    fn add(&self, py: Python<'_>, data: Data, threads: Threads) -> Warned<()> {
-        run(py, threads, |exec| {
-            let mut model = self.0.write().unwrap_or_else(PoisonError::into_inner);
-            let (table, mut warnings) = data.read_for(&model, true, exec)?;
-            let unseen = model.add_rows(&table, exec)?;
+    fn transform(&self, py: Python<'_>, data: Data, threads: Threads) -> Warned<Grid<f64>> {
+        self.apply(py, data, false, threads, |model, table, warnings, exec| {
+            let (points, unseen) = model.transform(table, exec)?;
             warnings.extend((!unseen.is_empty()).then(|| unseen.to_string()));
-            Ok(((), warnings))
+            Ok(Grid::new(points.view().to_f64(), points.columns()))
         })
+    }
+
+    fn add(
+        &self,
+        py: Python<'_>,
+        data: Data,
+        spellings: HashMap<String, String>,
+        threads: Threads,
+    ) -> PyResult<Vec<String>> {
+        change(py, threads, &self.0, |model, exec| {
+            let ((table, mut warnings), before) = (data.read_for(model, true, exec)?, model.clone());
+            let unseen = model.add_rows(&table, exec)?;
+            note_spellings(model, spellings, before.classes());
+            warnings.extend((!unseen.is_empty()).then(|| unseen.to_string()));
+            Ok(warnings)
+        })
+    }
+
+    /// The current version, which later changes leave as it is.
+    fn version(&self) -> Self {
+        nearkin::Model::clone(&self.0.read()).into()
+    }
+
+    fn class_count(&self) -> usize {
+        self.0.read().classes().len()
     }
 
     fn summary(&self, py: Python<'_>) -> PyResult<Json<Summary>> {
@@ -142,12 +181,8 @@ impl Model {
         self.read(py, None, |model, _| Ok(Json(model.classes().to_vec())))
     }
 
-    fn note(&self, py: Python<'_>, name: &str) -> PyResult<Json<Option<Value>>> {
-        self.read(py, None, |model, _| Ok(Json(model.notes.get(name).cloned())))
-    }
-
-    fn set_note(&self, py: Python<'_>, name: String, value: Json<Value>) {
-        py.detach(|| self.0.write().unwrap_or_else(PoisonError::into_inner).notes.insert(name, value.0));
+    fn spellings(&self) -> Json<Value> {
+        Json(self.0.read().notes.get(SPELLINGS).filter(|note| note.is_object()).cloned().unwrap_or_default())
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {

@@ -1,8 +1,10 @@
 //! The arguments of a fit.
 
+use nearkin::model::SampleWeight;
 use nearkin::{Exec, FitOptions};
 use nearkin_app::{FitInput, LabelledRows, Wording};
 use nearkin_cli::with_progress_bar;
+use numpy::PyReadonlyArray1;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
@@ -29,9 +31,13 @@ impl<'py> FromPyObject<'_, 'py> for Request<'py> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let mut options = options(&object.getattr("options")?)?;
+        if let Some(weights) = object.getattr("sample_weight")?.extract::<Option<PyReadonlyArray1<f64>>>()? {
+            options.sample_weight = Some(SampleWeight::Values(weights.as_slice()?.to_vec()));
+        }
         Ok(Self {
             data: object.getattr("data")?.extract()?,
-            options: options(&object.getattr("options")?)?,
+            options,
             matrix: object.getattr("matrix")?.extract()?,
             validation: object.getattr("validation")?.extract()?,
         })
@@ -54,6 +60,9 @@ fn options(object: &Bound<PyAny>) -> PyResult<FitOptions> {
 fn value(object: &Bound<PyAny>) -> PyResult<Value> {
     if let Ok(list) = object.cast::<PyList>() {
         return list.iter().map(|item| value(&item)).collect();
+    }
+    if let Ok(dict) = object.cast::<PyDict>() {
+        return dict.iter().map(|(key, item)| Ok((key.extract::<String>()?, value(&item)?))).collect();
     }
     let scalar = (object.extract::<bool>().map(Value::from))
         .or_else(|_| object.extract::<u64>().map(Value::from))

@@ -56,6 +56,7 @@ impl Schema {
             first_index,
             geographic: roles.geographic,
             units: Some(units),
+            derived: Vec::new(),
         })
     }
 }

@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::cells::ColumnView;
+use super::derived::word_count;
 use super::geography::latitude_and_longitude;
 use super::lists::read_lists;
 use super::spelling::{Matcher, are_codes};
@@ -251,6 +252,14 @@ fn read<'a>(
         (Role::Number { decimal, unit }, _) => cells.measures(*decimal, unit.as_deref()).map(Feature::Numbers),
         (Role::Date { order }, _) => cells.dates(*order).map(Feature::Numbers),
         (Role::Category { categories }, _) => category_codes(cells, categories, unseen).map(Feature::Categories),
+        // The words are derived columns, and the text's own cell is its length.
+        (Role::Text, _) => {
+            let levels = cells.levels(Some(false))?;
+            let lengths: Vec<f64> = levels.values.iter().map(|text| word_count(&text.to_string()) as f64).collect();
+            Ok(Feature::Numbers(
+                levels.codes.iter().map(|&code| lengths.get(code as usize).copied().unwrap_or(0.0)).collect(),
+            ))
+        }
         (Role::Vector { width }, Values::Vectors(matrix)) if matrix.columns() == *width => {
             Ok(Feature::Vectors(Arc::clone(matrix)))
         }
@@ -296,4 +305,18 @@ fn category_codes(cells: ColumnView, categories: &[String], unseen: &mut Unseen)
         unseen.columns.insert(cells.column.name.clone(), (count, levels.values[first].to_string()));
     }
     Ok(codes)
+}
+
+impl Table {
+    /// The column `name` as numbers, with NaN for a missing one.
+    #[doc(hidden)]
+    pub fn numbers(&self, name: &str) -> Result<Vec<f64>> {
+        Ok(self.cells(self.positions(&[name])?[0]).numbers(None)?.into_owned())
+    }
+
+    /// Whether the column `name` holds dates.
+    #[doc(hidden)]
+    pub fn holds_dates(&self, name: &str) -> Result<bool> {
+        Ok(matches!(super::infer::as_feature(self.cells(self.positions(&[name])?[0]))?.0, Role::Date { .. }))
+    }
 }

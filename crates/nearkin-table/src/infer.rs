@@ -21,6 +21,33 @@ const ID_WORDS: &[&str] = &["id", "uuid", "guid"];
 const ID_NAMES: &[&str] = &["编号", "序号", "index", "idx", "key", "no", "no.", "nr", "#", "row", "rowid", "rownames"];
 const TIME_WORDS: &[&str] = &["t", "time", "timestamp", "year", "month", "week", "day", "hour", "age", "step", "epoch"];
 
+const CODE_WORDS: &[&str] = &[
+    "zip",
+    "zipcode",
+    "postcode",
+    "postal",
+    "code",
+    "store",
+    "shop",
+    "branch",
+    "sku",
+    "product",
+    "item",
+    "brand",
+    "region",
+    "district",
+    "county",
+    "station",
+    "site",
+    "school",
+    "dept",
+    "department",
+    "type",
+    "category",
+    "customer",
+    "user",
+];
+
 /// A role, and why the column has it.
 pub(super) type Inferred = (Role, String);
 
@@ -39,6 +66,28 @@ pub(super) fn as_feature(cells: ColumnView) -> Result<Inferred> {
         },
         Values::Bools(_) => as_category(cells),
     }
+}
+
+/// As [`as_feature`], but a column that is declared or written as categories is one, unless `every_number` needs it.
+pub(super) fn as_used(cells: ColumnView, every_number: bool) -> Result<Inferred> {
+    let are_codes = match &cells.column.values {
+        Values::Vectors(_) => false,
+        Values::Text(text) => cells.column.categorical || has_leading_zeros(text) && !rarely_repeat(text),
+        _ => cells.column.categorical,
+    };
+    if are_codes && !every_number { as_category(cells) } else { as_feature(cells) }
+}
+
+/// Whether the cells are all digits, and some start with a zero that a number would not have.
+fn has_leading_zeros(text: &Text) -> bool {
+    let cells = || text.distinct.iter().filter(|cell| !is_missing_number(cell));
+    cells().all(|cell| cell.bytes().all(|byte| byte.is_ascii_digit()))
+        && cells().any(|cell| cell.len() > 1 && cell.starts_with('0'))
+}
+
+/// Such digits are more likely amounts of a fixed width, and as categories they would say nothing.
+fn rarely_repeat(text: &Text) -> bool {
+    text.distinct.len() >= FEW_VALUES && 2 * text.distinct.len() > text.codes.len()
 }
 
 fn as_vector(width: usize) -> Inferred {
@@ -131,7 +180,7 @@ pub(super) fn infer(cells: ColumnView, every_number: bool) -> Result<Inferred> {
     if let Some(inferred) = by_name(cells)? {
         return Ok(inferred);
     }
-    let (role, reason) = as_feature(cells)?;
+    let (role, reason) = as_used(cells, every_number)?;
     let rows = cells.column.values.len();
     let other = match &role {
         Role::Number { decimal, unit } => {
@@ -157,6 +206,7 @@ pub(super) fn infer(cells: ColumnView, every_number: bool) -> Result<Inferred> {
             match categories.len() {
                 0 => Some((Role::Constant, "no values")),
                 1 if present == rows => Some((Role::Constant, "one value")),
+                distinct if cells.column.categorical && distinct < present => None,
                 distinct if distinct >= FEW_VALUES && 2 * distinct > present || distinct >= 6 && distinct == rows => {
                     return Ok(rarely_repeating(categories, present, rows));
                 }
@@ -210,6 +260,22 @@ fn by_name(cells: ColumnView) -> Result<Option<Inferred>> {
 /// Whether a column is named like an id, as `id`, `customer_id` and `PassengerId` are.
 pub fn is_named_id(name: &str) -> bool {
     ID_WORDS.contains(&last_word(name).as_str())
+}
+
+/// Whether a name is like `zip`, `store_nbr` or `DeptNo`.
+pub(super) fn is_named_code(name: &str) -> bool {
+    let last = last_word(name);
+    let is_numbered = ["no", "nr", "nbr", "num", "number"].contains(&last.as_str());
+    let before = name[..name.len() - last.len()].trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+    CODE_WORDS.contains(&if is_numbered { last_word(before) } else { last }.as_str())
+}
+
+/// Whether a name is like `Name` or `customer_name`, and not like `product_name`.
+pub(super) fn is_named_name(name: &str) -> bool {
+    const OF_PEOPLE: &[&str] =
+        &["", "full", "first", "last", "sur", "customer", "client", "passenger", "patient", "employee", "user"];
+    let letters: String = name.chars().filter(char::is_ascii_alphabetic).collect();
+    letters.to_ascii_lowercase().strip_suffix("name").is_some_and(|whose| OF_PEOPLE.contains(&whose))
 }
 
 /// The last word of `customer_id`, `Individual ID` or `PassengerId`, in lower case.

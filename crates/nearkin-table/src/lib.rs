@@ -11,6 +11,8 @@ mod cells;
 mod column;
 mod coordinates;
 mod date;
+#[doc(hidden)]
+pub mod derived;
 mod duration;
 #[doc(hidden)]
 pub mod encode;

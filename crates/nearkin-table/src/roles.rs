@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::cells::NESTED;
-use super::infer::{as_category, as_feature, infer};
+use super::infer::{as_category, as_feature, as_used, infer};
 use super::lists::refuse_cut_lists;
 use super::{ColumnKind, Field, Role, Table, Task};
 use nearkin_search::text::quoted;
@@ -105,7 +105,7 @@ impl Given {
         let (role, reason) = if self.categorical.contains(&position) {
             as_category(cells)?
         } else if self.used.contains(&position) {
-            as_feature(cells)?
+            as_used(cells, every_number)?
         } else if self.id == Some(position) {
             (Role::Id, "names the rows".to_owned())
         } else if let Some(option) = self.drop.get(&position) {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::derived::{Derivation, Derived};
 use super::spelling::Matcher;
 use super::units::{Units, as_trained, holds_durations, in_seconds};
 use super::{DateOrder, DecimalMark, Label, Table, Target, Task};
@@ -33,6 +34,8 @@ pub enum Role {
         /// How many numbers.
         width: usize,
     },
+    /// Prose, whose words are used.
+    Text,
     /// What is predicted.
     Target,
     /// Names rows, and is left out of the distance.
@@ -48,7 +51,10 @@ pub enum Role {
 impl Role {
     /// Whether the column is part of the distance.
     pub fn is_feature(&self) -> bool {
-        matches!(self, Self::Number { .. } | Self::Date { .. } | Self::Category { .. } | Self::Vector { .. })
+        matches!(
+            self,
+            Self::Number { .. } | Self::Date { .. } | Self::Category { .. } | Self::Vector { .. } | Self::Text
+        )
     }
 
     /// How many columns of a matrix a feature takes.
@@ -64,6 +70,7 @@ impl Role {
             Self::Date { .. } => "date",
             Self::Category { .. } => "category",
             Self::Vector { .. } => "vector",
+            Self::Text => "text",
             Self::Target => "target",
             Self::Id => "id",
             Self::FreeText => "free text",
@@ -118,6 +125,8 @@ pub struct Schema {
     pub(super) geographic: bool,
     #[serde(default)]
     pub(super) units: Option<Units>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) derived: Vec<Derived>,
 }
 
 impl Schema {
@@ -136,20 +145,31 @@ impl Schema {
         self.features.iter().map(|&position| &self.fields[position])
     }
 
-    /// The name of each column of a matrix of the features. A vector takes as many as it has numbers.
+    /// The name of each column of a matrix of the features. A vector takes as many as it has numbers, and derived
+    /// columns come last.
     #[doc(hidden)]
     pub fn column_names(&self) -> Vec<String> {
         let names = |field: &Field| match field.role {
             Role::Vector { width } => (0..width).map(|position| format!("{}[{position}]", field.name)).collect(),
             _ => vec![field.name.clone()],
         };
-        self.features().flat_map(names).collect()
+        let of_derived = |derived: &Derived| {
+            let name = format!("{} ({})", self.fields[derived.field].name, derived.derivation.name());
+            std::iter::repeat_n(name, derived.derivation.width())
+        };
+        self.features().flat_map(names).chain(self.derived.iter().flat_map(of_derived)).collect()
     }
 
     /// The role of each of those columns.
     #[doc(hidden)]
     pub fn column_roles(&self) -> Vec<&Role> {
-        self.features().flat_map(|field| std::iter::repeat_n(&field.role, field.role.width())).collect()
+        static CODES: Role = Role::Category { categories: Vec::new() };
+        let derived = self.derived.iter().map(|Derived { field, derivation }| match derivation {
+            Derivation::Codes(_) => (&CODES, 1),
+            _ => (&self.fields[*field].role, derivation.width()),
+        });
+        let roles = self.features().map(|field| (&field.role, field.role.width())).chain(derived);
+        roles.flat_map(|(role, width)| std::iter::repeat_n(role, width)).collect()
     }
 
     /// The classes, sorted. Empty unless classes are predicted.
@@ -170,8 +190,9 @@ impl Schema {
     /// The columns that a reader should leave as text, since `007` and `7` may differ in them.
     pub fn text_columns(&self) -> Vec<String> {
         let classes = self.target.as_ref().is_some_and(|target| target.task == Task::Classify);
-        let is_text =
-            |role: &Role| matches!(role, Role::Category { .. } | Role::Id) || classes && *role == Role::Target;
+        let is_text = |role: &Role| {
+            matches!(role, Role::Category { .. } | Role::Text | Role::Id) || classes && *role == Role::Target
+        };
         self.fields.iter().filter(|field| is_text(&field.role)).map(|field| field.name.clone()).collect()
     }
 
@@ -180,6 +201,7 @@ impl Schema {
         let has = |position: usize, test: fn(&Role) -> bool| self.fields.get(position).is_some_and(|f| test(&f.role));
         let sound = !self.features.is_empty()
             && self.features.iter().all(|&position| has(position, Role::is_feature))
+            && self.derivations_are_sound()
             && self.id.is_none_or(|position| has(position, |_| true))
             && self.target.is_some() == self.fields.iter().any(|field| field.role == Role::Target);
         if sound {

@@ -77,7 +77,8 @@ impl<'a> Matcher<'a> {
     }
 
     /// Like [`find`](Self::find), but where the known values are a true and a false, any spelling of those matches.
-    pub(super) fn find_category(&self, text: &str) -> Option<usize> {
+    #[doc(hidden)]
+    pub fn find_category(&self, text: &str) -> Option<usize> {
         self.find(text).or_else(|| {
             let truth = parse_truth(text).filter(|_| self.exact.len() == 2)?;
             let position = |truth| self.exact.iter().find(|(known, _)| parse_truth(known) == Some(truth));

@@ -65,6 +65,9 @@ fn numbered(cells: ColumnView, classes: Vec<Label>) -> Vec<Label> {
 }
 
 fn infer_task(cells: ColumnView) -> Result<(Task, String)> {
+    if cells.column.categorical {
+        return Ok((Task::Classify, "declared as categories".to_owned()));
+    }
     let is_text = match &cells.column.values {
         Values::Text(text) => {
             let digits = |cell: &String| cell.bytes().all(|byte| byte.is_ascii_digit());

@@ -15,6 +15,8 @@
 #![forbid(unsafe_code)]
 
 // Each module uses only those above it.
+mod tuning;
+
 #[doc(hidden)]
 pub mod predict;
 
@@ -22,6 +24,8 @@ pub mod predict;
 pub mod scoring;
 
 pub mod learn;
+
+mod derive;
 
 mod select;
 

@@ -5,6 +5,7 @@ try:
 except ImportError as error:
     raise ImportError("nearkin.neighbors needs scikit-learn: pip install 'nearkin[sklearn]'") from error
 
+from nearkin.neighbors._auto import AutoKNeighborsClassifier, AutoKNeighborsRegressor
 from nearkin.neighbors._centroid import NearestCentroid
 from nearkin.neighbors._classification import KNeighborsClassifier, RadiusNeighborsClassifier
 from nearkin.neighbors._learn import FeatureWeights, LargeMarginNearestNeighbor, NeighborhoodComponentsAnalysis
@@ -24,6 +25,8 @@ from nearkin.neighbors._validation import KNeighborsClassifierCV, KNeighborsRegr
 __all__ = [
     "VALID_METRICS",
     "VALID_METRICS_SPARSE",
+    "AutoKNeighborsClassifier",
+    "AutoKNeighborsRegressor",
     "BallTree",
     "FeatureWeights",
     "KDTree",

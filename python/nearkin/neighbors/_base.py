@@ -22,6 +22,12 @@ def _usable_cores() -> int:
     return int(cpu_count())
 
 
+def threads_for(n_jobs: int | None) -> int | None:
+    if n_jobs is None or n_jobs == -1:
+        return None
+    return min(n_jobs, _usable_cores()) if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs)
+
+
 def can_add_rows(estimator: "NeighborsBase") -> bool:
     if estimator.metric == "precomputed":
         raise AttributeError("Rows cannot be added to precomputed distances. Fit on the whole matrix.")
@@ -85,10 +91,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
 
     @property
     def _threads(self) -> int | None:
-        if self.n_jobs is None or self.n_jobs == -1:
-            return None
-        cores = _usable_cores()
-        return min(self.n_jobs, cores) if self.n_jobs > 0 else max(1, cores + 1 + self.n_jobs)
+        return threads_for(self.n_jobs)
 
     @property
     def _space(self) -> Space:

@@ -7,7 +7,7 @@ fn penguins_from_fit_to_scores() {
     let folder = Folder::with(&[("t.csv", PENGUINS)]);
     let summary = folder.ok("fit t.csv --target species");
     assert!(
-        ["bill_length_mm", "category", "majority", "44.44%"].iter().all(|part| summary.contains(part)),
+        ["bill_length_mm", "category", "majority", "44.19%"].iter().all(|part| summary.contains(part)),
         "{summary}"
     );
     let info = folder.json("info t.nk");

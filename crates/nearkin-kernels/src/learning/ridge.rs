@@ -28,17 +28,23 @@ pub fn gram(isa: Isa, rows: &[f32], stride: usize, product: &mut [f32]) {
 pub fn solve_shifted(isa: Isa, matrix: &mut [f32], shift: f32, right: &mut [f32]) {
     let (size, stride) = (right.len(), matrix.len().isqrt());
     vectorized!(isa, {
+        // Each row takes in all those above it at once, so that it stays in registers.
         for step in 0..size {
-            let (pivots, below) = matrix[step * stride..].split_at_mut(stride);
-            // Rounding must not take a pivot below what the shift alone guarantees.
-            pivots[step] = 1.0 / (pivots[step].max(0.0) + shift);
-            for (position, row) in (step + 1..size).zip(below.chunks_exact_mut(stride)) {
-                let factor = -pivots[position] * pivots[step];
-                right[position] += factor * right[step];
-                for (row, pivots) in lanes_mut(row).iter_mut().zip(lanes(pivots)).skip(position / LANES) {
-                    add_scaled(row, factor, pivots);
+            let (above, row) = matrix[..(step + 1) * stride].split_at_mut(step * stride);
+            let factor = |earlier: usize| -above[earlier * stride + step] * above[earlier * (stride + 1)];
+            for block in step / LANES..stride / LANES {
+                let mut sums = lanes(row)[block];
+                for earlier in 0..step {
+                    add_scaled(&mut sums, factor(earlier), &lanes(above)[earlier * (stride / LANES) + block]);
                 }
+                lanes_mut(row)[block] = sums;
             }
+            let mut sum = right[step];
+            for (earlier, known) in right[..step].iter().enumerate() {
+                sum += factor(earlier) * known;
+            }
+            // Rounding must not take a pivot below what the shift alone guarantees.
+            (right[step], row[step]) = (sum, 1.0 / (row[step].max(0.0) + shift));
         }
         for step in (0..size).rev() {
             right[step] *= matrix[step * stride + step];

@@ -25,7 +25,13 @@ impl CellKind {
             Role::Category { categories } => std::iter::repeat_n(Self::Category { levels: categories.len() }, 1),
             _ => std::iter::repeat_n(Self::Number, role.width()),
         };
-        schema.features().flat_map(|field| kinds(&field.role)).collect()
+        let derived = schema.derivations().flat_map(|derivation| {
+            std::iter::repeat_n(
+                derivation.levels().map_or(Self::Number, |levels| Self::Category { levels }),
+                derivation.width(),
+            )
+        });
+        schema.features().flat_map(|field| kinds(&field.role)).chain(derived).collect()
     }
 }
 
@@ -49,7 +55,8 @@ impl Cells {
 
     /// The used columns of `table`, and the categories in them that the schema does not know.
     pub fn read(schema: &Schema, table: &Table, exec: &Exec) -> Result<(Self, Unseen)> {
-        let features = schema.extract(table)?;
+        let mut features = schema.extract(table)?;
+        schema.extend(&mut features, table, exec)?;
         let cells = Self::new(features.to_matrix(category_cell, exec)?, exec);
         Ok((cells.map_err(|error| schema.locate_error(table.origin(), error))?, features.unseen))
     }

@@ -2,13 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Affine, CellKind, Cells, Scale};
+use super::{Affine, CellKind, Cells, Scale, UNSEEN};
 use nearkin_search::statistics::quantile;
 use nearkin_search::{Exec, Result, ensure, random};
 
-/// The indicators of one column take at most about this many cells, but a column always gets its commonest few.
-const MOST_INDICATOR_CELLS: usize = 1 << 25;
-const FEWEST_INDICATORS: usize = 32;
+/// A column with more categories than this gets indicators only while those of the whole table are few and small.
+const FEW_CATEGORIES: usize = 64;
+const MOST_INDICATORS: usize = 1024;
+const MOST_INDICATOR_CELLS: usize = 1 << 22;
+/// The length of the signature that a category gets instead. The distance between two is within 20% of that between
+/// indicators 19 times in 20.
+const SIGNS: usize = 24;
 /// In a larger table with nothing missing, the median that would fill a later gap comes from a sample.
 const MOST_CELLS_FOR_MEDIANS: usize = 1 << 23;
 const MEDIAN_SAMPLE: usize = 2048;
@@ -29,6 +33,8 @@ enum Encoding {
     },
     /// One indicator for each of these ascending codes. Any other category is all zeros.
     Indicators(Vec<i64>),
+    /// For each code, a row of pseudorandom signs of length 1. An unseen category is all zeros.
+    Signatures,
 }
 
 /// The code under which a missing category is a category of its own.
@@ -56,9 +62,11 @@ impl FeatureEncoder {
         } else {
             rows
         };
+        let most_levels = Self::most_indicators(kinds, cells.rows());
         let columns = cells.view().map_columns(rows, exec, |column, values| match kinds[column] {
             CellKind::Number => number(values, scale, if is_large { MEDIAN_SAMPLE } else { usize::MAX }),
-            CellKind::Category { .. } if indicators => Encoding::Indicators(commonest_codes(values)),
+            CellKind::Category { levels } if indicators && levels > most_levels => Encoding::Signatures,
+            CellKind::Category { .. } if indicators => Encoding::Indicators(distinct_codes(values)),
             CellKind::Category { .. } => Encoding::Number { fill: MISSING as f64, scaling: Affine::IDENTITY },
         })?;
         Ok(Self { columns, unit_length: scale == Scale::Unit })
@@ -66,7 +74,11 @@ impl FeatureEncoder {
 
     /// How many outputs each column has.
     pub fn widths(&self) -> impl Iterator<Item = usize> {
-        self.columns.iter().map(|column| if let Encoding::Indicators(codes) = column { codes.len() } else { 1 })
+        self.columns.iter().map(|column| match column {
+            Encoding::Number { .. } => 1,
+            Encoding::Indicators(codes) => codes.len(),
+            Encoding::Signatures => SIGNS,
+        })
     }
 
     /// Whether a row with nothing missing comes out as it went in.
@@ -80,9 +92,17 @@ impl FeatureEncoder {
         if let Encoding::Number { fill, .. } = self.columns[column] { Some(fill) } else { None }
     }
 
-    /// How many categories of a column get indicators of their own, if the column is large enough to be refused more.
-    pub fn indicator_limit(rows: usize) -> usize {
-        (MOST_INDICATOR_CELLS / rows.max(1)).max(FEWEST_INDICATORS)
+    /// How many columns of this table get signatures in place of indicators.
+    pub fn signatures(kinds: &[CellKind], rows: usize) -> usize {
+        let most = Self::most_indicators(kinds, rows);
+        kinds.iter().filter(|kind| matches!(kind, CellKind::Category { levels } if *levels > most)).count()
+    }
+
+    /// The most categories that a column of this table can have and still get indicators.
+    pub fn most_indicators(kinds: &[CellKind], rows: usize) -> usize {
+        let all: usize =
+            kinds.iter().map(|kind| if let CellKind::Category { levels } = kind { *levels } else { 0 }).sum();
+        if all <= MOST_INDICATORS && all * rows <= MOST_INDICATOR_CELLS { all } else { FEW_CATEGORIES }
     }
 
     #[inline(always)]
@@ -101,6 +121,14 @@ impl FeatureEncoder {
                     }
                     next += codes.len();
                 }
+                Encoding::Signatures => {
+                    let signs = xxhash_rust::xxh3::xxh3_64(&code(cell).to_le_bytes());
+                    let size = if cell == UNSEEN { 0.0 } else { (SIGNS as f64).sqrt().recip() };
+                    for (bit, output) in outputs[next..][..SIGNS].iter_mut().enumerate() {
+                        *output = if signs >> bit & 1 == 0 { size } else { -size };
+                    }
+                    next += SIGNS;
+                }
             }
         }
         if self.unit_length {
@@ -113,7 +141,7 @@ impl FeatureEncoder {
     pub fn validate(&self, kinds: &[CellKind]) -> Result<()> {
         let fits = |(width, kind): (usize, &CellKind)| match *kind {
             CellKind::Number => width == 1,
-            CellKind::Category { levels } => (1..=levels + 1).contains(&width),
+            CellKind::Category { levels } => (1..=SIGNS.max(levels + 1)).contains(&width),
         };
         ensure!(
             self.columns.len() == kinds.len() && self.widths().zip(kinds).all(fits),
@@ -131,13 +159,9 @@ fn number(values: &mut [f64], scale: Scale, median_sample: usize) -> Encoding {
     Encoding::Number { fill, scaling: Affine::fit(scale, values) }
 }
 
-fn commonest_codes(values: &[f64]) -> Vec<i64> {
+fn distinct_codes(values: &[f64]) -> Vec<i64> {
     let mut codes: Vec<i64> = values.iter().map(|&cell| code(cell)).collect();
     codes.sort_unstable();
-    let mut runs: Vec<&[i64]> = codes.chunk_by(|a, b| a == b).collect();
-    runs.sort_by_key(|run| std::cmp::Reverse(run.len()));
-    let mut kept: Vec<i64> =
-        runs.iter().take(FeatureEncoder::indicator_limit(values.len())).map(|run| run[0]).collect();
-    kept.sort_unstable();
-    kept
+    codes.dedup();
+    codes
 }

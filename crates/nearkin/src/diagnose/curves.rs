@@ -105,7 +105,8 @@ impl Errors {
         let own = |split: usize| Ok(study.folds[split].mapping.clone());
         let held_out = sweep(study, &splits, &own, &ks, exec)?;
         let sample = problem.splitter.sample(study.rows, TRAINING_SAMPLE);
-        let training = combine(study, &[losses(study, neighbors, &study.model.mapping, &sample, &ks, exec)?], ks.len());
+        let training =
+            combine(study, &[losses(study, neighbors, study.model.mapping(), &sample, &ks, exec)?], ks.len());
         let point = |at: usize| CurvePoint {
             k: ks[at],
             training_error: training.errors[at],

@@ -65,16 +65,17 @@ impl Diagnosis {
         let (summary, rows) = (model.summary(), study.rows);
         progress.begin("diagnosing", 4);
         let rebuilt =
-            (summary.method != Method::Knn).then(|| problem.predictor(&study.model.mapping, Method::Knn, rows, exec));
+            (summary.method != Method::Knn).then(|| problem.predictor(study.model.mapping(), Method::Knn, rows, exec));
         let rebuilt: Option<Predictor> = rebuilt.transpose()?;
-        let neighbors = rebuilt.as_ref().unwrap_or(&study.model.predictor);
+        let neighbors = rebuilt.as_ref().unwrap_or(study.model.predictor());
 
         let errors = curves::Errors::measure(study, neighbors, exec)?;
         progress.advance(1);
         let scale = geometry::plain_scale(options.scale, Some(summary.scale), problem.kinds.len());
         let cloud = geometry::Cloud::plain(problem.cells, problem.kinds, rows.len(), scale, summary.seed, exec)?;
-        let learned = (summary.learn != Learn::None)
-            .then(|| geometry::Cloud::new(problem.cells, study.model.mapping.clone(), rows.len(), summary.seed, exec));
+        let learned = (summary.learn != Learn::None).then(|| {
+            geometry::Cloud::new(problem.cells, study.model.mapping().clone(), rows.len(), summary.seed, exec)
+        });
         progress.advance(1);
         let suspects = Suspects::find(study, neighbors, &cloud, exec)?;
         progress.advance(1);

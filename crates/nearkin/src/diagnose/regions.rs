@@ -6,7 +6,7 @@ use super::directions::{Layout, layouts};
 use super::mean;
 use crate::encode::{CellKind, Cells};
 use crate::model::Study;
-use crate::select::{Method, Predictor};
+use crate::select::{Labelling, Method, Predictor};
 use crate::statistics::quantile;
 use crate::table::{Role, Targets};
 use crate::{Exec, Matrix, Metric, Result, Search};
@@ -60,7 +60,7 @@ impl Regions {
     /// `None` if the rows do not spread over a plane.
     pub(super) fn new(study: &Study, neighbors: &Predictor, k: usize, exec: &Exec) -> Result<Option<Self>> {
         let problem = study.problem;
-        let width = problem.kinds.len().max(study.model.mapping.outputs());
+        let width = problem.kinds.len().max(study.model.mapping().outputs());
         let rows = sample(study, study.rows, &|row| row, (MOST_CELLS / width).clamp(200, MOST_VOTERS));
         let is_projection = problem.kinds.len() > 2 || problem.kinds.iter().any(|&kind| kind != CellKind::Number);
         if rows.len() < 3 {
@@ -79,14 +79,13 @@ impl Regions {
             let voters = Predictor::new(
                 voters,
                 &Metric::Euclidean,
-                &problem.targets.select(&rows),
-                problem.classes,
+                Labelling { targets: &problem.targets.select(&rows), classes: problem.classes, weights: None },
                 Method::Knn,
                 exec,
             )?;
             panels(&voters, &grid, k, exec)?
         } else {
-            panels(neighbors, &study.model.mapping.apply_to_all(&Cells::new(grid.into(), exec)?, exec)?, k, exec)?
+            panels(neighbors, &study.model.mapping().apply_to_all(&Cells::new(grid.into(), exec)?, exec)?, k, exec)?
         };
         let is_inside =
             |point: &[f64; 2]| axes.iter().zip(point).all(|(axis, at)| (axis.range[0]..=axis.range[1]).contains(at));
@@ -125,7 +124,7 @@ fn as_given(study: &Study, rows: &[u32]) -> (Layout, Vec<Axis>) {
     let axis = |(column, name): (usize, String)| {
         let is_date = schema.features().any(|field| field.name == name && matches!(field.role, Role::Date { .. }));
         let mut range = extent(&layout, column)?;
-        if study.model.mapping.metric == Metric::Haversine {
+        if study.model.mapping().metric == Metric::Haversine {
             let limit = [90.0, 180.0][column];
             range = range.map(|degrees| degrees.clamp(-limit, limit));
         }
@@ -137,7 +136,7 @@ fn as_given(study: &Study, rows: &[u32]) -> (Layout, Vec<Axis>) {
 
 fn projected(study: &Study, rows: &[u32], exec: &Exec) -> Result<(Layout, Vec<Axis>)> {
     let (points, targets) =
-        (study.model.mapping.apply(study.problem.cells, rows, exec)?, study.problem.targets.select(rows));
+        (study.model.mapping().apply(study.problem.cells, rows, exec)?, study.problem.targets.select(rows));
     let slices = match &targets {
         Targets::Classes(codes) => codes.clone(),
         Targets::Values(values) => {

@@ -9,12 +9,10 @@ use nearkin_kernels::learning::Spot;
 
 use super::maps::{Curve, locate};
 use crate::random;
+use crate::tuning::curves::{FEWEST_ROWS, MEAN_PRIOR_ROWS, MOST_SCORED_CATEGORIES, MOST_SCORES, ROOT_ROWS_A_PIECE};
 
 /// The knots are found among this many rows.
 const KNOT_SAMPLE: usize = 16_384;
-/// A category, or a missing number, has scores of its own from this many rows. Fewer would be learned by heart.
-const FEWEST_ROWS: usize = 8;
-const MOST_SCORES: usize = 4;
 /// Each row's target mean leaves out one such part of the rows, its own.
 const MEAN_FOLDS: usize = 8;
 
@@ -129,7 +127,7 @@ fn knots(values: &[f64], seed: u64) -> Vec<f64> {
     }
     sorted.retain(|value| !value.is_nan());
     sorted.sort_unstable_by(f64::total_cmp);
-    let pieces = ((values.len() as f32).sqrt() / 4.0).clamp(3.0, 64.0) as usize;
+    let pieces = ((values.len() as f32).sqrt() / ROOT_ROWS_A_PIECE).clamp(3.0, 64.0) as usize;
     let quantiles = |sorted: &[f64]| {
         (0..=pieces)
             .flat_map(|at| sorted.get(at * sorted.len().saturating_sub(1) / pieces))
@@ -157,26 +155,61 @@ pub(super) fn of_number(column: usize, values: &[f64], seed: u64) -> Vec<Coordin
     coordinates
 }
 
-/// Common categories get scores, which start as cosines over their order by target mean. If many rows have rare ones,
-/// the target mean itself is a coordinate too.
+/// The sums of one signal, and their numbers of rows, for each category and each part of the rows.
+struct Means(Vec<[(f32, usize); MEAN_FOLDS]>);
+
+impl Means {
+    fn new(codes: &[usize], slots: usize, signal: &[f32], groups: &[u32]) -> Self {
+        let mut parts = vec![[(0.0, 0); MEAN_FOLDS]; slots];
+        for ((&code, value), &group) in codes.iter().zip(signal).zip(groups) {
+            let part = &mut parts[code][group as usize % MEAN_FOLDS];
+            *part = (part.0 + value, part.1 + 1);
+        }
+        Self(parts)
+    }
+
+    fn rows(&self, code: usize) -> usize {
+        self.0[code].iter().map(|part| part.1).sum()
+    }
+
+    /// A category's mean, shrunk towards 0, without the part of the rows that holds the group `without`.
+    fn mean(&self, code: usize, without: Option<u32>) -> f64 {
+        let parts = self.0[code]
+            .iter()
+            .enumerate()
+            .filter(|&(part, _)| without.is_none_or(|group| group as usize % MEAN_FOLDS != part));
+        let (sum, rows) = parts.fold((0.0, 0), |all, (_, part)| (all.0 + part.0, all.1 + part.1));
+        f64::from(sum) / (rows as f64 + MEAN_PRIOR_ROWS)
+    }
+
+    /// The mean as a coordinate, unless it is the same for every row.
+    fn coordinate(&self, column: usize, codes: &[usize], groups: &[u32]) -> Option<Coordinate> {
+        let means: Vec<f64> = codes.iter().zip(groups).map(|(&code, &group)| self.mean(code, Some(group))).collect();
+        let of_code: Vec<f64> = (0..self.0.len()).map(|code| self.mean(code, None)).collect();
+        // Only a straight line: a bent one could tell from a mean's small changes which rows were left out of it.
+        let ends = [f64::min, f64::max].map(|end| means.iter().chain(&of_code).copied().fold(0.0, end));
+        let has_variety = codes.iter().any(|&code| code != codes[0]) && ends[0] < ends[1];
+        Coordinate::curve(column, &means, ends.to_vec())
+            .filter(|_| has_variety)
+            .map(|curve| Coordinate { of_code, ..curve })
+    }
+}
+
+/// Common categories get scores, which start as cosines over their order by the mean of the first signal. If many rows
+/// have rare ones, the mean of each signal is a coordinate too.
 pub(super) fn of_category(
     column: usize,
     values: &[f64],
     levels: usize,
-    targets: &[f32],
+    signals: &[Vec<f32>],
     groups: &[u32],
 ) -> Vec<Coordinate> {
     let codes: Vec<usize> = values.iter().map(|&cell| Curve::slot(cell, levels)).collect();
-    let mut parts = vec![[(0.0f32, 0usize); MEAN_FOLDS]; levels + 2];
-    for ((&code, target), &group) in codes.iter().zip(targets).zip(groups) {
-        let part = &mut parts[code][group as usize % MEAN_FOLDS];
-        *part = (part.0 + target, part.1 + 1);
-    }
-    let total = |code: usize| parts[code].iter().fold((0.0, 0), |all, part| (all.0 + part.0, all.1 + part.1));
-    let shrunk = |(sum, count): (f32, usize)| f64::from(sum) / (count as f64 + 3.0);
-    let fewest = FEWEST_ROWS.max(values.len() / 1000);
-    let mut common: Vec<usize> = (0..levels + 2).filter(|&code| total(code).1 >= fewest).collect();
-    common.sort_by(|&a, &b| shrunk(total(a)).total_cmp(&shrunk(total(b))));
+    let means_of = |signal: &Vec<f32>| Means::new(&codes, levels + 2, signal, groups);
+    let first = means_of(&signals[0]);
+    let fewest = FEWEST_ROWS.max(values.len() / MOST_SCORED_CATEGORIES);
+    let mut common: Vec<usize> = (0..levels + 2).filter(|&code| first.rows(code) >= fewest).collect();
+    common.sort_by(|&a, &b| first.mean(a, None).total_cmp(&first.mean(b, None)));
     let mut positions = vec![common.len() as f64; levels + 2];
     common.iter().enumerate().for_each(|(position, &code)| positions[code] = position as f64);
     let spots: Vec<Spot> = codes.iter().map(|&code| Spot::new(positions[code] as usize, 0.0)).collect();
@@ -187,20 +220,7 @@ pub(super) fn of_category(
     };
     let mut coordinates: Vec<_> = (1..common.len().min(MOST_SCORES + 1)).map(score).collect();
     if 20 * spots.iter().filter(|spot| spot.level() == common.len()).count() > values.len() || common.len() < 2 {
-        let held_out = |(&code, &group): (&usize, &u32)| {
-            let (all, own) = (total(code), parts[code][group as usize % MEAN_FOLDS]);
-            shrunk((all.0 - own.0, all.1 - own.1))
-        };
-        let means: Vec<f64> = codes.iter().zip(groups).map(held_out).collect();
-        let of_code: Vec<f64> = (0..levels + 2).map(|code| shrunk(total(code))).collect();
-        // Only a straight line: a bent one could tell from a mean's small changes which rows were left out of it.
-        let ends = [f64::min, f64::max].map(|end| means.iter().chain(&of_code).copied().fold(0.0, end));
-        let has_variety = (0..levels + 2).filter(|&code| total(code).1 > 0).count() > 1 && ends[0] < ends[1];
-        coordinates.extend(
-            Coordinate::curve(column, &means, ends.to_vec())
-                .filter(|_| has_variety)
-                .map(|curve| Coordinate { of_code, ..curve }),
-        );
+        coordinates.extend(signals.iter().filter_map(|signal| means_of(signal).coordinate(column, &codes, groups)));
     }
     coordinates
 }

@@ -13,6 +13,7 @@ use super::maps::Curves;
 use super::train::{Layer, Parameters, Prior};
 use crate::encode::{CellKind, Cells};
 use crate::random::Random;
+use crate::tuning::curves::MOST_MEANS;
 use crate::{Exec, Result};
 
 pub(super) struct CurveLayer {
@@ -47,10 +48,11 @@ impl CurveLayer {
         seed: u64,
         exec: &Exec,
     ) -> Result<Self> {
-        let targets = labels.standardized();
+        let has_categories = kinds.iter().any(|&kind| kind != CellKind::Number);
+        let signals = if has_categories { labels.signals(MOST_MEANS) } else { Vec::new() };
         let coordinates = cells.view().map_columns(rows, exec, |column, values| match kinds[column] {
             CellKind::Number => of_number(column, values, seed),
-            CellKind::Category { levels } => of_category(column, values, levels, &targets, groups),
+            CellKind::Category { levels } => of_category(column, values, levels, &signals, groups),
         })?;
         Ok(Self::of(coordinates.into_iter().flatten().collect(), seed))
     }

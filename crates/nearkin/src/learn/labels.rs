@@ -49,6 +49,20 @@ impl Labels<'_> {
         }
     }
 
+    /// What a column may say something about, each as z-scores: the values, or the indicators of the `most` commonest
+    /// classes. Two classes need one. The names of the classes play no part.
+    pub(crate) fn signals(self, most: usize) -> Vec<Vec<f32>> {
+        let Self::Classes(codes) = self else { return vec![self.standardized()] };
+        let mut classes: Vec<Vec<u32>> = self.members().into_iter().filter(|rows| !rows.is_empty()).collect();
+        classes.sort_by_key(|rows| (std::cmp::Reverse(rows.len()), rows[0]));
+        let indicator = |rows: &Vec<u32>| {
+            let mut values = vec![0.0; codes.len()];
+            rows.iter().for_each(|&row| values[row as usize] = 1.0);
+            Labels::Values(&values).standardized()
+        };
+        classes.iter().take(if classes.len() <= 2 { 1 } else { most }).map(indicator).collect()
+    }
+
     /// The z-score of each value or class number.
     pub(super) fn standardized(self) -> Vec<f32> {
         let values: Vec<f64> = match self {

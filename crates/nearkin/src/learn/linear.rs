@@ -9,26 +9,14 @@ use super::lmnn::{LargeMargin, LmnnOptions};
 use super::nca::SoftNeighbors;
 use super::train::{Layer, Loss, Parameters, Prior, Schedule, Trainer};
 use crate::metric::LinearMap;
+use crate::tuning::linear::{ANCHORS, BATCH, PRIOR, RATE, RESUMING_RATE, SPARSITY, STARTING_SIZE, STEPS, USUAL_STEPS};
 use crate::{Exec, MatrixView, Result, ensure, random};
 
 /// A full map takes columns² memory.
 const MOST_WEIGHTS: usize = 1 << 26;
 /// The principal axes that a map starts from are those of this many rows.
 pub(super) const AXES_SAMPLE: usize = 2048;
-const ANCHORS: usize = 128;
-const BATCH: usize = 1024;
-/// An iteration is one pass over the rows, within these numbers of steps.
-const STEPS: (usize, usize) = (4, 24);
-/// The penalty on feature weights at a sparsity of 1, times the root of the rows.
-const SPARSITY: f32 = 0.05;
-/// A map starts with this root of the total variance of its outputs, and one step moves it by up to about `RATE`.
-const STARTING_SIZE: f64 = 4.0;
-const RATE: f32 = 0.3;
-/// A map that was already learned needs only small steps.
-const RESUMING_RATE: f32 = 0.06;
 const FEW_ROWS: usize = 100;
-/// How hard a map is pulled towards its start, against the losses of all the rows.
-const PRIOR: f32 = 2.0;
 
 /// Hears the number of each finished iteration from 1, its mean loss, and the weights so far. An error ends the training.
 pub type Observer<'a> = &'a mut dyn FnMut(usize, f64, &[f64]) -> Result<()>;
@@ -222,7 +210,7 @@ fn iterate<M: Layer>(
     weights: impl Fn(&M) -> Vec<f64>,
     exec: &Exec,
 ) -> Result<Learned<Vec<f64>>> {
-    let steps = (rows / ANCHORS).clamp(STEPS.0, STEPS.1);
+    let steps = (rows / ANCHORS).min(USUAL_STEPS.max(rows / BATCH)).clamp(STEPS.0, STEPS.1);
     let schedule = Schedule { steps: steps.saturating_mul(training.iterations), anchors: ANCHORS, batch: BATCH };
     let (mut trainer, mut before) = (Trainer::new(rows, schedule, training.seed), f64::INFINITY);
     exec.begin("learning the distance", training.iterations);

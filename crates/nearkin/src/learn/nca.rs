@@ -7,11 +7,10 @@ use rand::seq::IndexedRandom;
 use super::Labels;
 use super::train::{Loss, zero};
 use crate::random::Random;
+use crate::tuning::tabular::PROBABILITY_FLOOR as FLOOR;
 
 /// With more classes than this, a random batch may hold no other row of an anchor's class, so one is added.
 const MANY_CLASSES: usize = 64;
-/// Added to a class's probability under the logarithm, so that one mislabelled row cannot dominate.
-const FLOOR: f32 = 0.03;
 
 pub(super) struct SoftNeighbors<'a> {
     falloff: Falloff,
@@ -24,6 +23,9 @@ pub(super) struct SoftNeighbors<'a> {
     /// The recent mean squared error. Dividing by it makes the loss a log-likelihood, to which the priors are tuned.
     variance: f32,
     errors: (f32, usize),
+    /// Of each row, with mean 1, and of the rows of the batch. Empty if all are equal.
+    weights: Vec<f32>,
+    batch_weights: Vec<f32>,
     batch_groups: Vec<u32>,
     batch_targets: Vec<f32>,
     scratch: Vec<f32>,
@@ -45,10 +47,17 @@ impl<'a> SoftNeighbors<'a> {
             classmates,
             variance: 1.0,
             errors: (0.0, 0),
+            weights: Vec::new(),
+            batch_weights: Vec::new(),
             batch_groups,
             batch_targets,
             scratch,
         }
+    }
+
+    pub fn weigh_rows(&mut self, weights: &[f64]) {
+        let mean = weights.iter().sum::<f64>() / weights.len() as f64;
+        self.weights = weights.iter().map(|weight| (weight / mean) as f32).collect();
     }
 }
 
@@ -70,6 +79,8 @@ impl Loss for SoftNeighbors<'_> {
         self.batch_groups.resize(padded, PADDING);
         zero(&mut self.batch_targets, padded);
         self.batch_targets.iter_mut().zip(&*batch).for_each(|(target, &row)| *target = self.targets[row as usize]);
+        self.batch_weights.clear();
+        self.batch_weights.extend(batch[..anchors].iter().filter_map(|&row| self.weights.get(row as usize)));
         self.scratch.resize(2 * padded, 0.0);
     }
 
@@ -82,6 +93,10 @@ impl Loss for SoftNeighbors<'_> {
         };
         let references = References { groups: &self.batch_groups, targets: &self.batch_targets, classes, falloff };
         let loss = soft_neighbors(isa, anchor, references, squares, &mut self.scratch, &loss);
+        let loss = self.batch_weights.get(anchor).map_or(loss, |weight| {
+            squares.iter_mut().for_each(|slope| *slope *= weight);
+            loss * weight
+        });
         if !classes {
             self.errors = (self.errors.0 + 2.0 * loss * variance, self.errors.1 + 1);
         }

@@ -13,31 +13,13 @@ use super::nca::SoftNeighbors;
 use super::train::{Layer, Parameters, Prior, Schedule, Trainer};
 use crate::encode::{CellKind, Cells};
 use crate::random::{self, Random};
+use crate::tuning::tabular::{
+    DROPOUTS, MIXING_PRIOR, MIXING_RATE, MIXING_STEPS, NEGLIGIBLE, REFERENCES, SHAPE_PRIORS, SHAPE_RATE, SPARSITY,
+    STARTING_VARIANCE, UNIT_WEIGHT, UNITS, WEIGHING_STEPS, WEIGHT_RATE,
+};
 use crate::{Exec, Result};
 
-// The constants of this file were tuned on the tables of the accuracy benchmark.
-
-/// The total variance of the coordinates at the start.
-const STARTING_VARIANCE: f32 = 16.0;
-/// The steps of each run, for each root of a row: two runs of weighing and one of mixing.
-const WEIGHING_STEPS: [f32; 2] = [1.0, 3.0];
-const MIXING_STEPS: f32 = 8.0;
-/// The rows of a batch, for each anchor.
-const REFERENCES: usize = 8;
-/// The step sizes of the weights' logarithms, of the curves' shapes, and of the mixing.
-const WEIGHT_RATE: f32 = 0.1;
-const SHAPE_RATE: f32 = 0.035;
-const MIXING_RATE: f32 = 0.06;
-/// How hard the shapes and the mixing are pulled towards their start, against the losses of all the rows.
-const SHAPE_PRIOR: f32 = 10.0;
-const MIXING_PRIOR: f32 = 1.0;
-/// The penalty on the weights, times the root of the rows. A stronger one loses columns that matter only past a threshold.
-const SPARSITY: f32 = 0.01;
-/// A coordinate is dropped when its weight is below this share of the largest.
-const NEGLIGIBLE: f32 = 0.01;
 const MOST_COORDINATES: usize = 512;
-const DROPOUT: f32 = 0.05;
-const UNITS: usize = 32;
 
 /// Learns from some rows of a table, one stage after the other.
 pub(crate) struct TableLearner<'a> {
@@ -65,6 +47,11 @@ impl<'a> TableLearner<'a> {
         Ok((width > 0).then_some(Self { loss, layer, rows: rows.len(), seed }))
     }
 
+    /// Makes each row's loss count by its weight.
+    pub fn weigh_rows(&mut self, weights: &[f64]) {
+        self.loss.weigh_rows(weights);
+    }
+
     /// Both the steps and the anchors of one grow with the root of the rows. A few columns are learned sooner.
     fn schedule(&self, steps_per_root: f32) -> Schedule {
         let root = (self.rows.min(50_000) as f32 * (self.layer.outputs() as f32 / 10.0).min(1.0)).sqrt();
@@ -80,7 +67,7 @@ impl<'a> TableLearner<'a> {
     pub fn weigh(&mut self, exec: &Exec) -> Result<Curves> {
         for steps_per_root in WEIGHING_STEPS {
             let schedule = self.schedule(steps_per_root);
-            self.layer.loosen(self.prior(SHAPE_PRIOR));
+            self.layer.loosen(self.prior(SHAPE_PRIORS[0]), DROPOUTS[0]);
             self.layer.logarithms.rate = WEIGHT_RATE;
             self.layer.logarithms.prior = Prior::Sparse(SPARSITY / (self.rows as f32).sqrt());
             Trainer::new(self.rows, schedule, self.seed).run(schedule.steps, &mut self.layer, &mut self.loss, exec)?;
@@ -105,7 +92,7 @@ impl<'a> TableLearner<'a> {
         let norm = (2.0 * weights.iter().sum::<f32>() / STARTING_VARIANCE).sqrt();
         let mut curves = self.layer.keep(&(0..inputs).collect::<Vec<_>>());
         curves.logarithms.values = weights.iter().map(|weight| (weight.sqrt() / norm).ln()).collect();
-        curves.loosen(self.prior(SHAPE_PRIOR));
+        curves.loosen(self.prior(SHAPE_PRIORS[1]), DROPOUTS[1]);
         let mut direct = vec![0.0; inputs * outputs];
         for ((row, principal), weight) in direct.chunks_mut(outputs).zip(principal.chunks(axes)).zip(&weights) {
             row.iter_mut().zip(principal).for_each(|(value, axis)| *value = axis * weight.sqrt() * norm);
@@ -113,7 +100,7 @@ impl<'a> TableLearner<'a> {
 
         let mut random = Random::seed_from_u64(self.seed);
         let mut scattered = |count: usize, size: f32| (0..count).map(|_| random.random_range(-size..size)).collect();
-        let starts = [direct, scattered((inputs + 1) * units, 0.4), scattered(units * outputs, 0.01)];
+        let starts = [direct, scattered((inputs + 1) * units, UNIT_WEIGHT), scattered(units * outputs, 0.01)];
         let [direct, into_units, from_units] =
             starts.map(|start| Parameters::new(start, MIXING_RATE, self.prior(MIXING_PRIOR)));
         let (mut layer, schedule) = (Dense::new(curves, direct, into_units, from_units), self.schedule(MIXING_STEPS));
@@ -135,7 +122,7 @@ fn worth_keeping(weights: &[f32]) -> Vec<usize> {
 
 impl CurveLayer {
     /// Lets the shapes change, under this prior.
-    fn loosen(&mut self, prior: Prior) {
-        (self.shapes.rate, self.shapes.prior, self.dropout) = (SHAPE_RATE, prior, DROPOUT);
+    fn loosen(&mut self, prior: Prior, dropout: f32) {
+        (self.shapes.rate, self.shapes.prior, self.dropout) = (SHAPE_RATE, prior, dropout);
     }
 }

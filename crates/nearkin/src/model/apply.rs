@@ -1,17 +1,21 @@
 //! Predicting and evaluating.
 
+use nearkin_kernels::memory::{try_zeroed, with_capacity};
+
 use super::estimate::{best_constant, scores};
 use super::{Evaluation, Model, PredictOptions, Score};
 use crate::collect::check_results;
 use crate::encode::Cells;
 use crate::exec::ranges;
-use crate::select::{Decision, Method, Outcome, Prediction};
+use crate::select::{Forecast, Member, Outcome, Wanted, average};
 use crate::table::{Label, Table, Targets, Unseen};
 use crate::text::quoted;
-use crate::{Error, Exec, Result, ensure};
+use crate::{Error, Exec, Matrix, Result, ensure};
 
-/// Queries are mapped about this many cells at a time.
+/// Queries are mapped about this many cells at a time, with at most this many classes on their lists and this many rows.
 const BATCH_CELLS: usize = 1 << 24;
+const BATCH_CLASSES: usize = 1 << 22;
+const BATCH_ROWS: usize = 1 << 17;
 
 /// A model's answers for the rows of a table, in order.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,8 +27,7 @@ pub struct Predictions {
     pub ids: Option<Vec<Label>>,
     /// If asked for, the probability for each row and class.
     pub probabilities: Option<Vec<f64>>,
-    /// If a coverage was asked for, each row's classes, likeliest first. A set is empty where even the likeliest class is
-    /// less sure than the coverage needs.
+    /// If a coverage was asked for, each row's classes, likeliest first. The predicted one is always among them.
     pub sets: Option<Vec<Vec<u32>>>,
     /// If a coverage was asked for, each row's lowest and highest value.
     pub intervals: Option<Vec<[f64; 2]>>,
@@ -36,74 +39,64 @@ pub struct Predictions {
     pub unseen: Unseen,
 }
 
-#[derive(Clone, Default)]
-struct Answer {
-    prediction: f64,
-    nearest: f64,
-    interval: [f64; 2],
-    /// None for every class.
-    set: Option<Vec<u32>>,
-}
-
 impl Model {
     /// Predicts each row of `table`. Columns are matched by name, and the target may be absent.
     pub fn predict(&self, table: &Table, options: &PredictOptions, exec: &Exec) -> Result<Predictions> {
         let (rows, classes) = (table.rows(), self.classes().len());
         ensure!(!options.proba || classes > 0, "only classes have probabilities, and this model is a regression");
-        let limit = options.coverage.map(|coverage| self.calibration.limit(coverage)).transpose()?;
+        let limits = options.coverage.map(|coverage| self.conformal.limits(coverage, classes)).transpose()?;
         let width = if options.proba { classes } else { 0 };
         check_results(rows.saturating_mul(width))?;
         let (cells, unseen) = Cells::read(&self.schema, table, exec)?;
-        let mut probabilities = vec![0.0; rows * width];
-        let k = match self.decision.method {
-            Method::Centroid if options.proba => classes,
-            Method::Centroid if limit.is_none() => 1,
-            _ => self.decision.k,
-        };
-        let mut answers = vec![Answer::default(); rows];
-        let shares = probabilities.chunks_mut(width.max(1)).map(Some).chain(std::iter::repeat_with(|| None));
-        self.decide(
-            table,
-            &cells,
-            Decision { k, ..self.decision },
-            answers.iter_mut().zip(shares),
-            exec,
-            |(answer, shares), row, prediction| {
-                (answer.prediction, answer.nearest) = (prediction.value, prediction.nearest);
-                if let Some(shares) = shares {
-                    prediction
-                        .tally
-                        .probabilities()
-                        .for_each(|(class, probability)| shares[class as usize] = probability);
+        let members = self.members_scoring(match limits {
+            _ if options.proba => classes,
+            None => 1,
+            Some(_) => self.decision().k,
+        });
+        let wanted = Wanted { probabilities: options.proba || limits.is_some(), spread: limits.as_ref().map(|_| 1.0) };
+        let (mut values, mut distances, mut far) = (with_capacity(rows), with_capacity(rows), with_capacity(rows));
+        let (mut probabilities, mut sets, mut intervals) = (try_zeroed(rows * width)?, Vec::new(), Vec::new());
+        let (mut own, mut in_sets) = (vec![0.0; cells.matrix.columns()], 0);
+        self.forecast(&members, (table, &cells), wanted, exec, |row, forecast| {
+            cells.view().read_row(row, &mut own);
+            values.push(forecast.value);
+            distances.push(forecast.nearest);
+            far.push(self.novelty.is_far(forecast.nearest, &own));
+            if options.proba {
+                self.calibrator.fill(forecast, &mut probabilities[row * width..][..width]);
+            }
+            match &limits {
+                Some(limits) if classes == 0 => intervals.push(self.conformal.interval(forecast, limits)),
+                Some(limits) => {
+                    let salt = xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&own));
+                    sets.push(self.conformal.set(forecast, &self.calibrator, limits, salt));
+                    in_sets += sets[row].len();
+                    check_results(in_sets)?;
                 }
-                match limit {
-                    Some(limit) if classes == 0 => answer.interval = self.calibration.interval(prediction, limit),
-                    Some(limit) => answer.set = self.calibration.set(prediction, limit, fingerprint(&cells, row)),
-                    None => {}
-                }
-            },
-        )?;
-        let predictions = answers.iter().map(|answer| answer.prediction);
-        let mut row = vec![0.0; cells.matrix.columns()];
-        let is_far = |(position, answer): (usize, &Answer)| {
-            cells.view().read_row(position, &mut row);
-            self.novelty.is_far(answer.nearest, &row)
-        };
+                None => {}
+            }
+            Ok(())
+        })?;
         Ok(Predictions {
-            values: if classes > 0 {
-                Targets::Classes(predictions.map(|code| code as u32).collect())
-            } else {
-                Targets::Values(predictions.collect())
+            values: match classes {
+                0 => Targets::Values(values),
+                _ => Targets::Classes(values.into_iter().map(|code: f64| code as u32).collect()),
             },
             ids: self.schema.ids(table)?,
             probabilities: options.proba.then_some(probabilities),
-            intervals: (limit.is_some() && classes == 0)
-                .then(|| answers.iter().map(|answer| answer.interval).collect()),
-            distances: answers.iter().map(|answer| answer.nearest).collect(),
-            far: answers.iter().enumerate().map(is_far).collect(),
-            sets: (limit.is_some() && classes > 0).then(|| sets(answers, classes)).transpose()?,
+            intervals: (limits.is_some() && classes == 0).then_some(intervals),
+            sets: (limits.is_some() && classes > 0).then_some(sets),
+            distances,
+            far,
             unseen,
         })
+    }
+
+    /// The coordinates of each row of `table` under the model's first distance, which its metric measures. Also gives
+    /// the categories that the training data did not have.
+    pub fn transform(&self, table: &Table, exec: &Exec) -> Result<(Matrix, Unseen)> {
+        let (cells, unseen) = Cells::read(&self.schema, table, exec)?;
+        Ok((self.mapping().apply_to_all(&cells, exec)?, unseen))
     }
 
     /// Scores the predictions for the rows of `table` that have a target.
@@ -111,13 +104,18 @@ impl Model {
         let labelled = self.schema.labelled(table)?;
         let (cells, unseen) = Cells::read(&self.schema, &labelled.table, exec)?;
         let (targets, classes) = (&labelled.targets, self.classes());
-        let only_nearest = self.decision.method == Method::Centroid && classes.len() > 2;
-        let decision = Decision { k: if only_nearest { 1 } else { self.decision.k }, ..self.decision };
-        let mut outcomes = vec![Outcome::default(); cells.rows()];
-        self.decide(&labelled.table, &cells, decision, &mut outcomes, exec, |outcome, row, prediction| {
-            **outcome = Outcome::new(row as u32, targets, prediction);
-        })?;
-        let constant = best_constant(&self.targets, classes.len());
+        let (members, mut outcomes) = (&self.members, with_capacity(cells.rows()));
+        self.forecast(
+            members,
+            (&labelled.table, &cells),
+            Wanted { probabilities: true, spread: None },
+            exec,
+            |row, forecast| {
+                outcomes.push(Outcome::new(row as u32, targets, forecast, &self.calibrator));
+                Ok(())
+            },
+        )?;
+        let constant = best_constant(&self.rows.targets, classes.len());
         let mut evaluation = Evaluation {
             scores: scores(&outcomes, targets, &[classes, &labelled.new_classes].concat()),
             skipped: labelled.skipped.len(),
@@ -134,35 +132,25 @@ impl Model {
         Ok(evaluation)
     }
 
-    /// Gives `each` the slot, the position and the prediction of every row of `cells`, which were read from `table`.
-    pub(super) fn decide<T: Send>(
+    /// Gives `each` the position and the forecast of every row of `cells`, which were read from `table`, in order.
+    pub(super) fn forecast(
         &self,
-        table: &Table,
-        cells: &Cells,
-        decision: Decision,
-        slots: impl IntoIterator<Item = T, IntoIter: Send>,
+        members: &[Member],
+        (table, cells): (&Table, &Cells),
+        wanted: Wanted,
         exec: &Exec,
-        each: impl Fn(&mut T, usize, &Prediction) + Sync,
+        mut each: impl FnMut(usize, &Forecast) -> Result<()>,
     ) -> Result<()> {
-        const REPORTED_ROWS: usize = 256;
-        let (mut slots, silent) = (slots.into_iter(), exec.silent());
+        let outputs = members.iter().map(|member| member.mapping.outputs()).max().unwrap_or(1);
+        let terms = members.iter().flat_map(|member| &member.terms);
+        let listed: usize = terms.map(|term| term.decision.k.min(self.classes().len())).sum();
         exec.begin("predicting", cells.rows());
-        for batch in ranges(cells.rows(), BATCH_CELLS / self.mapping.outputs()) {
-            let queries =
-                self.mapping.apply(cells, &batch.clone().map(|row| row as u32).collect::<Vec<_>>(), &silent)?;
-            let decided = self.predictor.decide(
-                queries.view(),
-                &[decision],
-                slots.by_ref(),
-                &silent,
-                |slot, query, _, prediction| {
-                    each(slot, batch.start + query, prediction);
-                    if query % REPORTED_ROWS == 0 {
-                        exec.advance(REPORTED_ROWS.min(batch.len() - query));
-                    }
-                },
-            );
-            decided.map_err(|error| self.locate_in_coordinates(error, table, batch.start))?;
+        for batch in ranges(cells.rows(), BATCH_ROWS.min(BATCH_CELLS / outputs).min(BATCH_CLASSES / listed.max(1))) {
+            let rows: Vec<u32> = batch.clone().map(|row| row as u32).collect();
+            let forecasts = average(members, (cells, &rows), wanted, &self.calibrator, &exec.silent());
+            let forecasts = forecasts.map_err(|error| self.locate_in_coordinates(error, table, batch.start))?;
+            batch.zip(&forecasts).try_for_each(|(row, forecast)| each(row, forecast))?;
+            exec.advance(rows.len());
         }
         Ok(())
     }
@@ -170,22 +158,11 @@ impl Model {
     /// Turns an error about a coordinate of the rows from `first` on into one about its place in `table`.
     pub(super) fn locate_in_coordinates(&self, error: Error, table: &Table, first: usize) -> Error {
         let Error::Cell { row, column, problem } = error else { return error };
-        match self.mapping.columns.sources().get(column).filter(|_| self.mapping.head.is_none()) {
+        match self.mapping().columns.sources().get(column).filter(|_| self.mapping().head.is_none()) {
             Some(&column) => {
                 self.schema.locate_error(table.origin(), Error::Cell { row: first + row, column, problem })
             }
             None => table.origin().error(Some(first + row), None, problem),
         }
     }
-}
-
-fn sets(answers: Vec<Answer>, classes: usize) -> Result<Vec<Vec<u32>>> {
-    check_results(answers.iter().map(|answer| answer.set.as_ref().map_or(classes, Vec::len)).sum())?;
-    let every = |first: u32| [first].into_iter().chain((0..classes as u32).filter(|&class| class != first)).collect();
-    Ok(answers.into_iter().map(|answer| answer.set.unwrap_or_else(|| every(answer.prediction as u32))).collect())
-}
-
-/// A number that depends on a row's values alone.
-fn fingerprint(cells: &Cells, row: usize) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&cells.view().slice(row..row + 1).to_f64()))
 }

@@ -8,10 +8,7 @@ use crate::statistics::{Sum, wilson};
 use crate::table::{Label, Targets};
 
 /// Each outcome's truth and prediction.
-pub(super) fn pairs<'a>(
-    outcomes: &'a [Outcome],
-    targets: &'a Targets,
-) -> impl ExactSizeIterator<Item = (f64, f64)> + 'a {
+fn pairs<'a>(outcomes: &'a [Outcome], targets: &'a Targets) -> impl ExactSizeIterator<Item = (f64, f64)> + 'a {
     outcomes.iter().map(|outcome| (targets.get(outcome.row), outcome.prediction))
 }
 
@@ -44,9 +41,8 @@ pub(super) fn baseline(problem: &Problem, selection: &Selection) -> Option<Score
     (!pairs.is_empty()).then(|| Score::of(pairs.into_iter(), problem.task()))
 }
 
-pub(super) fn estimate(problem: &Problem, selection: &Selection, labels: &[Label]) -> Option<Estimate> {
-    let outcomes = &Some(selection.held_out()).filter(|outcomes| !outcomes.is_empty())?;
-    let splits = selection.folds.len();
+pub(super) fn estimate(problem: &Problem, outcomes: &[Outcome], splits: usize, labels: &[Label]) -> Option<Estimate> {
+    outcomes.first()?;
     let loss = |(truth, predicted)| problem.task().loss(truth, predicted);
     let groups = outcomes.iter().map(|outcome| problem.splitter.groups[outcome.row as usize]);
     let spread = Spread::of(
@@ -55,7 +51,7 @@ pub(super) fn estimate(problem: &Problem, selection: &Selection, labels: &[Label
     );
     let folds = if splits == 1 { "one fold".to_owned() } else { format!("{splits} folds") };
     let held_out = match problem.splitter.design {
-        Design::Given(_) => "the validation rows, each half with the settings that the other chose".to_owned(),
+        Design::Given(_) => "the validation rows, each fifth with the settings that the others chose".to_owned(),
         Design::Time(_) => "the latest rows, each predicted from earlier ones".to_owned(),
         Design::Folds if problem.splitter.grouping == Grouping::Group => format!("{folds} of whole groups"),
         Design::Folds => format!("{folds} of random rows, with duplicates kept together"),

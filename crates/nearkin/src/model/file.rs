@@ -1,12 +1,15 @@
 //! A model in the file format.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use super::{Model, RowNames, Summary};
+use serde::{Deserialize, Serialize};
+
+use super::{Model, RowWeights, Summary, TrainingRows};
 use crate::encode::{CellKind, Cells, UNSEEN};
-use crate::select::{Decision, Mapping, Method, Predictor};
+use crate::select::{Calibrator, Mapping, Member, Method, Predictor, Tempering, Term};
 use crate::store::{self, Destination, Reader, Writer};
-use crate::table::{Schema, Targets, Task};
+use crate::table::{Role, Schema, Targets, Task};
 use crate::{Error, Exec, Index, Result, ensure};
 
 /// Indexing a loaded model takes no more coordinates than this, however small its file.
@@ -32,22 +35,30 @@ impl Model {
 
     fn writer(&self, exec: &Exec) -> Result<Writer<'_>> {
         let mut writer = Writer::new(store::Kind::Model);
-        writer.entry("model.schema", &self.schema);
-        writer.entry("model.mapping", &self.mapping);
-        writer.entry("model.decision", &self.decision);
-        writer.entry("model.calibration", &self.calibration);
-        writer.entry("model.novelty", &self.novelty);
-        writer.entry("model.summary", &self.summary);
+        let TrainingRows { cells, texts, targets, weights, names } = &*self.rows;
+        writer.entry("model.schema", self.schema());
+        let stored =
+            |member: &Member| StoredMember { mapping: Mapping::clone(&member.mapping), terms: member.terms.clone() };
+        writer.entry("model.members", &Vec::from_iter(self.members.iter().map(stored)));
+        writer.entry("model.tempering", &self.calibrator.tempering);
+        writer.entry("model.calibration", &*self.conformal);
+        writer.entry("model.novelty", &*self.novelty);
+        writer.entry("model.summary", self.summary());
         writer.entry("model.notes", &self.notes);
-        writer.entry("model.names", &self.names);
-        match &self.targets {
+        writer.entry("model.names", names);
+        writer.entry("model.texts", texts);
+        if let Some(of_rows) = &weights.of_rows {
+            writer.entry("model.weighing", weights);
+            writer.array("model.weights", &of_rows[..]);
+        }
+        match targets {
             Targets::Classes(codes) => writer.array("model.targets", &codes[..]),
             Targets::Values(values) => writer.array("model.targets", &values[..]),
         }
-        self.cells.iter().for_each(|cells| writer.matrix("model.cells", cells.view()));
+        cells.iter().for_each(|cells| writer.matrix("model.cells", cells.view()));
         // An exact index is quicker to build again than to read.
-        if self.cells.is_none() || self.summary.recall.is_some() {
-            self.predictor.index().write(&mut writer, exec)?;
+        if cells.is_none() || self.summary.recall.is_some() {
+            self.predictor().index().write(&mut writer, exec)?;
         }
         Ok(writer)
     }
@@ -64,54 +75,108 @@ impl Model {
     }
 
     fn read(reader: &Reader, exec: &Exec) -> Result<Self> {
-        let (schema, mapping): (Schema, Mapping) = (reader.entry("model.schema")?, reader.entry("model.mapping")?);
-        let (decision, names): (Decision, RowNames) = (reader.entry("model.decision")?, reader.entry("model.names")?);
-        let summary: Summary = reader.entry("model.summary")?;
+        let (schema, summary): (Schema, Summary) = (reader.entry("model.schema")?, reader.entry("model.summary")?);
         schema.validate()?;
         let (targets, classes) = read_targets(reader, &schema)?;
         let cells =
             reader.has("model.cells").then(|| Cells::new(reader.matrix("model.cells")?.into(), exec)).transpose()?;
         let index = (cells.is_none() || summary.recall.is_some()).then(|| Index::read(reader, exec)).transpose()?;
         let columns = cells.as_ref().map(|cells| cells.matrix.columns()).or(index.as_ref().map(Index::columns));
-        let (kinds, rows) = (checked_kinds(&schema, &mapping, columns.unwrap_or(0))?, targets.len());
-        ensure!(
-            rows > 0 && rows.saturating_mul(mapping.outputs()) <= MOST_COORDINATES,
-            "the rows are too few or too many"
-        );
-        let predictor = match (&cells, index) {
-            (_, Some(index)) => {
-                let is_whole = index.rows() == rows && index.ids().is_none() && decision.method == Method::Knn;
-                ensure!(
-                    is_whole && mapping.outputs() == index.columns() && *index.metric() == mapping.metric,
-                    "the index is not that of the model"
-                );
-                ensure!(
-                    cells.is_some() || kinds.iter().all(|&kind| kind == CellKind::Number),
-                    "the categories are absent"
-                );
-                cells.iter().try_for_each(|cells| check_cells(cells, &kinds, rows))?;
-                Predictor::on(index, &targets, classes)?
+        let kinds = checked_kinds(&schema, columns.unwrap_or(0))?;
+        ensure!(cells.is_some() || kinds.iter().all(|&kind| kind == CellKind::Number), "the categories are absent");
+        cells.iter().try_for_each(|cells| check_cells(cells, &kinds, targets.len()))?;
+
+        let (stored, tempering, texts) = match reader.entry::<serde::de::IgnoredAny>("model.mapping").is_err() {
+            true => (reader.entry("model.members")?, reader.entry("model.tempering")?, reader.entry("model.texts")?),
+            // Format version 1.
+            false => {
+                let terms = vec![Term { decision: reader.entry("model.decision")?, share: 1.0 }];
+                (vec![StoredMember { mapping: reader.entry("model.mapping")?, terms }], None::<Tempering>, Vec::new())
             }
-            (Some(cells), None) => {
-                check_cells(cells, &kinds, rows)?;
-                Predictor::new(
-                    mapping.apply_to_all(cells, exec)?,
-                    &mapping.metric,
-                    &targets,
-                    classes,
-                    decision.method,
-                    exec,
-                )?
-            }
-            (None, None) => unreachable!("the index is read if there are no cells"),
         };
-        ensure!(summary.rows == rows && names.fit(rows), "the numbers of rows disagree");
-        ensure!(decision.k >= 1 && (decision.k <= rows || decision.method == Method::Centroid), "k is out of range");
-        ensure!(decision.ridge.is_none_or(|ridge| ridge > 0.0), "the ridge penalty is out of range");
-        let (calibration, novelty, notes) =
-            (reader.entry("model.calibration")?, reader.entry("model.novelty")?, reader.entry("model.notes")?);
-        Ok(Self { schema, cells, targets, names, mapping, decision, predictor, calibration, novelty, summary, notes })
+        let rows = TrainingRows {
+            cells,
+            texts,
+            weights: read_weights(reader, targets.len())?,
+            targets,
+            names: reader.entry("model.names")?,
+        };
+        let (count, text_columns) =
+            (rows.targets.len(), schema.features().filter(|field| field.role == Role::Text).count());
+        let has_texts = rows.texts.len() == text_columns && rows.texts.iter().all(|texts| texts.len() == count);
+        ensure!(summary.rows == count && rows.names.fit(count) && has_texts, "the numbers of rows disagree");
+        ensure!(
+            tempering.is_none_or(|tempering| tempering.is_sound() && classes > 0),
+            "the calibration is out of range"
+        );
+        check_members(&stored, &kinds, count, index.is_some())?;
+        let member = |StoredMember { mapping, terms }| {
+            let (method, labelling) = (terms[0].decision.method, rows.labelling(classes));
+            let predictor = match (&index, &rows.cells) {
+                (Some(index), _) => {
+                    let is_whole = index.rows() == count && index.ids().is_none() && method == Method::Knn;
+                    let fits = is_whole && mapping.outputs() == index.columns() && *index.metric() == mapping.metric;
+                    ensure!(fits, "the index is not that of the model");
+                    Predictor::on(index.clone(), labelling)?
+                }
+                (None, Some(cells)) => {
+                    Predictor::new(mapping.apply_to_all(cells, exec)?, &mapping.metric, labelling, method, exec)?
+                }
+                (None, None) => unreachable!("the index is read if there are no cells"),
+            };
+            Ok(Member { mapping: mapping.into(), predictor: predictor.into(), terms })
+        };
+        Ok(Self {
+            members: stored.into_iter().map(member).collect::<Result<_>>()?,
+            calibrator: Calibrator::new(tempering, rows.labelling(classes)).into(),
+            conformal: Arc::new(reader.entry("model.calibration")?),
+            novelty: Arc::new(reader.entry("model.novelty")?),
+            notes: reader.entry("model.notes")?,
+            schema: schema.into(),
+            rows: rows.into(),
+            summary: summary.into(),
+        })
     }
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredMember {
+    mapping: Mapping,
+    terms: Vec<Term>,
+}
+
+fn check_members(members: &[StoredMember], kinds: &[CellKind], rows: usize, has_index: bool) -> Result<()> {
+    members.iter().try_for_each(|member| member.mapping.validate(kinds))?;
+    let outputs: usize = members.iter().map(|member| member.mapping.outputs()).sum();
+    ensure!(rows > 0 && rows.saturating_mul(outputs) <= MOST_COORDINATES, "the rows are too few or too many");
+    let terms: Vec<&Term> = members.iter().flat_map(|member| &member.terms).collect();
+    let is_whole = (terms.iter().map(|term| term.share).sum::<f64>() - 1.0).abs() < 1e-9
+        && members.iter().all(|member| !member.terms.is_empty());
+    ensure!(is_whole && (members.len() == 1 || !has_index), "the parts of the average do not add up");
+    for Term { decision, share } in &terms {
+        let is_centroid = decision.method == Method::Centroid && terms.len() == 1;
+        ensure!(
+            decision.k >= 1 && (decision.k <= rows && decision.method == Method::Knn || is_centroid),
+            "k is out of range"
+        );
+        let mut sizes = [decision.ridge, decision.nugget, decision.sharpness, Some(*share)].into_iter().flatten();
+        ensure!(sizes.all(|size| size > 0.0), "a setting is out of range");
+    }
+    Ok(())
+}
+
+fn read_weights(reader: &Reader, rows: usize) -> Result<RowWeights> {
+    if !reader.has("model.weights") {
+        return Ok(RowWeights::default());
+    }
+    let (mut weights, of_rows): (RowWeights, Vec<f64>) =
+        (reader.entry("model.weighing")?, reader.array("model.weights")?);
+    ensure!(
+        of_rows.len() == rows && of_rows.iter().all(|weight| (1e-100..1e100).contains(weight)),
+        "the weights are out of range"
+    );
+    weights.of_rows = Some(of_rows);
+    Ok(weights)
 }
 
 fn read_targets(reader: &Reader, schema: &Schema) -> Result<(Targets, usize)> {
@@ -125,16 +190,22 @@ fn read_targets(reader: &Reader, schema: &Schema) -> Result<(Targets, usize)> {
         !matches!(&targets, Targets::Values(values) if values.iter().any(|value| !value.is_finite())),
         "a target is not finite"
     );
+    ensure!(
+        !matches!(&targets, Targets::Classes(codes) if codes.iter().any(|&code| code as usize >= target.classes.len())),
+        "a class is unknown"
+    );
     Ok((targets, target.classes.len()))
 }
 
 /// The kinds of the columns, once it is known that there are as many as the stored rows have.
-fn checked_kinds(schema: &Schema, mapping: &Mapping, columns: usize) -> Result<Vec<CellKind>> {
-    let described = schema.features().try_fold(0usize, |sum, field| sum.checked_add(field.role.width()));
+fn checked_kinds(schema: &Schema, columns: usize) -> Result<Vec<CellKind>> {
+    let described = schema
+        .features()
+        .map(|field| field.role.width())
+        .chain(schema.derivations().map(|derivation| derivation.width()))
+        .try_fold(0, usize::checked_add);
     ensure!(described == Some(columns) && columns <= 1 << 24, "the rows do not have the described columns");
-    let kinds = CellKind::of(schema);
-    mapping.validate(&kinds)?;
-    Ok(kinds)
+    Ok(CellKind::of(schema))
 }
 
 fn check_cells(cells: &Cells, kinds: &[CellKind], rows: usize) -> Result<()> {

@@ -1,12 +1,17 @@
 //! From a labelled table to a model.
 
-use super::conformal::ConformalScores;
-use super::novelty::Novelty;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::second_estimate::second_estimate;
 use super::summarize::FitParts;
-use super::{FitOptions, Model, RowNames, Study};
+use super::warnings::warnings;
+use super::{ConformalScores, FitOptions, Model, Novelty, RowNames, RowWeights, SampleWeight, Study, TrainingRows};
+use crate::derive::derive_columns;
 use crate::encode::{CellKind, Cells};
-use crate::select::{Design, Grouping, Problem, SearchSpace, Splitter, copies};
-use crate::table::{Role, Schema, Table, Targets, Unseen};
+use crate::select::{Calibrator, Design, Grouping, Problem, SearchSpace, Splitter, copies};
+use crate::table::{Labelled, Role, Schema, Table, Targets, Unseen};
+use crate::tuning::words::PARTS;
 use crate::{Exec, MatrixView, Metric, MetricKind, Result};
 
 impl Model {
@@ -22,67 +27,129 @@ impl Model {
         exec: &Exec,
         examine: impl FnOnce(&Study) -> Result<T>,
     ) -> Result<(Self, T)> {
-        let schema = Schema::infer(table, &options.roles())?;
-        let labelled = schema.labelled(table)?;
-        let training = Cells::read(&schema, &labelled.table, exec)?.0.narrowed(exec)?;
+        let given_weights = options.sample_weight.as_ref().map(|weights| weights.read(table)).transpose()?;
+        let (table, samples) = without_weightless_rows(table, given_weights.as_deref());
+        let mut schema = Schema::infer(&table, &options.roles_in(&table)?)?;
+        let labelled = schema.labelled(&table)?;
+        let (design, groups) = (
+            design(options, &labelled.table)?,
+            options.group.as_ref().map(|name| labelled.table.codes(name)).transpose()?,
+        );
+        let training = training_cells(&mut schema, &labelled, options, (&design, groups.as_deref()), exec)?;
         let search_space = options.search_space(labelled.targets.task(), &training)?;
         check_metric(&search_space, &schema, &labelled.table, &training, exec)?;
+        let column = options.sample_weight.as_ref().and_then(SampleWeight::column).cloned();
+        let weights = RowWeights::new(column, samples, options.class_weight.as_ref(), &labelled, schema.classes())?;
 
-        let (mut cells, mut targets) = (training.clone(), labelled.targets.clone());
+        let (mut cells, mut targets, mut all_weights) =
+            (training.clone(), labelled.targets.clone(), weights.of_rows.clone());
         let (mut labels, mut unseen) = (schema.classes().to_vec(), Unseen::default());
         if let Some(validation) = &options.validation {
             let given = schema.labelled(validation)?;
             let given_cells;
             (given_cells, unseen) = Cells::read(&schema, &given.table, exec)?;
             cells.append(&given_cells, exec)?;
+            all_weights
+                .iter_mut()
+                .zip(weights.of_later(&given, schema.classes())?)
+                .for_each(|(all, more)| all.extend(more));
             targets.append(given.targets);
             labels.extend(given.new_classes);
         }
+        let (groups, grouping) = match groups {
+            Some(groups) => (groups, Grouping::Group),
+            None => duplicates(&schema, &cells, &targets, exec)?,
+        };
         let problem = Problem {
-            splitter: splitter(options, &labelled.table, &cells, &targets, exec)?,
+            splitter: Splitter { design, groups, grouping, seed: options.seed },
             cells: &cells,
             kinds: &CellKind::of(&schema),
             targets: &targets,
             classes: schema.classes().len(),
+            weights: all_weights.as_deref(),
             search_space,
         };
-        let selection = problem.select(exec)?;
+        let mut selection = problem.select(exec)?;
+        if options.recall.is_some() {
+            let predictor = &mut selection.members[0].predictor;
+            *predictor = predictor.approximate(options.recall, options.seed, exec)?.into();
+        }
 
-        exec.begin("indexing", 1);
-        let silent = exec.silent();
-        let train: Vec<u32> = (0..training.rows() as u32).collect();
-        let predictor = problem.predictor(&selection.mapping, selection.choice.decision.method, &train, &silent)?;
-        let predictor = predictor.approximate(options.recall, options.seed, exec)?;
-        let fitted = FitParts {
-            problem: &problem,
-            selection: &selection,
-            predictor: &predictor,
-            schema: &schema,
-            train: &train,
-        };
-        let mut summary = fitted.summary(options, labelled.skipped.len(), &labels, &silent)?;
+        exec.begin("summing up", 1);
+        let (silent, train) = (&exec.silent(), &Vec::from_iter(0..training.rows() as u32));
+        let parts = FitParts { problem: &problem, selection: &selection, schema: &schema, train };
+        let mut summary = parts.summary(options, labelled.skipped.len(), &labels, silent)?;
+        summary.warnings = warnings(&parts, &labelled, options, silent)?;
         summary.warnings.extend((!unseen.is_empty()).then(|| format!("in the validation rows, {unseen}").into()));
-        let held_out = selection.held_out();
-        let model = Self {
-            cells: Self::cells_to_keep(training, &selection.mapping, &predictor),
-            names: RowNames::new(&schema, &labelled)?,
-            novelty: Novelty::new(&problem, &train, &selection.mapping, &predictor, &silent)?,
-            calibration: ConformalScores::new(&selection.validated, &targets),
+        if let Some((second, warning)) = second_estimate(&parts, &labelled.table, &summary, silent)? {
+            summary.second_estimate = Some(second);
+            summary.warnings.push(warning);
+        }
+        let rows = TrainingRows {
+            cells: Self::cells_to_keep(training, &selection.members),
+            texts: schema.texts(&labelled.table)?,
+            names: RowNames::new(&schema, &labelled, given_weights.as_deref())?,
             targets: labelled.targets,
-            mapping: selection.mapping,
-            decision: selection.choice.decision,
-            schema,
-            predictor,
-            summary,
+            weights,
+        };
+        let first = &selection.members[0];
+        let model = Self {
+            novelty: Novelty::new(&problem, train, &first.mapping, &first.predictor, silent)?.into(),
+            calibrator: Calibrator::new(selection.tempering, rows.labelling(problem.classes)).into(),
+            conformal: ConformalScores::new(&selection.validated, &targets, problem.classes).into(),
+            members: selection.members,
+            rows: Arc::new(rows),
+            schema: schema.into(),
+            summary: summary.into(),
             notes: Default::default(),
         };
         exec.advance(1);
 
-        let (distance, folds) = (selection.choice.winner.distance, &selection.folds);
-        let found =
-            examine(&Study { model: &model, problem: &problem, distance, folds, held_out: &held_out, rows: &train })?;
+        let (distance, folds, held_out) = (selection.ingredients[0].distance, &selection.folds, &selection.held_out);
+        let found = examine(&Study { model: &model, problem: &problem, distance, folds, held_out, rows: train })?;
         Ok((model, found))
     }
+}
+
+fn without_weightless_rows<'a>(table: &'a Table, weights: Option<&[f64]>) -> (Cow<'a, Table>, Option<Vec<f64>>) {
+    let Some(weights) = weights else { return (Cow::Borrowed(table), None) };
+    let (rows, weights): (Vec<usize>, Vec<f64>) =
+        weights.iter().copied().enumerate().filter(|&(_, weight)| weight > 0.0).unzip();
+    (if rows.len() == table.rows() { Cow::Borrowed(table) } else { Cow::Owned(table.take(&rows)) }, Some(weights))
+}
+
+/// Gives the schema its derived columns, and reads the training rows by it.
+fn training_cells(
+    schema: &mut Schema,
+    labelled: &Labelled,
+    options: &FitOptions,
+    (design, groups): (&Design, Option<&[u32]>),
+    exec: &Exec,
+) -> Result<Cells> {
+    // A metric with units of its own is meant for the user's columns alone.
+    if options.roles().every_number {
+        return Cells::read(schema, &labelled.table, exec)?.0.narrowed(exec);
+    }
+    // What validation keeps apart must not meet in the scores of texts either.
+    let periods = if let Design::Time(moments) = design { Some(periods(moments)) } else { None };
+    let cross_fitted =
+        derive_columns(schema, labelled, groups.or(periods.as_deref()), options.plain, options.seed, exec)?;
+    cross_fitted.put_into(Cells::read(schema, &labelled.table, exec)?.0, schema)?.narrowed(exec)
+}
+
+/// Cuts the rows into a few stretches of time with equally many.
+fn periods(moments: &[f64]) -> Vec<u32> {
+    let mut sorted = moments.to_vec();
+    sorted.sort_unstable_by(f64::total_cmp);
+    let period = |moment: &f64| sorted.partition_point(|other| other < moment) * usize::from(PARTS) / sorted.len();
+    moments.iter().map(|moment| period(moment) as u32).collect()
+}
+
+fn duplicates(schema: &Schema, cells: &Cells, targets: &Targets, exec: &Exec) -> Result<(Vec<u32>, Grouping)> {
+    let (sources, roles) = (schema.column_sources(), schema.column_roles());
+    let implied: Vec<bool> =
+        (0..sources.len()).map(|column| sources[column] != column && *roles[column] != Role::Text).collect();
+    copies(cells, &implied, targets, exec)
 }
 
 /// Fails before any work is done if the metric that the user gave cannot measure these cells.
@@ -103,15 +170,10 @@ fn check_metric(search_space: &SearchSpace, schema: &Schema, table: &Table, cell
     checked.map_err(|error| schema.locate_error(table.origin(), error))
 }
 
-fn splitter(options: &FitOptions, table: &Table, cells: &Cells, targets: &Targets, exec: &Exec) -> Result<Splitter> {
-    let design = match &options.time {
+fn design(options: &FitOptions, table: &Table) -> Result<Design> {
+    Ok(match &options.time {
         Some(time) => Design::Time(table.moments(time)?),
         None if options.validation.is_some() => Design::Given(table.rows()),
         None => Design::Folds,
-    };
-    let (groups, grouping) = match &options.group {
-        Some(group) => (table.codes(group)?, Grouping::Group),
-        None => copies(cells, targets, exec)?,
-    };
-    Ok(Splitter { design, groups, grouping, seed: options.seed })
+    })
 }

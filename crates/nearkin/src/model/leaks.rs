@@ -10,14 +10,14 @@ const FEWEST_ROWS: usize = 30;
 /// A column is suspect if alone it leaves less than this share of the baseline's mistakes, or of its RMSE.
 const SUSPECT: f64 = 0.04;
 
-/// The columns that alone predict the target almost perfectly, each row from the one next to it.
-pub(super) fn suspects(problem: &Problem, train: &[u32], exec: &Exec) -> Result<Vec<usize>> {
+/// Those of the first `columns` that alone predict the target almost perfectly, each row from the one next to it.
+pub(super) fn suspects(problem: &Problem, train: &[u32], columns: usize, exec: &Exec) -> Result<Vec<usize>> {
     let mut rows = problem.splitter.sample(train, SAMPLE.min((1 << 19) / problem.kinds.len()).max(200));
     // Copies would predict each other, and so would the rows of a file that is sorted by its target.
     let group = |row: u32| problem.splitter.groups[row as usize];
     rows.retain(|&row| problem.splitter.grouping == Grouping::Group || group(row) == row);
     rows.sort_by_key(|row| row.wrapping_mul(0x9e37_79b1));
-    if rows.len() < FEWEST_ROWS || problem.kinds.len() < 2 {
+    if rows.len() < FEWEST_ROWS || columns < 2 {
         return Ok(Vec::new());
     }
     let targets: Vec<f64> = rows.iter().map(|&row| problem.targets.get(row)).collect();
@@ -26,6 +26,9 @@ pub(super) fn suspects(problem: &Problem, train: &[u32], exec: &Exec) -> Result<
     let baseline: f64 = targets.iter().map(|&target| loss(target, constant)).sum();
     let limit = baseline * if problem.search_space.classify { SUSPECT } else { 2.0 * SUSPECT * SUSPECT };
     let is_suspect = problem.cells.view().map_columns(&rows, exec, |column, values| {
+        if column >= columns {
+            return false;
+        }
         let mut order: Vec<usize> = (0..values.len()).collect();
         order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
         let gap = |at: usize, other: Option<usize>| match other

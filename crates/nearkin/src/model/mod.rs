@@ -30,23 +30,33 @@ mod novelty;
 mod options;
 mod ranking;
 mod scores;
+mod second_estimate;
 mod shares;
 mod study;
 mod summarize;
 mod summary;
 #[cfg(test)]
+mod table_tests;
+#[cfg(test)]
 mod tests;
+mod warnings;
+mod weights;
 
 pub use apply::Predictions;
 use conformal::ConformalScores;
 pub use explain::{ExplainedCell, Explanation, Neighbor};
 pub use fitted::Model;
+use fitted::TrainingRows;
 use names::RowNames;
 use novelty::Novelty;
 pub use options::{FitOptions, PredictOptions};
 pub use scores::{ClassScore, Confusion, ConfusionMatrix, Reliability, ReliabilityBin, Score, Scores};
 pub(crate) use study::Study;
-pub use summary::{Candidate, ColumnShare, ColumnSummary, CurvePoint, Estimate, Evaluation, SecondEstimate, Summary};
+pub use summary::{
+    AveragedRule, Candidate, ColumnShare, ColumnSummary, CurvePoint, Estimate, Evaluation, SecondEstimate, Summary,
+};
+use weights::RowWeights;
+pub use weights::{ClassWeight, SampleWeight};
 
 pub use crate::encode::Scale;
 pub use crate::learn::Learn;

@@ -14,8 +14,16 @@ pub(super) enum RowNames {
 }
 
 impl RowNames {
-    pub fn new(schema: &Schema, labelled: &Labelled) -> Result<Self> {
-        Ok(schema.ids(&labelled.table)?.map_or_else(|| Self::Skipping(labelled.skipped.clone()), Self::Ids))
+    /// `weights` are those of the whole table, whose rows of weight 0 were gone before `labelled` was taken.
+    pub fn new(schema: &Schema, labelled: &Labelled, weights: Option<&[f64]>) -> Result<Self> {
+        let of_whole = |weights: &[f64]| {
+            let (kept, mut gaps): (Vec<usize>, Vec<usize>) = (0..weights.len()).partition(|&row| weights[row] > 0.0);
+            gaps.extend(labelled.skipped.iter().map(|&at| kept[at]));
+            gaps.sort_unstable();
+            gaps
+        };
+        let skipping = || Self::Skipping(weights.map_or_else(|| labelled.skipped.clone(), of_whole));
+        Ok(schema.ids(&labelled.table)?.map_or_else(skipping, Self::Ids))
     }
 
     /// Whether these could be the names of that many rows.

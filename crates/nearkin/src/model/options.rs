@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 #[cfg(feature = "clap")]
 use super::arguments::{HOLDING_OUT, SETTINGS, count, distance, one_of, share};
+use super::{ClassWeight, SampleWeight};
 use crate::encode::{Cells, Scale};
 use crate::learn::Learn;
 use crate::predict::Weights;
@@ -66,6 +67,12 @@ pub struct FitOptions {
     /// What to learn about the distance.
     #[cfg_attr(feature = "clap", arg(long, value_parser = one_of::<Learn>(&Learn::NAMES), help_heading = SETTINGS))]
     pub learn: Option<Learn>,
+    /// What the rows of each class count for: `balanced`, or weights such as `yes=5,no=1`.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "WEIGHTS", help_heading = "Weights of rows"))]
+    pub class_weight: Option<ClassWeight>,
+    /// The column that says what each row counts for. It is not part of the distance.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Weights of rows"))]
+    pub sample_weight: Option<SampleWeight>,
     /// Search approximately, finding this share of the true neighbours.
     #[cfg_attr(feature = "clap", arg(long, value_name = "R", value_parser = share, help_heading = SETTINGS))]
     pub recall: Option<f64>,
@@ -110,6 +117,26 @@ impl FitOptions {
             every_number: self.matrix.is_some() || self.metric.is_some_and(MetricKind::has_own_units),
             geographic: self.metric == Some(MetricKind::Haversine),
         }
+    }
+
+    /// The roles in this table. A column of weights is left out, and the dates that order the rows are still used.
+    pub(super) fn roles_in(&self, table: &Table) -> Result<Roles> {
+        let mut roles = self.roles();
+        let is_among = |name: &str, names: &[String]| {
+            let own = table.column(name).map(|column| &column.name).ok();
+            names.iter().any(|other| table.column(other).is_ok_and(|other| Some(&other.name) == own))
+        };
+        let weights = self.sample_weight.as_ref().and_then(SampleWeight::column);
+        roles
+            .drop
+            .extend(weights.filter(|name| !is_among(name, &self.keep) && !is_among(name, &self.columns)).cloned());
+        if let Some(time) = &self.time
+            && !(self.plain || roles.every_number || !self.columns.is_empty() || is_among(time, &self.drop))
+            && table.holds_dates(time)?
+        {
+            roles.keep.push(time.clone());
+        }
+        Ok(roles)
     }
 
     /// What validation may choose among. Fails if the options contradict each other or the rows.

@@ -3,16 +3,15 @@
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
-use super::estimate::{baseline, estimate, pairs};
+use super::estimate::{baseline, estimate};
 use super::shares::{Apportioner, normalized};
-use super::{Candidate, ColumnShare, ColumnSummary, CurvePoint, FitOptions, Score, Summary, leaks};
-use crate::encode::{CellKind, FeatureEncoder, Scale};
+use super::{AveragedRule, Candidate, ColumnShare, ColumnSummary, CurvePoint, FitOptions, Score, Summary};
 use crate::learn::Learn;
+use crate::predict::Weights;
 use crate::random::Random;
-use crate::select::{Decision, DistanceTrial, Losses, Mapping, Method, Outcome, Predictor, Problem, Selection};
+use crate::select::{Decision, DistanceTrial, Ingredient, Mapping, Method, Problem, Selection, Term};
 use crate::table::{Field, Label, Role, Schema, Task};
-use crate::text::quoted;
-use crate::{Exec, Message, Metric, MetricKind, Result, Setting, message};
+use crate::{Exec, Metric, Result};
 
 const CURVE_SAMPLE: usize = 300;
 
@@ -20,7 +19,6 @@ const CURVE_SAMPLE: usize = 300;
 pub(super) struct FitParts<'a> {
     pub problem: &'a Problem<'a>,
     pub selection: &'a Selection,
-    pub predictor: &'a Predictor,
     pub schema: &'a Schema,
     pub train: &'a [u32],
 }
@@ -28,23 +26,19 @@ pub(super) struct FitParts<'a> {
 impl FitParts<'_> {
     /// `labels` are the classes of the training rows, and then any others of the validation rows.
     pub fn summary(&self, options: &FitOptions, skipped: usize, labels: &[Label], exec: &Exec) -> Result<Summary> {
-        let Self { problem, selection: selection @ Selection { choice, mapping, folds, .. }, .. } = *self;
-        let (decision, distance, task) = (choice.decision, choice.winner.distance, problem.task());
-        let (names, is_knn) = (self.schema.column_names(), decision.method == Method::Knn);
-        let textbook: Vec<Outcome> = folds.iter().flat_map(|fold| &fold.textbook).copied().collect();
-        let tried = choice.eliminated.iter().chain(&choice.finalists).filter(|trial| !trial.mappings.is_empty());
-        let shares = if distance.learn == Learn::None { Vec::new() } else { self.importance(mapping) };
-        let mut importance: Vec<_> =
-            names.iter().zip(&shares).map(|(name, &share)| ColumnShare { column: name.clone(), share }).collect();
+        let Self { problem, selection: selection @ Selection { trials, ingredients, members, .. }, .. } = *self;
+        let (decision, mapping) = (members[0].terms[0].decision, &members[0].mapping);
+        let (distance, task, is_knn) = (ingredients[0].distance, problem.task(), decision.method == Method::Knn);
+        let shares = self.importance();
+        let share = |(column, &share)| ColumnShare { column, share };
+        let mut importance: Vec<_> = self.schema.column_names().into_iter().zip(&shares).map(share).collect();
         importance.sort_by(|a, b| b.share.total_cmp(&a.share));
         let candidate = |trial: &DistanceTrial| {
-            let (distance, validation_error) = (trial.distance, trial.losses[trial.best()].error(task));
-            Candidate {
-                scale: distance.scale,
-                metric: distance.metric.to_string(),
-                learn: distance.learn,
-                validation_error,
-            }
+            let validation_error =
+                (0..trial.decisions.len()).filter_map(|at| trial.error(at, task)).reduce(f64::min)?;
+            let (scale, metric, learn) =
+                (trial.distance.scale, trial.distance.metric.to_string(), trial.distance.learn);
+            Some(Candidate { scale, metric, learn, validation_error })
         };
         Ok(Summary {
             task,
@@ -56,7 +50,7 @@ impl FitParts<'_> {
             method: decision.method,
             k: is_knn.then_some(decision.k),
             weights: is_knn.then_some(decision.weights),
-            local_linear: decision.ridge.is_some(),
+            local_linear: decision.is_local_fit(),
             exact_matches: decision.exact_matches,
             scale: distance.scale,
             metric: mapping.metric.name().to_owned(),
@@ -64,15 +58,19 @@ impl FitParts<'_> {
             learn: distance.learn,
             recall: options.recall.filter(|_| is_knn),
             seed: options.seed,
-            distances: 1,
+            distances: members.len(),
+            average: self.average(),
             second_estimate: None,
-            estimate: estimate(problem, selection, labels),
-            plain: (!textbook.is_empty()).then(|| Score::of(pairs(&textbook, problem.targets), task)),
+            estimate: estimate(problem, &selection.held_out, selection.folds.len(), labels),
+            plain: selection.textbook_loss.map(|loss| match task {
+                Task::Classify => Score::Accuracy(1.0 - loss),
+                Task::Regress => Score::Rmse(loss.sqrt()),
+            }),
             baseline: baseline(problem, selection),
             importance,
             curve: self.curve(exec)?,
-            candidates: tried.map(candidate).collect(),
-            warnings: self.warnings(&names, exec)?,
+            candidates: trials.eliminated.iter().chain(&trials.finalists).filter_map(candidate).collect(),
+            warnings: Vec::new(),
         })
     }
 
@@ -91,8 +89,40 @@ impl FitParts<'_> {
         self.schema.fields().iter().map(summary).collect()
     }
 
+    fn average(&self) -> Vec<AveragedRule> {
+        let mut rules = Vec::new();
+        for replicas in self.selection.ingredients.chunk_by(|a, b| a.trial == b.trial) {
+            let Ingredient { distance, terms, .. } = &replicas[0];
+            rules.extend(terms.iter().map(|Term { decision, share }| AveragedRule {
+                share: share * replicas.len() as f64,
+                scale: distance.scale,
+                metric: distance.metric.to_string(),
+                learn: distance.learn,
+                distances: replicas.len(),
+                k: decision.k,
+                rule: decision.name().to_owned(),
+            }));
+        }
+        if rules.len() + self.selection.members.len() > 2 { rules } else { Vec::new() }
+    }
+
+    /// Each column's share of the learned distances, with that of the columns derived from it. Empty if none is learned.
+    fn importance(&self) -> Vec<f64> {
+        let (sources, mut shares) = (self.schema.column_sources(), Vec::new());
+        let members = self.selection.ingredients.iter().zip(&self.selection.members);
+        for (_, member) in members.filter(|(ingredient, _)| ingredient.distance.learn != Learn::None) {
+            shares.resize(self.schema.features().map(|field| field.role.width()).sum(), 0.0);
+            let weight: f64 = member.terms.iter().map(|term| term.share).sum();
+            sources
+                .iter()
+                .zip(self.shares(&member.mapping))
+                .for_each(|(&source, share)| shares[source] += weight * share);
+        }
+        normalized(shares)
+    }
+
     /// Each column's share of the distances between random pairs of rows.
-    fn importance(&self, mapping: &Mapping) -> Vec<f64> {
+    fn shares(&self, mapping: &Mapping) -> Vec<f64> {
         let (apportioner, columns) = (Apportioner::new(mapping), self.problem.kinds.len());
         let mut rows = self.problem.splitter.sample(self.train, ((1 << 13) / columns).clamp(16, 400));
         rows.shuffle(&mut Random::seed_from_u64(self.problem.splitter.seed));
@@ -104,57 +134,24 @@ impl FitParts<'_> {
     }
 
     fn curve(&self, exec: &Exec) -> Result<Vec<CurvePoint>> {
-        let (problem, chosen, trial) = (self.problem, self.selection.choice.decision, &self.selection.choice.winner);
+        let Selection { trials, ingredients, members, .. } = self.selection;
+        let (problem, trial, chosen) =
+            (self.problem, &trials.finalists[ingredients[0].trial], ingredients[0].terms[0].decision);
+        // A local fit is tried at too few values of k for a curve, so the Gaussian vote stands for it.
+        let weights = if chosen.is_local_fit() { Weights::Gaussian } else { chosen.weights };
         let is_alike = |decision: &Decision| {
-            decision.k == 1 || (decision.weights, decision.ridge) == (chosen.weights, chosen.ridge)
+            *decision == Decision::vote(decision.k, if decision.k == 1 { decision.weights } else { weights })
         };
-        let tried = trial
-            .decisions
-            .iter()
-            .zip(&trial.losses)
-            .filter(|(decision, losses)| decision.method == Method::Knn && is_alike(decision) && losses.rows > 0);
-        let (decisions, losses): (Vec<Decision>, Vec<_>) = tried.map(|(&decision, &losses)| (decision, losses)).unzip();
+        let tried = trial.decisions.iter().enumerate().filter(|(_, decision)| is_alike(decision));
+        let (decisions, errors): (Vec<Decision>, Vec<f64>) =
+            tried.filter_map(|(at, &decision)| Some((decision, trial.error(at, problem.task())?))).unzip();
         if decisions.is_empty() || chosen.method != Method::Knn {
             return Ok(Vec::new());
         }
         let sample = problem.splitter.sample(self.train, CURVE_SAMPLE);
-        let training = problem.losses_of(self.predictor, &self.selection.mapping, &decisions, &sample, exec)?;
-        let error = |losses: Losses| losses.error(problem.task());
-        let point = |at: usize| CurvePoint {
-            k: decisions[at].k,
-            training_error: error(training[at]),
-            validation_error: error(losses[at]),
-        };
+        let training = problem.errors(&members[0].predictor, &members[0].mapping, &decisions, &sample, exec)?;
+        let point =
+            |at: usize| CurvePoint { k: decisions[at].k, training_error: training[at], validation_error: errors[at] };
         Ok((0..decisions.len()).map(point).collect())
-    }
-
-    fn warnings(&self, names: &[String], exec: &Exec) -> Result<Vec<Message>> {
-        let leak = |column: usize| {
-            let name = quoted(&names[column]);
-            let cause = format!("column {name} alone nearly gives away the target; ");
-            message![cause, "if it is not known at the time of prediction, leave it out with ", Setting::named("drop")]
-        };
-        let mut warnings: Vec<_> =
-            leaks::suspects(self.problem, self.train, exec)?.into_iter().take(5).map(leak).collect();
-        let (limit, distance) =
-            (FeatureEncoder::indicator_limit(self.train.len()), self.selection.choice.winner.distance);
-        for (name, kind) in names
-            .iter()
-            .zip(self.problem.kinds)
-            .filter(|_| distance.scale != Scale::Curves && distance.metric != MetricKind::Hamming)
-        {
-            if let CellKind::Category { levels } = *kind
-                && levels > limit
-            {
-                warnings.push(
-                    format!(
-                        "column {} has {levels} categories; all but the commonest {limit} count as one",
-                        quoted(name)
-                    )
-                    .into(),
-                );
-            }
-        }
-        Ok(warnings)
     }
 }

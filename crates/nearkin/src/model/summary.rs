@@ -32,7 +32,7 @@ pub struct Summary {
     pub k: Option<usize>,
     /// Their weighting; none for centroids.
     pub weights: Option<Weights>,
-    /// Whether a linear fit to the neighbours takes the place of their vote or mean.
+    /// Whether a linear fit to the neighbours, or kriging, takes the place of their vote or mean.
     pub local_linear: bool,
     /// Whether training rows identical to a query decide alone.
     pub exact_matches: bool,
@@ -47,6 +47,9 @@ pub struct Summary {
     /// How many distances the predictions are averaged over. The settings above are those of the one that counts most.
     #[serde(default = "one")]
     pub distances: usize,
+    /// What is averaged, if anything is.
+    #[serde(default)]
+    pub average: Vec<AveragedRule>,
     /// The recall of approximate search; none for exact search.
     pub recall: Option<f64>,
     /// The seed.
@@ -88,6 +91,26 @@ pub struct ColumnSummary {
     pub flag: Message,
     /// Its share of the learned distance.
     pub importance: Option<f64>,
+}
+
+/// One part of an average.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AveragedRule {
+    /// Its share.
+    pub share: f64,
+    /// The scaling.
+    pub scale: Scale,
+    /// The metric's name.
+    pub metric: String,
+    /// What was learned.
+    pub learn: Learn,
+    /// How many times it was learned, each from a seed of its own.
+    pub distances: usize,
+    /// The number of neighbours.
+    pub k: usize,
+    /// The name of their weighting, or `local linear` or `kriging`.
+    pub rule: String,
 }
 
 /// A column's part of a whole.

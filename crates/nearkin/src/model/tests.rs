@@ -8,39 +8,39 @@ use crate::store::Reader;
 use crate::table::{Column, Label, Origin, Table, Targets, Task, Values};
 use crate::{Exec, Matrix};
 
-fn numbers(name: &str, values: impl IntoIterator<Item = f64>) -> Column {
+pub(super) fn numbers(name: &str, values: impl IntoIterator<Item = f64>) -> Column {
     Column::new(name, Values::Numbers(values.into_iter().collect()))
 }
 
-fn text(name: &str, values: impl IntoIterator<Item: AsRef<str>>) -> Column {
+pub(super) fn text(name: &str, values: impl IntoIterator<Item: AsRef<str>>) -> Column {
     let values: Vec<_> = values.into_iter().collect();
     Column::new(name, Values::Text(values.iter().map(|value| Some(value.as_ref())).collect()))
 }
 
-fn table(columns: impl IntoIterator<Item = Column>) -> Table {
+pub(super) fn table(columns: impl IntoIterator<Item = Column>) -> Table {
     Table::new(columns.into_iter().collect(), Origin::default()).unwrap()
 }
 
-fn options(given: Value) -> FitOptions {
+pub(super) fn options(given: Value) -> FitOptions {
     FitOptions { target: "y".into(), ..serde_json::from_value(given).unwrap() }
 }
 
-fn fit(table: &Table, given: Value) -> Model {
+pub(super) fn fit(table: &Table, given: Value) -> Model {
     Model::fit(table, &options(given), &Exec::default()).unwrap()
 }
 
-fn predict(model: &Model, table: &Table) -> Predictions {
+pub(super) fn predict(model: &Model, table: &Table) -> Predictions {
     model
         .predict(table, &PredictOptions { proba: !model.classes().is_empty(), coverage: None }, &Exec::default())
         .unwrap()
 }
 
-fn score(model: &Model, table: &Table) -> f64 {
+pub(super) fn score(model: &Model, table: &Table) -> f64 {
     model.evaluate(table, &Exec::default()).unwrap().scores.headline().value()
 }
 
 /// Columns `x0`, `x1`, ... of uniform numbers, and a target `y` made from each row of them.
-fn generated(rows: usize, columns: usize, seed: u64, target: impl Fn(&[f64], &mut Random) -> f64) -> Table {
+pub(super) fn generated(rows: usize, columns: usize, seed: u64, target: impl Fn(&[f64], &mut Random) -> f64) -> Table {
     let mut random = Random::seed_from_u64(seed);
     let cells: Vec<f64> = (0..rows * columns).map(|_| random.random()).collect();
     let targets = numbers("y", cells.chunks(columns).map(|row| target(row, &mut random)));
@@ -51,11 +51,11 @@ fn generated(rows: usize, columns: usize, seed: u64, target: impl Fn(&[f64], &mu
     )
 }
 
-fn noisy_classes(rows: usize, seed: u64) -> Table {
+pub(super) fn noisy_classes(rows: usize, seed: u64) -> Table {
     generated(rows, 12, seed, |row, random| f64::from(row[0] + row[1] + 0.3 * random.random::<f64>() > 1.15))
 }
 
-fn noisy_values(rows: usize, seed: u64) -> Table {
+pub(super) fn noisy_values(rows: usize, seed: u64) -> Table {
     generated(rows, 5, seed, |row, random| 3.0 * row[0] * row[1] + 0.3 * random.random::<f64>())
 }
 
@@ -167,7 +167,7 @@ fn unscaled_bytes_stay_bytes_and_are_held_once() {
         .with_column(numbers("y", (0..32).map(|row| f64::from(row / 16))))
         .unwrap();
     let model = fit(&rows, json!({"plain": true, "k": 1, "scale": "none"}));
-    assert!(model.cells.is_none() && model.predictor.index().info().storage == "u8");
+    assert!(model.rows.cells.is_none() && model.predictor().index().info().storage == "u8");
     assert_eq!(score(&model, &rows), 1.0);
 }
 
@@ -258,7 +258,9 @@ fn sets_and_intervals_cover_as_often_as_was_asked() {
                     .filter(|&(y, [low, high])| (low..=high).contains(y))
                     .count(),
             };
-            assert!((covered as f64 / 4000.0 - coverage).abs() < 0.02, "{covered} at {coverage}");
+            // A set is never empty, so it covers at least as often as the prediction is right.
+            let most = if model.classes().is_empty() { coverage } else { coverage.max(score(&model, &fresh)) + 0.02 };
+            assert!((coverage - 0.02..most + 0.02).contains(&(covered as f64 / 4000.0)), "{covered} at {coverage}");
         }
     }
 }

@@ -82,6 +82,7 @@ pub fn classify(
     exec: &Exec,
 ) -> Result<Vec<u32>> {
     outputs.iter().try_for_each(|voters| check_voters(search, voters.rows()))?;
+    let outputs = &outputs.iter().map(|voters| voters.for_search(search)).collect::<Result<Vec<_>>>()?;
     fill(search, rules, outputs.len(), exec, |neighbors, tally, winners| {
         for (voters, winner) in outputs.iter().zip(winners) {
             voters.count(neighbors, tally);
@@ -93,6 +94,7 @@ pub fn classify(
 /// The probability for each query, rule, output and class, in that order. All 0 where no row voted.
 pub fn probabilities(search: &dyn Search, outputs: &[&ClassVoters], rules: &[Rule], exec: &Exec) -> Result<Vec<f64>> {
     outputs.iter().try_for_each(|voters| check_voters(search, voters.rows()))?;
+    let outputs = &outputs.iter().map(|voters| voters.for_search(search)).collect::<Result<Vec<_>>>()?;
     let width = outputs.iter().map(|voters| voters.classes()).sum();
     fill(search, rules, width, exec, |neighbors, tally, results| {
         let mut first = 0;
@@ -107,6 +109,7 @@ pub fn probabilities(search: &dyn Search, outputs: &[&ClassVoters], rules: &[Rul
 /// The weighted mean for each query, rule and output, in that order. NaN where no row voted.
 pub fn average(search: &dyn Search, voters: &ValueVoters, rules: &[Rule], exec: &Exec) -> Result<Vec<f64>> {
     check_voters(search, voters.rows())?;
+    let voters = voters.for_search(search)?;
     fill(search, rules, voters.outputs(), exec, |neighbors, _, means| {
         means.iter_mut().enumerate().for_each(|(output, mean)| *mean = voters.mean(neighbors, output));
     })
@@ -120,6 +123,7 @@ pub fn average_with_spread(
     exec: &Exec,
 ) -> Result<Vec<[f64; 2]>> {
     check_voters(search, voters.rows())?;
+    let voters = voters.for_search(search)?;
     fill(search, rules, voters.outputs(), exec, |neighbors, _, results| {
         for (output, result) in results.iter_mut().enumerate() {
             let mean = voters.mean(neighbors, output);

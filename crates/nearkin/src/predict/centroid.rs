@@ -8,6 +8,7 @@ use crate::{Exec, Index, Matrix, MatrixView, Metric, Result, Search, random};
 const SPREAD_SAMPLE: usize = 256;
 
 /// One mean for each class, in an index of their own.
+#[derive(Clone)]
 pub(crate) struct Centroids {
     index: Index,
     voters: ClassVoters,
@@ -19,12 +20,22 @@ pub(crate) struct Centroids {
 
 impl Centroids {
     /// Averages the rows of each class. `codes` are below `classes`, one for each row.
-    pub fn fit(rows: MatrixView, codes: &[u32], classes: usize, metric: Metric, exec: &Exec) -> Result<Self> {
+    pub fn fit(
+        rows: MatrixView,
+        codes: &[u32],
+        classes: usize,
+        weights: Option<&[f64]>,
+        metric: Metric,
+        exec: &Exec,
+    ) -> Result<Self> {
         metric.check(rows, exec)?;
-        let Centres { centres, sizes, scatter, .. } = Centres::new(rows, codes, classes, None, Centre::Mean, exec)?;
+        let Centres { centres, sizes, scatter, .. } = Centres::new(rows, codes, classes, weights, Centre::Mean, exec)?;
         let present: Vec<u32> = (0..classes as u32).filter(|&class| sizes[class as usize] > 0.0).collect();
         let (squares, freedom) = match metric {
-            Metric::Euclidean => (scatter.iter().sum(), rows.rows() - present.len()),
+            Metric::Euclidean => (
+                scatter.iter().sum::<f64>() * (rows.rows() as f64 / sizes.iter().sum::<f64>()),
+                rows.rows() - present.len(),
+            ),
             _ => sampled_scatter(rows, codes, centres.view(), &metric, &exec.silent())?,
         };
         let variance = Some(squares / (freedom * rows.columns()) as f64).filter(|variance| variance.is_normal());

@@ -1,10 +1,12 @@
 //! Counting votes by class.
 
 use super::NeighborWeights;
+use std::borrow::Cow;
+
 use super::targets::check_rows;
 use crate::collect::{Groups, TIE_TOLERANCE, tied_up_to};
 use crate::statistics::Sum;
-use crate::{Result, ensure};
+use crate::{Result, Search, ensure};
 
 /// Who wins when classes have the same score.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +65,12 @@ impl ClassVoters {
             }));
             self.starts.push(self.counts.len() as u32);
         }
+    }
+
+    /// These voters for a search whose filter may leave a point fewer rows.
+    pub(super) fn for_search(&self, search: &dyn Search) -> Result<Cow<'_, Self>> {
+        let regrouped = || Self::new(search.groups(), &self.codes, self.classes, self.weights.as_deref());
+        Ok(if search.is_filtered() { Cow::Owned(regrouped()?) } else { Cow::Borrowed(self) })
     }
 
     /// The number of classes.

@@ -1,4 +1,4 @@
-//! A local linear fit, as a change to the neighbours' weights.
+//! A local linear fit and local kriging, each as a change to the neighbours' weights.
 //!
 //! A vote predicts the target at the neighbours' mean position, which is rarely where the query is. A ridge regression on
 //! the neighbours corrects for that. Its prediction is still a weighted mean of their targets, with weights that do not
@@ -7,12 +7,13 @@
 use nearkin_kernels::learning::{LANES, dot, gram, solve_shifted};
 use nearkin_kernels::{Isa, vectorized};
 
-use super::NeighborWeights;
+use super::{NeighborWeights, Vote};
 use crate::MatrixView;
 use nearkin_search::with_values;
 
 /// A larger system is left unsolved. Only a flood of ties in many columns makes one.
 const MOST_UNKNOWNS: usize = 512;
+const MOST_KRIGED: usize = 128;
 /// The correction is cut back where it would move more than this much weight, as for a query far outside the data.
 const MOST_MOVED_WEIGHT: f32 = 6.0;
 
@@ -60,15 +61,14 @@ impl LocalFit {
         });
     }
 
-    /// Sets up the regression on the points of `neighbors`, under their weights.
-    pub fn prepare(&mut self, isa: Isa, neighbors: &NeighborWeights) {
+    /// Sets up the regression on the points of `neighbors`, under their weights. `mass` gives what a point's rows weigh.
+    pub fn prepare(&mut self, isa: Isa, neighbors: &NeighborWeights, mass: impl Fn(&Vote) -> f64) {
         let (count, stride) = (neighbors.votes.len(), self.stride);
-        let total: f64 = neighbors.votes.iter().map(|vote| vote.weight * f64::from(vote.rows)).sum();
+        let total: f64 = neighbors.votes.iter().map(|vote| vote.weight * mass(vote)).sum();
         self.weights.clear();
         self.weights.extend(neighbors.votes.iter().map(|vote| vote.weight));
         self.roots.clear();
-        self.roots
-            .extend(neighbors.votes.iter().map(|vote| ((vote.weight * f64::from(vote.rows) / total) as f32).sqrt()));
+        self.roots.extend(neighbors.votes.iter().map(|vote| ((vote.weight * mass(vote) / total) as f32).sqrt()));
         self.unit_ridge = 0.0;
         if count.min(self.columns) > MOST_UNKNOWNS || count < 2 || self.offsets.len() < count * stride.max(1) {
             return;
@@ -109,6 +109,50 @@ impl LocalFit {
         self.work.resize(self.columns * stride, 0.0);
         for (neighbor, row) in self.design.chunks_exact(self.stride).enumerate() {
             self.work.chunks_exact_mut(stride).zip(row).for_each(|(column, &value)| column[neighbor] = value);
+        }
+    }
+
+    /// Replaces equal weights by those of ordinary kriging, under which rows that lie together count for less than rows
+    /// apart. The variance of the difference between two targets is taken as their distance, plus `nugget` for each
+    /// row's noise. The weights w that predict best, with Σw = 1, then solve (C + nugget·I)w ∝ 1, where C is the
+    /// covariance of the neighbours' differences from the query. Some may be negative.
+    pub fn krige(&mut self, isa: Isa, nugget: f64, neighbors: &mut NeighborWeights, mass: impl Fn(&Vote) -> f64) {
+        let (count, size) = (neighbors.votes.len(), neighbors.votes.len().next_multiple_of(LANES));
+        if !(2..=MOST_KRIGED).contains(&count) || self.offsets.len() < count * self.stride.max(1) {
+            return;
+        }
+        self.design.clear();
+        self.design.extend_from_slice(&self.offsets[..count * self.stride]);
+        self.transpose(size);
+        self.gram.resize(size * size, 0.0);
+        gram(isa, &self.work, size, &mut self.gram);
+        self.roots.clear();
+        self.roots.extend(self.gram.iter().step_by(size + 1).map(|square| square.sqrt()));
+        // Each row of the symmetric matrix is needed from its diagonal on.
+        vectorized!(isa, {
+            for (at, row) in self.gram.chunks_exact_mut(size).take(count).enumerate() {
+                let (own, first) = (self.roots[at], at - at % LANES);
+                for (cell, other) in row[first..].iter_mut().zip(&self.roots[first..]) {
+                    let square = own * own + other * other - 2.0 * *cell;
+                    *cell = 0.5 * (own + other - (if square > 0.0 { square } else { 0.0 }).sqrt());
+                }
+            }
+        });
+        // The offsets have a unit of their own.
+        let nugget = nugget * f64::from(self.roots[count - 1]) / neighbors.votes[count - 1].distance;
+        for (at, vote) in neighbors.votes.iter().enumerate() {
+            self.gram[at * (size + 1)] = self.roots[at] + (nugget / (vote.share * mass(vote))) as f32;
+        }
+        self.solution.clear();
+        self.solution.resize(count, 1.0);
+        solve_shifted(isa, &mut self.gram, 1e-6, &mut self.solution);
+        let total: f32 = self.solution.iter().sum();
+        if total.is_normal() && total > 0.0 {
+            neighbors
+                .votes
+                .iter_mut()
+                .zip(&self.solution)
+                .for_each(|(vote, &own)| vote.weight = f64::from(own) / mass(vote));
         }
     }
 

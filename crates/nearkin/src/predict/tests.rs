@@ -65,6 +65,7 @@ fn naive_weights(distances: &[f64], k: usize, weights: Weights) -> Vec<f64> {
         Weights::Inverse => 1.0 / distance,
         Weights::InverseSquare => distance.powi(-2),
         Weights::Gaussian if edge > 0.0 => (-(distance / edge).powi(2) / 2.0).exp(),
+        Weights::Exponential => (nearest - distance).exp(),
         _ => 1.0,
     };
     let shared = |&distance: &f64| match distance.total_cmp(&edge) {
@@ -124,4 +125,17 @@ fn centres_count_a_weight_as_copies() {
         let weighted = centres(&copies[1..], &[0, 0, 0, 2], Some(&[2.0, 1.0, 1.0, 1.0]), centre);
         assert_eq!(weighted, centres(&copies, &[0, 0, 0, 0, 2], None, centre));
     }
+}
+
+#[test]
+fn only_the_allowed_rows_of_a_point_vote() {
+    let exec = Exec::default();
+    let index = Index::new(Matrix::new(vec![0.0, 0.0, 0.0, 9.0], 1).unwrap(), Metric::Euclidean, &exec).unwrap();
+    let (query, rules) = (Matrix::new(vec![0.0], 1).unwrap(), [Rule::nearest(1, Weights::Uniform)]);
+    let search = index.query(query.view()).unwrap().allowing([2]);
+    let classes = ClassVoters::new(index.groups(), &[0, 0, 1, 1], 2, None).unwrap();
+    assert_eq!(classify(&search, &[&classes], &rules, SplitVote::Nearer, &exec).unwrap(), [1]);
+    let values =
+        ValueVoters::new(index.groups(), Matrix::new(vec![1.0, 2.0, 6.0, 9.0], 1).unwrap().view(), None).unwrap();
+    assert_eq!(average(&search, &values, &rules, &exec).unwrap(), [6.0]);
 }

@@ -1,10 +1,12 @@
 //! Averaging the neighbours' targets.
 
+use std::borrow::Cow;
+
 use super::targets::check_rows;
 use super::{NeighborWeights, Vote};
 use crate::collect::Groups;
 use crate::statistics::Sum;
-use crate::{MatrixView, Result};
+use crate::{MatrixView, Result, Search};
 
 /// The numeric targets of each stored row, totalled for each point.
 #[derive(Clone, Debug)]
@@ -50,6 +52,13 @@ impl ValueVoters {
             voters.totals = cells.map(|(point, output)| voters.total_of(groups.members(&point), output)).collect();
         }
         Ok(voters)
+    }
+
+    /// These voters for a search whose filter may leave a point fewer rows.
+    pub(super) fn for_search(&self, search: &dyn Search) -> Result<Cow<'_, Self>> {
+        let regrouped =
+            || Self::new(search.groups(), MatrixView::new(&self.values[..], self.outputs)?, self.weights.as_deref());
+        Ok(if search.is_filtered() { Cow::Owned(regrouped()?) } else { Cow::Borrowed(self) })
     }
 
     /// The number of outputs.

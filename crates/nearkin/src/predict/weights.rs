@@ -15,9 +15,11 @@ pub enum Weights {
     InverseSquare,
     /// exp(−D²/2h²), where h is the k-th distance or the radius. Uniform if h is 0.
     Gaussian,
+    /// exp(−D), under which curves are learned. It suits a distance whose scale was learned too.
+    Exponential,
 }
 
-named_choices!(Weights, "weighting", Uniform "uniform", Inverse "inverse", InverseSquare "inverse-square", Gaussian "gaussian");
+named_choices!(Weights, "weighting", Uniform "uniform", Inverse "inverse", InverseSquare "inverse-square", Gaussian "gaussian", Exponential "exponential");
 
 /// Which neighbours vote, and with what weight.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -102,6 +104,12 @@ impl NeighborWeights {
         }
     }
 
+    /// Weighs the points by exp(−`sharpness`·D).
+    pub(crate) fn decay(&mut self, sharpness: f64) {
+        let nearest = self.nearest();
+        self.reweigh(|distance| if distance == nearest { 1.0 } else { libm::exp((nearest - distance) * sharpness) });
+    }
+
     fn nearest(&self) -> f64 {
         self.votes.first().map_or(f64::INFINITY, |vote| vote.distance)
     }
@@ -128,6 +136,7 @@ impl NeighborWeights {
             Weights::Inverse => self.reweigh(inverse),
             Weights::InverseSquare => self.reweigh(|distance| inverse(distance) * inverse(distance)),
             Weights::Gaussian if edge > 0.0 && edge.is_finite() => self.reweigh(|distance| bell(distance / edge)),
+            Weights::Exponential => self.decay(1.0),
             Weights::Gaussian | Weights::Uniform => {}
         }
     }

@@ -1,115 +1,101 @@
-//! Choosing a distance and a decision: the best unlearned distance by a quick screening, and then among that one and the
-//! learned ones under every decision.
+//! Choosing what to average, by greedy forward selection with replacement (Caruana and others, 2004).
 
-use super::rounds::{self, Entry, ValidationRound, winner};
-use super::{Decision, Distance, DistanceTrial, Method, Problem, SearchSpace, Split};
-use crate::{Exec, Result};
+use super::scoring::Mark;
+use super::{DistanceTrial, Method, Problem};
+use crate::learn::Learn;
+use crate::table::Task;
+use crate::tuning::selection::{GAIN_OF_A_FIT, GAIN_OF_A_SEARCH, HANDICAPS, PICKS, SMOOTHING, WEIGHT_OF_MISTAKES};
 
-/// The most rows that settings are judged on.
-struct Budget {
-    training_rows: usize,
-    training_cells: usize,
-    held_out: usize,
+/// A trial, and one of its decisions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Pick {
+    pub trial: usize,
+    pub decision: usize,
 }
 
-const CHOOSING: Budget = Budget { training_rows: 200_000, training_cells: 1 << 26, held_out: usize::MAX };
-const SCREENING: Budget = Budget { training_rows: 10_000, training_cells: 1 << 22, held_out: 1000 };
-
-/// What one run of the procedure chose.
-pub(crate) struct Choice {
-    pub decision: Decision,
-    pub winner: DistanceTrial,
-    /// The distances that the screening ruled out.
-    pub eliminated: Vec<DistanceTrial>,
-    /// Those that went on. Each has a mapping for each of `splits`.
-    pub finalists: Vec<DistanceTrial>,
-    pub(super) splits: Vec<Split>,
-    /// What the textbook method would have chosen, unless it is the one in use.
-    pub(super) textbook: Option<(Distance, Decision)>,
+/// Chooses by the marks of some of the held-out rows.
+pub(super) struct Judge {
+    /// Their positions among the marks, and their weights, unless those are equal.
+    positions: Vec<usize>,
+    weights: Option<Vec<f64>>,
+    task: Task,
 }
 
-fn fewest_rows(splits: &[Split]) -> usize {
-    splits.iter().map(|split| split.train.len()).min().unwrap_or(1)
-}
-
-impl Problem<'_> {
-    /// Chooses for the rows of each run. The runs go through each round together, which keeps every thread busy.
-    pub(super) fn choose(&self, runs: &[&[u32]], exec: &Exec) -> Result<Vec<Choice>> {
-        let splits: Vec<Vec<Split>> = runs.iter().map(|rows| self.splits_for_choosing(rows)).collect();
-        let screenings: Vec<_> = splits.iter().map(|splits| self.screening(splits)).collect();
-        let screened = rounds::run(self, &screenings, "comparing scalings", exec)?;
-        let finals: Vec<_> = splits.into_iter().zip(&screened).map(|(splits, own)| self.finals(splits, own)).collect();
-        let results = rounds::run(self, &finals, "choosing settings", exec)?;
-        let runs = finals.into_iter().zip(screened).zip(results);
-        Ok(runs.map(|((finals, screened), results)| self.conclude(finals.splits, screened, results)).collect())
+impl Judge {
+    /// Judges by those of the marked `rows` that `count`.
+    pub fn new(problem: &Problem, rows: &[u32], counts: impl Fn(u32) -> bool) -> Self {
+        let positions: Vec<usize> = (0..rows.len()).filter(|&at| counts(rows[at])).collect();
+        let weights = problem.weights.map(|weights| positions.iter().map(|&at| weights[rows[at] as usize]).collect());
+        Self { positions, weights, task: problem.task() }
     }
 
-    fn splits_for_choosing(&self, rows: &[u32]) -> Vec<Split> {
-        if self.search_space.plain
-            && (self.search_space.k.is_some() || self.search_space.method == Some(Method::Centroid))
-        {
-            return Vec::new();
+    fn total(&self, loss: impl Fn(usize) -> f64) -> f64 {
+        match &self.weights {
+            None => self.positions.iter().map(|&at| loss(at)).sum(),
+            Some(weights) => self.positions.iter().zip(weights).map(|(&at, weight)| weight * loss(at)).sum(),
         }
-        self.thinned(&self.usable(self.splitter.for_choosing(rows, self.targets, self.amount(rows.len()))), CHOOSING)
     }
 
-    fn thinned(&self, splits: &[Split], budget: Budget) -> Vec<Split> {
-        let rows = (budget.training_cells / self.kinds.len()).clamp(1000, budget.training_rows);
-        let thinned = |split: &Split| Split {
-            train: self.splitter.sample(&split.train, rows.max(self.search_space.k.unwrap_or(1))),
-            test: self.splitter.sample(&split.test, budget.held_out),
-        };
-        splits.iter().map(thinned).collect()
-    }
-
-    /// With one unlearned distance there is nothing to screen.
-    fn screening(&self, splits: &[Split]) -> ValidationRound {
-        let splits = self.thinned(splits, SCREENING);
-        let distances = Some(self.search_space.unlearned()).filter(|distances| distances.len() > 1).unwrap_or_default();
-        let entry = |distance| vec![(distance, self.search_space.screening(fewest_rows(&splits)))];
-        ValidationRound { entries: distances.into_iter().map(entry).collect(), splits }
-    }
-
-    fn compares_with_textbook(&self) -> bool {
-        !self.search_space.plain || !self.search_space.learned().is_empty()
-    }
-
-    /// The textbook method, where it is compared with, is the first entry.
-    fn finals(&self, splits: Vec<Split>, screened: &[DistanceTrial]) -> ValidationRound {
-        let entry = |search_space: SearchSpace, group: Vec<Distance>| -> Entry {
-            group
-                .into_iter()
-                .map(|distance| (distance, search_space.decisions(distance, fewest_rows(&splits))))
-                .collect()
-        };
-        let (search_space, textbook) = (self.search_space, self.search_space.textbook());
-        let unlearned = match screened {
-            [] => search_space.unlearned().first().copied(),
-            _ => Some(winner(screened).distance),
-        };
-        let mut entries = Vec::new();
-        entries.extend(self.compares_with_textbook().then(|| entry(textbook, textbook.unlearned())));
-        entries.extend(unlearned.map(|distance| entry(search_space, vec![distance])));
-        entries.extend(search_space.learned().into_iter().map(|group| entry(search_space, group)));
-        ValidationRound { splits, entries }
-    }
-
-    fn conclude(
-        &self,
-        splits: Vec<Split>,
-        mut eliminated: Vec<DistanceTrial>,
-        mut finalists: Vec<DistanceTrial>,
-    ) -> Choice {
-        let textbook = self.compares_with_textbook().then(|| finalists.remove(0));
-        let winner = winner(&finalists).clone();
-        eliminated.retain(|trial| finalists.iter().all(|finalist| finalist.distance != trial.distance));
-        Choice {
-            decision: winner.decisions[winner.best()],
-            winner,
-            eliminated,
-            finalists,
-            splits,
-            textbook: textbook.map(|trial| (trial.distance, trial.decisions[trial.best()])),
+    /// The squared error or the log loss, where `linear` gives each row's [`Mark::linear`].
+    fn loss(&self, linear: impl Fn(usize) -> f64) -> f64 {
+        let probability = |at: usize| (linear(at) + SMOOTHING) / (1.0 + SMOOTHING);
+        match self.task {
+            Task::Regress => self.total(|at| linear(at).powi(2)),
+            Task::Classify if self.weights.is_some() => self.total(|at| -libm::log(probability(at))),
+            // One logarithm serves a product of many.
+            Task::Classify => {
+                self.positions.chunks(64).map(|some| -libm::log(some.iter().map(|&at| probability(at)).product())).sum()
+            }
         }
+    }
+
+    /// Of equals, the first.
+    fn least(trials: &[DistanceTrial], loss: impl Fn(Pick, &[Mark]) -> f64) -> (Pick, f64) {
+        let picks = trials
+            .iter()
+            .enumerate()
+            .flat_map(|(trial, own)| (0..own.decisions.len()).map(move |decision| Pick { trial, decision }));
+        let scored = picks.map(|pick| (pick, loss(pick, &trials[pick.trial].marks[pick.decision])));
+        scored.min_by(|a, b| a.1.total_cmp(&b.1)).expect("a search space is never empty")
+    }
+
+    fn handicap(&self, trial: &DistanceTrial) -> f64 {
+        let handicap = match trial.distance.learn {
+            Learn::None => HANDICAPS[0],
+            Learn::Weights => HANDICAPS[1],
+            _ => 0.0,
+        };
+        1.0 + handicap / (self.positions.len().max(1) as f64).sqrt()
+    }
+
+    /// The best one vote, where nothing will calibrate it.
+    pub fn best_vote(&self, trials: &[DistanceTrial]) -> Pick {
+        let loss = |marks: &[Mark]| self.total(|at| marks[at].proper + WEIGHT_OF_MISTAKES * marks[at].error);
+        Self::least(trials, |pick, marks| loss(marks) * self.handicap(&trials[pick.trial])).0
+    }
+
+    /// Picks that each have an equal share of the average. Centroids are never averaged.
+    pub fn best_average(&self, trials: &[DistanceTrial]) -> Vec<Pick> {
+        let is_centroid = |pick: Pick| trials[pick.trial].decisions[pick.decision].method == Method::Centroid;
+        let (first, _) =
+            Self::least(trials, |pick, marks| self.loss(|at| marks[at].linear) * self.handicap(&trials[pick.trial]));
+        let mut sums: Vec<f64> = trials[first.trial].marks[first.decision].iter().map(|mark| mark.linear).collect();
+        let mut picks = vec![first];
+        while picks.len() < PICKS && !is_centroid(first) {
+            let share = (picks.len() as f64 + 1.0).recip();
+            let (next, _) = Self::least(trials, |pick, marks| {
+                let is_searched = picks.iter().any(|other| other.trial == pick.trial);
+                let is_new_fit = trials[pick.trial].decisions[pick.decision].is_local_fit() && !picks.contains(&pick);
+                let factor = 1.0 + f64::from(!is_searched) * GAIN_OF_A_SEARCH + f64::from(is_new_fit) * GAIN_OF_A_FIT;
+                if is_centroid(pick) {
+                    f64::INFINITY
+                } else {
+                    factor * self.loss(|at| share * (sums[at] + marks[at].linear))
+                }
+            });
+            sums.iter_mut().zip(&trials[next.trial].marks[next.decision]).for_each(|(sum, mark)| *sum += mark.linear);
+            picks.push(next);
+        }
+        picks
     }
 }

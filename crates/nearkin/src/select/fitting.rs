@@ -1,6 +1,9 @@
 //! Fitting a distance to some of the rows.
 
-use super::{Choice, Columns, Design, Distance, Head, Mapping, Method, Predictor, Problem};
+use std::sync::Arc;
+
+use super::finalists::Trials;
+use super::{Columns, Design, Distance, Head, Ingredient, Mapping, Method, Predictor, Problem};
 use crate::encode::{FeatureEncoder, Scale};
 use crate::learn::{self, Labels, Learn, LmnnOptions, Start, TableLearner, Training};
 use crate::matrix::Values;
@@ -18,50 +21,63 @@ const AMPLE_ROWS: usize = 25_000;
 const AMPLE_SHARE: f64 = 0.79;
 
 impl Problem<'_> {
-    /// A distance for these ascending rows. Learning takes most of a fit's time, so a mapping that `earlier` learned from
-    /// the same rows, or from enough of them and no others, serves again.
+    /// A distance for these ascending rows. Learning takes most of a fit's time, so a mapping that a trial learned from
+    /// the same rows, or from enough of them, serves again.
     pub(super) fn final_mapping(
         &self,
-        distance: Distance,
+        ingredient: &Ingredient,
         rows: &[u32],
-        earlier: &Choice,
+        trials: &Trials,
         exec: &Exec,
-    ) -> Result<Mapping> {
+    ) -> Result<Arc<Mapping>> {
         let ample = (AMPLE_SHARE * rows.len().min(self.most_learning_rows(self.kinds.len())) as f64) as usize;
-        let is_enough = |seen: &[u32]| match self.splitter.design {
+        let serves = |seen: &[u32]| match self.splitter.design {
             _ if seen.len() == rows.len() => true,
             // The rows that were held out are the latest, which matter most.
             Design::Time(_) => false,
-            _ => seen.len() >= ample.max(AMPLE_ROWS),
+            _ => seen.len() >= ample.max(AMPLE_ROWS) && ingredient.distance.learn != Learn::None,
         };
-        let serves = |seen: &[u32]| is_enough(seen) && seen.iter().all(|row| rows.binary_search(row).is_ok());
-        let trial = earlier.finalists.iter().find(|trial| trial.distance == distance && distance.learn != Learn::None);
-        let mut learned = trial.into_iter().flat_map(|trial| trial.mappings.iter().zip(&earlier.splits));
-        match learned.find(|(_, split)| serves(&split.train)) {
-            Some((mapping, _)) => Ok(mapping.clone()),
-            None => self.mapping(distance, rows, exec),
+        match trials.finalists[ingredient.trial]
+            .mappings
+            .iter()
+            .zip(&trials.splits)
+            .find(|(_, split)| serves(&split.train))
+        {
+            Some((replicas, _)) => Ok(replicas[ingredient.replica].clone()),
+            None => self.replica(ingredient, rows, exec),
         }
     }
 
-    pub fn mapping(&self, distance: Distance, rows: &[u32], exec: &Exec) -> Result<Mapping> {
-        Ok(self.mappings(&[distance], rows, exec)?.remove(0))
+    pub(super) fn replica(&self, ingredient: &Ingredient, rows: &[u32], exec: &Exec) -> Result<Arc<Mapping>> {
+        Ok(self.mappings(&[ingredient.distance], rows, ingredient.replica, exec)?.remove(0).into())
     }
 
-    /// Fits a group of distances that share their training.
-    pub(super) fn mappings(&self, distances: &[Distance], rows: &[u32], exec: &Exec) -> Result<Vec<Mapping>> {
+    pub fn mapping(&self, distance: Distance, rows: &[u32], exec: &Exec) -> Result<Mapping> {
+        Ok(self.mappings(&[distance], rows, 0, exec)?.remove(0))
+    }
+
+    /// Fits a group of distances that share their training. Each replica has a seed of its own.
+    pub(super) fn mappings(
+        &self,
+        distances: &[Distance],
+        rows: &[u32],
+        replica: usize,
+        exec: &Exec,
+    ) -> Result<Vec<Mapping>> {
         if distances.iter().any(|distance| distance.scale != Scale::Curves) {
             return distances.iter().map(|&distance| self.scaled(distance, rows, exec)).collect();
         }
         let sample = self.learning_sample(rows, self.kinds.len());
         let (targets, groups) = (self.targets.select(&sample), self.groups_of(&sample));
-        let learner =
-            TableLearner::new(self.cells, self.kinds, &sample, (&targets).into(), &groups, self.splitter.seed, exec)?;
+        let seed = self.splitter.seed ^ (replica as u64) << 56;
+        let learner = TableLearner::new(self.cells, self.kinds, &sample, (&targets).into(), &groups, seed, exec)?;
         let Some(mut learner) = learner else {
             return Ok(vec![
                 self.scaled(Distance { learn: Learn::None, ..distances[0] }, rows, exec)?;
                 distances.len()
             ]);
         };
+        self.weights_of(&sample).iter().for_each(|weights| learner.weigh_rows(weights));
         let weighted = learner.weigh(exec)?;
         let mapping = |distance: &Distance| {
             let (curves, head) = match distance.learn {
@@ -97,7 +113,8 @@ impl Problem<'_> {
             distance.metric != MetricKind::Hamming,
             exec,
         )?;
-        let is_large = self.cells.rows() * self.kinds.len() >= SINGLE_FROM_CELLS;
+        let is_large = self.cells.rows() * self.kinds.len() >= SINGLE_FROM_CELLS
+            || FeatureEncoder::signatures(self.kinds, self.cells.rows()) > 0;
         let single = is_large && !matches!(self.cells.view().values(), Values::F64(_));
         let mut mapping = Mapping { columns: Columns::Encoded(encoder), head: None, metric: Metric::Euclidean, single };
         if distance.learn != Learn::None {
@@ -128,6 +145,6 @@ impl Problem<'_> {
 
     pub fn predictor(&self, mapping: &Mapping, method: Method, rows: &[u32], exec: &Exec) -> Result<Predictor> {
         let points = mapping.apply(self.cells, rows, exec)?;
-        Predictor::new(points, &mapping.metric, &self.targets.select(rows), self.classes, method, exec)
+        self.with_labelling(rows, |labelling| Predictor::new(points, &mapping.metric, labelling, method, exec))
     }
 }

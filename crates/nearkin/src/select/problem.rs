@@ -1,6 +1,6 @@
 //! What a fit works on.
 
-use super::{SearchSpace, Splitter};
+use super::{Labelling, SearchSpace, Splitter};
 use crate::encode::{CellKind, Cells};
 use crate::table::{Targets, Task};
 
@@ -10,6 +10,8 @@ pub(crate) struct Problem<'a> {
     pub kinds: &'a [CellKind],
     pub targets: &'a Targets,
     pub classes: usize,
+    /// What each row counts for, unless all count the same.
+    pub weights: Option<&'a [f64]>,
     pub search_space: SearchSpace<'a>,
     pub splitter: Splitter,
 }
@@ -17,5 +19,18 @@ pub(crate) struct Problem<'a> {
 impl Problem<'_> {
     pub fn task(&self) -> Task {
         self.targets.task()
+    }
+
+    pub fn weights_of(&self, rows: &[u32]) -> Option<Vec<f64>> {
+        self.weights.map(|weights| rows.iter().map(|&row| weights[row as usize]).collect())
+    }
+
+    /// Gives `work` the targets and weights of some rows.
+    pub fn with_labelling<T>(&self, rows: &[u32], work: impl FnOnce(Labelling) -> T) -> T {
+        work(Labelling {
+            targets: &self.targets.select(rows),
+            classes: self.classes,
+            weights: self.weights_of(rows).as_deref(),
+        })
     }
 }

@@ -1,6 +1,6 @@
-//! How well a fitted distance and a decision predict held-out rows.
+//! How well a fitted distance and its decisions predict held-out rows.
 
-use super::{Decision, Mapping, Prediction, Predictor, Problem, Split};
+use super::{Calibrator, Decision, Forecast, Mapping, Predictor, Problem, Split};
 use crate::scoring::total_losses;
 use crate::table::{Targets, Task};
 use crate::{Exec, Result};
@@ -10,6 +10,7 @@ use crate::{Exec, Result};
 pub(crate) struct Outcome {
     pub row: u32,
     pub prediction: f64,
+    /// The squared error, or half the Brier score.
     pub loss: f64,
     /// The probability of the true class, or the spread of the neighbours' values.
     pub support: f64,
@@ -21,92 +22,82 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    pub fn new(row: u32, targets: &Targets, prediction: &Prediction) -> Self {
-        let support = match targets {
-            Targets::Classes(codes) => prediction.tally.probability(codes[row as usize]),
-            Targets::Values(_) => prediction.spread(),
+    pub fn new(row: u32, targets: &Targets, forecast: &Forecast, calibrator: &Calibrator) -> Self {
+        let (truth, probability) = (targets.get(row), |class: f64| calibrator.probability(forecast, class as u32));
+        let (support, loss) = match targets.task() {
+            Task::Regress => (forecast.spread(), (forecast.value - truth).powi(2)),
+            Task::Classify => {
+                let squares: f64 = forecast.listed.iter().map(|(_, probability)| probability * probability).sum();
+                (probability(truth), 0.5 * (1.0 + squares) - probability(truth))
+            }
         };
-        let Prediction { value, nearest, tally, .. } = *prediction;
-        let (positive, confidence) = (tally.probability(1), tally.probability(value as u32));
-        Self { row, prediction: value, loss: prediction.loss(targets.get(row)), support, positive, confidence, nearest }
+        let (positive, confidence) = (probability(1.0), probability(forecast.value));
+        Self { row, prediction: forecast.value, loss, support, positive, confidence, nearest: forecast.nearest }
     }
 }
 
-/// What a decision lost, summed over held-out rows.
+/// How one decision did on one row.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Losses {
-    pub rows: usize,
+pub(crate) struct Mark {
     /// Half the Brier score, or the squared error.
     pub proper: f64,
-    /// Mistakes, or the squared error.
-    pub errors: f64,
-}
-
-impl std::ops::AddAssign for Losses {
-    fn add_assign(&mut self, other: Self) {
-        *self = Self {
-            rows: self.rows + other.rows,
-            proper: self.proper + other.proper,
-            errors: self.errors + other.errors,
-        };
-    }
-}
-
-impl Losses {
-    /// What selection minimises. Mistakes alone are too noisy, and the proper score alone favours a needlessly large k.
-    pub(super) fn criterion(&self) -> f64 {
-        (self.proper + 0.25 * self.errors) / self.rows.max(1) as f64
-    }
-
-    /// The error rate, or the RMSE.
-    pub fn error(&self, task: Task) -> f64 {
-        task.error(self.errors / self.rows.max(1) as f64)
-    }
+    /// 1 for a mistake, or the squared error.
+    pub error: f64,
+    /// The true class's share of the vote, or the prediction less the truth. That of an average is the mean of these.
+    pub linear: f64,
 }
 
 impl Problem<'_> {
-    /// Scores each of `decisions` on the held-out rows of a split.
-    pub fn losses(&self, mapping: &Mapping, decisions: &[Decision], split: &Split, exec: &Exec) -> Result<Vec<Losses>> {
-        let mut losses = Vec::new();
-        for decisions in decisions.chunk_by(|a, b| a.method == b.method) {
-            let predictor = self.predictor(mapping, decisions[0].method, &split.train, exec)?;
-            losses.extend(self.losses_of(&predictor, mapping, decisions, &split.test, exec)?);
+    /// Marks the held-out rows of a split, for each row and decision.
+    pub(super) fn marks(
+        &self,
+        mapping: &Mapping,
+        decisions: &[Decision],
+        split: &Split,
+        exec: &Exec,
+    ) -> Result<Vec<Mark>> {
+        let (queries, mut first) = (mapping.apply(self.cells, &split.test, exec)?, 0);
+        let mut marks = vec![Mark::default(); split.test.len() * decisions.len()];
+        for alike in decisions.chunk_by(|a, b| a.method == b.method) {
+            let predictor = self.predictor(mapping, alike[0].method, &split.train, exec)?;
+            predictor.decide(
+                queries.view(),
+                alike,
+                marks.chunks_mut(decisions.len()),
+                exec,
+                |marks, query, at, prediction| {
+                    let truth = self.targets.get(split.test[query]);
+                    let linear = match self.task() {
+                        Task::Classify => prediction.tally.probability(truth as u32),
+                        Task::Regress => prediction.value - truth,
+                    };
+                    marks[first + at] = Mark {
+                        proper: prediction.loss(truth),
+                        error: self.task().loss(truth, prediction.value),
+                        linear,
+                    };
+                },
+            )?;
+            first += alike.len();
         }
-        Ok(losses)
+        Ok(marks)
     }
 
-    pub fn losses_of(
+    /// The error rate or the RMSE of each decision on these rows.
+    pub fn errors(
         &self,
         predictor: &Predictor,
         mapping: &Mapping,
         decisions: &[Decision],
         rows: &[u32],
         exec: &Exec,
-    ) -> Result<Vec<Losses>> {
+    ) -> Result<Vec<f64>> {
         let queries = mapping.apply(self.cells, rows, exec)?;
-        let totals = total_losses(rows.len(), 2 * decisions.len(), None, |slots| {
-            predictor.decide(queries.view(), decisions, slots, exec, |slot, query, decision, prediction| {
-                let truth = self.targets.get(rows[query]);
-                slot[2 * decision] = prediction.loss(truth);
-                slot[2 * decision + 1] = self.task().loss(truth, prediction.value);
+        let totals = total_losses(rows.len(), decisions.len(), None, |slots| {
+            predictor.decide(queries.view(), decisions, slots, exec, |slot, query, at, prediction| {
+                slot[at] = self.task().loss(self.targets.get(rows[query]), prediction.value);
             })
         })?;
-        Ok(totals.as_chunks().0.iter().map(|&[proper, errors]| Losses { rows: rows.len(), proper, errors }).collect())
-    }
-
-    /// Predicts the held-out rows of a split.
-    pub fn outcomes(&self, mapping: &Mapping, decision: Decision, split: &Split, exec: &Exec) -> Result<Vec<Outcome>> {
-        let predictor = self.predictor(mapping, decision.method, &split.train, exec)?;
-        let (queries, mut outcomes) =
-            (mapping.apply(self.cells, &split.test, exec)?, vec![Outcome::default(); split.test.len()]);
-        predictor.decide(queries.view(), &[decision], &mut outcomes, exec, |outcome, query, _, prediction| {
-            **outcome = Outcome::new(split.test[query], self.targets, prediction);
-            if self.task() == Task::Regress {
-                // The model has more rows than a split, so its k neighbours lie within the reach of fewer here.
-                outcome.support =
-                    prediction.spread_of_nearest(split.train.len() as f64 / self.search_space.rows as f64);
-            }
-        })?;
-        Ok(outcomes)
+        Ok(totals.into_iter().map(|total| self.task().error(total / rows.len() as f64)).collect())
     }
 }

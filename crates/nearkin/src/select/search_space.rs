@@ -4,18 +4,17 @@ use super::{Decision, Method};
 use crate::encode::Scale;
 use crate::learn::Learn;
 use crate::predict::Weights;
+use crate::tuning::selection::{
+    FEWEST_ROWS_TO_LEARN, KRIGING, KS, PLAIN_KS, REPLICAS, RIDGES, ROWS_FOR_THE_LARGEST_K, SCREENING_KS, SHARPNESSES,
+};
 use crate::{MatrixView, MetricKind, Result, ensure};
 
-const PLAIN_KS: [usize; 17] = [1, 2, 3, 4, 5, 7, 9, 11, 15, 19, 25, 33, 45, 61, 81, 111, 151];
-const KS: [usize; 8] = [1, 3, 6, 12, 24, 48, 96, 192];
-const SCREENING_KS: [usize; 2] = [4, 16];
-const RIDGES: [f64; 3] = [1.2, 0.2, 0.03];
 /// Validation and conformal sets score this many nearest centroids.
 const CENTROIDS: usize = 64;
-/// With fewer rows, nothing is learned unless the user asks.
-const FEWEST_ROWS_TO_LEARN: usize = 30;
 /// From this many columns, the rows may well be pixels or embeddings.
 pub(crate) const WIDE: usize = 64;
+/// From this many, learning a network several times would take too long.
+const VERY_WIDE: usize = 256;
 
 /// One way to measure distance.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,6 +86,18 @@ impl SearchSpace<'_> {
 
     fn is_minkowski(&self) -> bool {
         self.metric.is_none_or(MetricKind::is_minkowski)
+    }
+
+    /// Whether several distances and decisions may be averaged. A given k is the number of rows behind a prediction,
+    /// and an approximate index is too costly to build several times.
+    pub fn averages(&self) -> bool {
+        !self.plain && !self.approximate && self.k.is_none() && self.method != Some(Method::Centroid)
+    }
+
+    /// How many times a distance is learned, each from a seed of its own.
+    pub fn replicas(&self, distance: Distance) -> usize {
+        let mixes = distance.scale == Scale::Curves && matches!(distance.learn, Learn::Nca | Learn::Network);
+        if mixes && self.averages() && self.columns < VERY_WIDE { REPLICAS } else { 1 }
     }
 
     /// The textbook method, under the same fixed settings but with nothing learned.
@@ -182,6 +193,22 @@ impl SearchSpace<'_> {
         }
     }
 
+    /// The decisions that need a distance whose unit means something, for some ascending values of k.
+    fn by_learned_scale(&self, ks: &[usize]) -> Vec<Decision> {
+        let Some(&largest) = ks.last() else { return Vec::new() };
+        let mut decisions = self.votes(ks, &[Weights::Exponential], &[None]);
+        let sharpened =
+            |&sharpness: &f64| Decision { sharpness: Some(sharpness), ..Decision::vote(largest, Weights::Exponential) };
+        decisions.extend(SHARPNESSES.iter().map(sharpened));
+        decisions.push(Decision { ridge: Some(RIDGES[1]), ..sharpened(&SHARPNESSES[0]) });
+        let kriged = |(k, nugget): (usize, f64)| Decision {
+            nugget: Some(nugget),
+            ..Decision::vote(self.k.unwrap_or(k.min(largest)), Weights::Uniform)
+        };
+        decisions.extend(KRIGING.map(kriged));
+        decisions
+    }
+
     /// Every decision to try under a distance, on this many training rows. The first is the default.
     pub fn decisions(&self, distance: Distance, rows: usize) -> Vec<Decision> {
         if self.method == Some(Method::Centroid) {
@@ -190,11 +217,18 @@ impl SearchSpace<'_> {
         if self.plain {
             return self.votes(&self.ks(&PLAIN_KS, rows), &[Weights::Uniform], &[None]);
         }
-        let mut ks = self.ks(&KS, rows);
-        let mut decisions = self.votes(&ks, &Weights::ALL, &[None]);
+        let ks = self.ks(&KS[..KS.len() - usize::from(rows < ROWS_FOR_THE_LARGEST_K)], rows);
+        let mut decisions =
+            self.votes(&ks, &[Weights::Uniform, Weights::Inverse, Weights::InverseSquare, Weights::Gaussian], &[None]);
         if self.weights.is_none() && distance.metric.is_minkowski() {
-            ks.retain(|&k| k >= KS[2]);
-            decisions.extend(self.votes(&ks[ks.len().saturating_sub(4)..], &[Weights::Gaussian], &RIDGES.map(Some)));
+            let large: Vec<usize> = ks[ks.len().saturating_sub(3)..].iter().copied().filter(|&k| k >= KS[2]).collect();
+            if let Some((&largest, others)) = large.split_last() {
+                decisions.extend(self.votes(others, &[Weights::Gaussian], &[Some(RIDGES[1])]));
+                decisions.extend(self.votes(&[largest], &[Weights::Gaussian], &RIDGES.map(Some)));
+            }
+            if distance.scale == Scale::Curves && distance.metric == MetricKind::Euclidean {
+                decisions.extend(self.by_learned_scale(&large));
+            }
         }
         if self.classify && distance.learn == Learn::None && (self.method, self.k, self.weights) == (None, None, None) {
             decisions.push(Self::centroid());

@@ -1,5 +1,6 @@
 //! Which rows are held out, and which train the model that predicts them.
 
+use hashbrown::HashMap;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
@@ -65,31 +66,16 @@ impl Splitter {
         }
     }
 
-    /// Splits for choosing settings on the ascending `rows`.
-    pub fn for_choosing(&self, rows: &[u32], targets: &Targets, amount: Amount) -> Vec<Split> {
+    /// Splits of the ascending `rows`.
+    pub fn splits(&self, rows: &[u32], targets: &Targets, amount: Amount) -> Vec<Split> {
         let (train, given) = rows.split_at(self.trainable(rows).len());
         match &self.design {
             Design::Given(_) if given.is_empty() => Vec::new(),
-            Design::Given(_) => vec![Split { train: train.to_vec(), test: self.sample(given, 4 * amount.most) }],
+            Design::Given(_) => vec![Split { train: train.to_vec(), test: given.to_vec() }],
             _ if rows.len() < FEWEST_ROWS => Vec::new(),
             Design::Time(moments) => forward(rows, moments, amount),
             Design::Folds => self.folds(rows, targets, amount),
         }
-    }
-
-    /// Splits for scoring the whole procedure. Given rows are halved: each half chooses the settings for the other.
-    pub fn for_scoring(&self, rows: &[u32], targets: &Targets, amount: Amount) -> Vec<Split> {
-        let Design::Given(_) = self.design else { return self.for_choosing(rows, targets, amount) };
-        let (train, given) = rows.split_at(self.trainable(rows).len());
-        let mut given = given.to_vec();
-        given.shuffle(&mut Random::seed_from_u64(self.seed));
-        let (first, second) = given.split_at(given.len() / 2);
-        let split = |(choosing, test): (&[u32], &[u32])| {
-            let mut train = [train, choosing].concat();
-            train.sort_unstable();
-            Split { train, test: test.to_vec() }
-        };
-        [(first, second), (second, first)].into_iter().filter(|(_, test)| !test.is_empty()).map(split).collect()
     }
 
     /// At most `most` of `rows`, at random, in their order.
@@ -105,7 +91,12 @@ impl Splitter {
         firsts.shuffle(&mut Random::seed_from_u64(self.seed ^ rows.len() as u64));
         if let Targets::Classes(codes) = targets {
             // Dealing the groups out class by class gives every fold its share of each.
-            firsts.sort_by_key(|&row| codes[row as usize]);
+            // The classes come in the order of their first rows, so that their names change nothing.
+            let mut places = HashMap::new();
+            firsts.sort_by_cached_key(|&row| {
+                let next = places.len();
+                *places.entry(codes[row as usize]).or_insert(next)
+            });
         }
         let folds = FOLDS.max(rows.len() / amount.most).min(firsts.len());
         for (position, &row) in firsts.iter().enumerate() {
