@@ -10,10 +10,13 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+import sklearn.impute
 import sklearn.neighbors
 from sklearn.datasets import load_wine
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import minmax_scale
 
 import nearkin.neighbors
 from benchmarks import data, timing
@@ -83,6 +86,32 @@ def on_gaussian(work: Callable[[ModuleType, Any, Any], Any], rows: int, columns:
     return prepare
 
 
+def imputing(module: ModuleType) -> Callable[[], Any]:
+    X = data.gaussian(20_000, 20, np.float64)
+    X = np.where(np.random.default_rng(1).random(X.shape) < 0.15, np.nan, X)
+    return lambda: getattr(module, "KNNImputer", sklearn.impute.KNNImputer)().fit_transform(X)
+
+
+def density(columns: int, **options: Any) -> Callable[[ModuleType], Callable[[], Any]]:
+    def prepare(module: ModuleType) -> Callable[[], Any]:
+        X = data.gaussian(10_000, columns, np.float64)
+        return lambda: module.KernelDensity(**options).fit(X).score_samples(X)
+
+    return prepare
+
+
+def mixed_search(module: ModuleType) -> Callable[[], Any]:
+    """Twelve numbers and eight categories. scikit-learn gets them scaled and one-hot, where Manhattan is Gower."""
+    random = np.random.default_rng(0)
+    numbers = minmax_scale(random.lognormal(0, 0.5, (100_000, 12)))
+    categories = {f"kind {levels}": random.choice(list("abcdefghij")[:levels], 100_000) for levels in range(2, 10)}
+    table = pd.DataFrame(numbers).add_prefix("number ").assign(**categories)
+    if module is nearkin.neighbors:
+        return lambda: module.NearestNeighbors(n_neighbors=10, metric="gower").fit(table).kneighbors(table[:2000])[0]
+    X = np.ascontiguousarray(np.hstack([numbers, pd.get_dummies(table[list(categories)]) / 2]) / 20)
+    return lambda: module.NearestNeighbors(n_neighbors=10, metric="manhattan").fit(X).kneighbors(X[:2000])[0]
+
+
 def rows() -> Iterator[Row]:
     yield Row("TF-IDF, cosine, 1,000 queries", 10, text_search("cosine"))
     yield Row("TF-IDF without stop words, cosine", 10, text_search("cosine", "english"))
@@ -91,6 +120,13 @@ def rows() -> Iterator[Row]:
     yield Row("`predict` of one row, 178-row frame", 10, one_row(True), calls=178)
     # The letters are small integers, so many rows tie, and scikit-learn breaks ties by row order.
     yield Row("`KNeighborsClassifierCV` against `GridSearchCV`, letter", 50, choosing_k, tolerance=0.01)
+    yield Row("`KNNImputer`, 20,000 × 20, 15% missing", 20, imputing)
+    for columns in 1, 3, 10:
+        yield Row(f"`KernelDensity`, 10,000 × {columns}", 20, density(columns))
+    yield Row(
+        "`KernelDensity`, 10,000 × 2, Epanechnikov, h = 0.3", 20, density(2, kernel="epanechnikov", bandwidth=0.3)
+    )
+    yield Row("Gower, 100,000 × 20, 2,000 queries", 10, mixed_search)
     for name, size, work in [
         ("Fit and `predict_proba`", (20_000, 32), lambda m, X, y: m.KNeighborsClassifier().fit(X, y).predict_proba(X)),
         ("Fit and regress", (200_000, 3), lambda m, X, y: m.KNeighborsRegressor().fit(X, y).predict(X)),

@@ -85,7 +85,11 @@ def test_shell_snippets_run(page, folder):
     run_shell(folder, "".join(snippets(page, "sh")).splitlines())
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page, "python")], ids=lambda page: page.name)
+# `test_other_libraries.py` runs that page, with the libraries that it needs.
+PYTHON_PAGES = [page for page in PAGES if snippets(page, "python") and page.name != "other-libraries.md"]
+
+
+@pytest.mark.parametrize("page", PYTHON_PAGES, ids=lambda page: page.name)
 def test_python_snippets_run(page, folder):
     (folder / "page.py").write_text("\n".join(snippets(page, "python")))
     run(folder, sys.executable, "page.py")

@@ -14,8 +14,10 @@ __all__ = [
     "embed_images",
     "few_shot_accuracy",
     "fit",
+    "impute",
     "index_images",
     "load",
+    "outliers",
     "search_images",
 ]
 __version__ = VERSION
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from nearkin._images import embed_images, index_images, search_images
     from nearkin._index import Index
     from nearkin._model import Model, fit
+    from nearkin._unlabelled import impute, outliers
 else:
     _MODULES = {
         "Index": "_index",
@@ -36,8 +39,10 @@ else:
         "embed_images": "_images",
         "few_shot_accuracy": "_diagnose",
         "fit": "_model",
+        "impute": "_unlabelled",
         "index_images": "_images",
         "load": "_files",
+        "outliers": "_unlabelled",
         "search_images": "_images",
     }
 

@@ -25,6 +25,8 @@ class Settings(NamedTuple):
     packed: bool
     columns: list[str]
     drop: list[str]
+    keep: list[str]
+    categorical: list[str]
     recall: float | None
     compact: bool
     seed: int
@@ -68,7 +70,8 @@ class Index:
         to it by column name. Without rows the index starts empty, and the first that are added fix its columns.
     metric
         "euclidean", "manhattan", "chebyshev", "minkowski" (with `p`), "cosine", "dot", "hamming", "haversine"
-        (degrees in, kilometres out) or "mahalanobis" (with `matrix`, which is otherwise estimated).
+        (degrees in, kilometres out), "mahalanobis" (with `matrix`, which is otherwise estimated) or "gower", which
+        takes categories, dates and missing cells too, and gives each column the same range.
     recall
         Makes `search` approximate: it finds this share of the true nearest rows on average, such as 0.95. The index
         measures its own recall, and still searches exactly where that is as fast. None is exact.
@@ -82,6 +85,8 @@ class Index:
     id, columns, drop
         For a frame or a file: the column that holds the ids, which may repeat; the only columns to use; and those to
         leave out.
+    keep, categorical
+        Columns to use even if they look like ids or free text; and numbers to take as categories, under "gower".
     compact
         With `recall`, keeps about a third of the rows' float32 bytes in memory, and the rows themselves in a file.
     seed
@@ -104,6 +109,8 @@ class Index:
         id: str | None = None,
         columns: Sequence[str] = (),
         drop: Sequence[str] = (),
+        keep: Sequence[str] = (),
+        categorical: Sequence[str | int] = (),
         compact: bool = False,
         seed: int = 0,
         threads: int | None = None,
@@ -121,23 +128,25 @@ class Index:
             packed=bool(packed),
             columns=names(columns),
             drop=names(drop),
+            keep=names(keep),
+            categorical=names(categorical),
             recall=recall,
             compact=bool(compact),
             seed=seed,
         )
-        names_columns = id is not None or settings.columns or settings.drop or reading or _are_names(attributes)
+        roles = settings.columns + settings.drop + settings.keep + settings.categorical
+        names_columns = id is not None or roles or reading or _are_names(attributes)
         if X is None and names_columns:
             raise TypeError("an empty index has no columns to name yet; give id= and attributes= to add")
-        if not (_is_table(X) or names_columns):
+        if metric == "gower" and isinstance(X, np.ndarray) and X.ndim == 2 and roles:
+            X = dict(enumerate(X.T))
+        if not (_is_table(X) or names_columns or (metric == "gower" and _holds_text(X))):
             rows = None if X is None else as_rows(X, "X")
             addition = _addition(0 if rows is None else len(rows), ids, attributes)
             self._core = _core.Index(rows, settings, addition, self.threads)
             return
         addition = _addition(None, ids, attributes, id)
         self._core, warnings = _core.Index.of_table(as_data(X, reading), settings, addition, self.threads)
-        left_out = [name for name in self._core.left_out if name not in addition.attribute_columns]
-        if not settings.columns and len(left_out) > len(settings.drop):
-            warnings.append(f"these columns are not indexed: {', '.join(left_out)}")
         warn_of(warnings)
 
     @classmethod
@@ -264,12 +273,13 @@ class Index:
     def _reads_as_table(self, data: Any) -> bool:
         """Whether `data` is to be matched by name to the table that the index was built from."""
         if type(data) is np.ndarray:
-            return False
+            return self._core.codes_categories
         is_named_row = hasattr(data, "iloc") and data.ndim == 1 and data.index.inferred_type == "string"
-        return are_files(data) or ((_is_table(data) or is_named_row) and self._core.matches_names)
+        is_named = _is_table(data) or is_named_row
+        return are_files(data) or (is_named and self._core.matches_names) or self._core.codes_categories
 
     def _queries(self, Q: Any) -> NDArray[Any] | None:
-        if type(Q) is np.ndarray or not (Q is None or self._reads_as_table(Q)):
+        if (type(Q) is np.ndarray and not self._core.codes_categories) or not (Q is None or self._reads_as_table(Q)):
             return as_matrix(Q, "Q", vector_is_row=True)
         if Q is None:
             return None
@@ -311,6 +321,10 @@ def _is_table(data: Any) -> bool:
     if are_files(data) or is_arrow_table(data) or isinstance(data, Mapping) or hasattr(data, "collect_schema"):
         return True
     return hasattr(data, "columns") and list(data.columns) != list(range(len(data.columns)))
+
+
+def _holds_text(data: Any) -> bool:
+    return data is not None and np.asarray(data).dtype.kind in "OSTUV"
 
 
 def _are_names(attributes: Any) -> bool:

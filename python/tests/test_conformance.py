@@ -25,6 +25,8 @@ ESTIMATORS = [
     neighbors.KNeighborsRegressor(metric="precomputed"),
     neighbors.KNeighborsRegressorCV(cv=3),
     neighbors.KNeighborsTransformer(),
+    neighbors.KNNImputer(),
+    neighbors.KernelDensity(),
     neighbors.LocalOutlierFactor(),
     neighbors.LocalOutlierFactor(novelty=True),
     neighbors.NearestCentroid(),
@@ -39,7 +41,7 @@ def expected_failures(estimator):
     name = type(estimator).__name__
     if name.endswith("Transformer"):
         return {"check_methods_sample_order_invariance": "scikit-learn's own transformers fail it too"}
-    if name.endswith(("Classifier", "Regressor", "CV")):
+    if name.endswith("CV"):
         reason = "a weight multiplies the vote of a row, but does not repeat the row"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     return {}

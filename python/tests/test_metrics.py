@@ -15,7 +15,9 @@ RANDOM = np.random.default_rng(0)
 ROWS, QUERIES = np.split(RANDOM.random((50, 8)) * (RANDOM.random((50, 8)) < 0.7), [44])
 WEIGHTS = RANDOM.random(8)
 SCIPY_NAMES = {"infinity": "chebyshev", "p": "minkowski", "sokalmichener": "rogerstanimoto"}
-NAMES = sorted(set(VALID_METRICS["brute"]) - {"precomputed", "pyfunc", "seuclidean", "mahalanobis", "haversine"})
+NAMES = sorted(
+    set(VALID_METRICS["brute"]) - {"gower", "precomputed", "pyfunc", "seuclidean", "mahalanobis", "haversine"}
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning")
 

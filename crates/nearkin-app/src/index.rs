@@ -7,6 +7,8 @@ use nearkin::table::{IndexOptions, Table, TableIndex, TableRows};
 use nearkin::{Exec, Index, MatrixView, Message, Position, Result, Setting, ensure, message};
 use nearkin_io::ReadOptions;
 
+use crate::index_notes::{left_out, swamping};
+
 /// The first rows of an index.
 #[derive(Debug)]
 pub enum FirstRows<'a> {
@@ -70,7 +72,10 @@ impl IndexRequest {
             *index = index.approximate(approximation, exec)?;
         }
         let repeats = "some rows have the same id, so a result may not tell them apart";
-        let notes = Vec::from_iter((may_repeat_ids && index.has_repeated_ids()?).then(|| repeats.into()));
+        let mut notes = Vec::from_iter((may_repeat_ids && index.has_repeated_ids()?).then(|| repeats.into()));
+        if let Some(schema) = built.schema() {
+            notes.extend(left_out(schema, &options).into_iter().chain(swamping(&built.index, schema, exec)?));
+        }
         Ok((built, notes))
     }
 }

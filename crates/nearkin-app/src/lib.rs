@@ -5,6 +5,7 @@
 mod conditions;
 mod fit;
 mod index;
+mod index_notes;
 mod page;
 mod pictures;
 mod report;

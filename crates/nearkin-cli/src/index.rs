@@ -34,7 +34,7 @@ pub struct Build {
 /// How DATA becomes an index.
 #[derive(Args)]
 pub struct IndexArguments {
-    /// The distance. Columns are never scaled [default: euclidean, and cosine for pictures]
+    /// The distance. Only gower scales columns, and takes categories and missing cells [default: euclidean, and cosine for pictures]
     #[arg(long, value_parser = choice(MetricKind::NAMES, MetricKind::ALL))]
     metric: Option<MetricKind>,
     /// The exponent of the minkowski metric

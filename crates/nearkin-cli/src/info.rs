@@ -54,9 +54,9 @@ pub fn show_index(stored: &TableIndex, console: &Console) -> Result<()> {
         .attribute_kinds()
         .map(|(name, kind)| row![format!("attribute {name}"), kind.map_or("always missing", |kind| kind.name())]);
     let facts = table("<", info.as_object().into_iter().flatten().filter_map(shown).chain(attributes).chain(recall));
-    // Only the Hamming distance can take any column, and then as a category.
+    // Only these two distances can take any column.
     let flag = |field: &Field| match field.role.is_feature() {
-        _ if *index.metric() == Metric::Hamming => field.overriding_flag(),
+        _ if matches!(index.metric(), Metric::Hamming | Metric::Gower(_)) => field.overriding_flag(),
         true => nearkin::Setting::named("drop").into(),
         false => nearkin::Message::default(),
     };

@@ -10,9 +10,11 @@ mod eval;
 mod explain;
 mod fit;
 mod fit_arguments;
+mod impute;
 mod index;
 mod info;
 mod options;
+mod outliers;
 mod output;
 mod pictures;
 mod predict;
@@ -61,6 +63,8 @@ enum Command {
     Search(search::Find),
     Remove(remove::Remove),
     Duplicates(duplicates::Duplicates),
+    Impute(impute::Impute),
+    Outliers(outliers::Score),
     Info(info::Info),
     /// Print a script that completes commands and options in a shell
     #[command(after_help = "Example:\n  source <(nearkin completions bash)")]
@@ -98,6 +102,8 @@ impl Command {
             Self::Search(command) => command.run(console),
             Self::Remove(command) => command.run(console),
             Self::Duplicates(command) => command.run(console),
+            Self::Impute(command) => command.run(console),
+            Self::Outliers(command) => command.run(console),
             Self::Info(command) => command.run(console),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -25,6 +25,17 @@ impl Output {
         self.output.as_deref().filter(|path| nearkin_app::is_page(path))
     }
 
+    /// Whether the rows go to a file, which leaves standard output free.
+    pub fn is_a_file(&self) -> bool {
+        self.output.as_deref().is_some_and(|path| path != Path::new("-") && !path.starts_with("/dev"))
+    }
+
+    /// Whether the rows are written as CSV or TSV, whose cells have no types.
+    pub fn is_delimited(&self, console: &Console) -> bool {
+        let format = self.output.as_deref().and_then(|path| WriteOptions::default().format_of(path).ok());
+        !console.json && matches!(format, None | Some(OutputFormat::Csv | OutputFormat::Tsv))
+    }
+
     /// Fails, before any work is done, if the output cannot be written or would replace an input.
     pub fn check<'a>(&self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
         self.output.as_deref().filter(|&path| path != Path::new("-")).map_or(Ok(()), |path| check_output(path, inputs))

@@ -27,6 +27,10 @@ pub struct ReadOptions {
     pub expected: Vec<String>,
     /// Columns to leave as text even if they hold numbers.
     pub text: Vec<String>,
+    /// Leave every column of delimited text as it is written.
+    pub all_text: bool,
+    /// Keep a row of delimited text that has all its cells and none filled, so that an output lines up with the file.
+    pub keep_empty_rows: bool,
     /// Columns that nothing will use, so that they need not be converted.
     pub unused: Vec<String>,
     /// If the source has all of these, the columns that are not expected need not be converted either.

@@ -4,15 +4,19 @@
 //! can force each one.
 
 mod cushion;
+pub mod density;
 pub mod exact;
 pub mod exponential;
 mod float16;
 pub mod fork;
 mod isa;
 pub mod keys;
+pub mod kriging;
 pub mod learning;
+pub mod masked;
 pub mod memory;
 pub mod order;
+mod precise_exponential;
 pub mod rabitq;
 mod shared;
 pub mod tile;

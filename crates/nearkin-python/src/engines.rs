@@ -1,12 +1,12 @@
 //! What the estimators search: dense or sparse rows, under scikit-learn's metrics.
 
 use nearkin::index::{Approximation, SparseMatrix};
-use nearkin::metric::BruteForceMetric;
+use nearkin::metric::{BruteForceMetric, Gower};
 use nearkin::{Exec, MatrixView, Metric, MetricKind};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
-use crate::arrays::Rows;
+use crate::arrays::{Line, Rows};
 use crate::call::{Threads, run};
 use crate::index::Index;
 
@@ -63,19 +63,31 @@ pub fn sparse_index(
     })
 }
 
+/// `nearkin.neighbors._boundary.DenseMetric`.
+#[derive(FromPyObject)]
+pub struct DenseMetric<'py> {
+    name: String,
+    p: Option<f64>,
+    matrix: Option<Rows<'py>>,
+    categories: Vec<usize>,
+}
+
 #[pyfunction]
 pub fn dense_index(
     py: Python<'_>,
     rows: Rows,
-    metric: &str,
-    p: Option<f64>,
-    matrix: Option<Rows>,
+    metric: DenseMetric,
     recall: Option<f64>,
     threads: Threads,
 ) -> PyResult<Index> {
+    let DenseMetric { name, p, matrix, categories } = metric;
     let (rows, matrix) = (rows.view()?, matrix.as_ref().map(Rows::view).transpose()?);
     run(py, threads, |exec| {
-        let index = nearkin::Index::new(rows.to_matrix(exec)?, named(metric, p, matrix, rows, exec)?, exec)?;
+        let metric = match &*name {
+            "gower" => Metric::Gower(Gower::of(rows, exec)?.with_categories(&categories)?),
+            name => named(name, p, matrix, rows, exec)?,
+        };
+        let index = nearkin::Index::new(rows.to_matrix(exec)?, metric, exec)?;
         Ok(match recall {
             Some(recall) => index.approximate(Approximation::new(recall), exec)?.into(),
             None => index.into(),
@@ -103,4 +115,27 @@ fn named(
         (None, None) if name == "haversine" => Ok(Metric::HaversineRadians),
         (None, None) => name.parse::<MetricKind>()?.with(None, matrix, rows, exec),
     }
+}
+
+/// The order that sorts each row of a CSR matrix by value, and keeps equal values as they are.
+#[pyfunction]
+pub fn order_within_rows(
+    py: Python<'_>,
+    values: PyReadonlyArray1<f64>,
+    offsets: PyReadonlyArray1<i64>,
+) -> PyResult<Line<i64>> {
+    let (values, offsets) = (values.as_slice()?, offsets.as_slice()?);
+    run(py, None, |exec| {
+        let fits = offsets.is_sorted() && offsets.first() == Some(&0) && offsets.last() == Some(&(values.len() as i64));
+        nearkin::ensure!(fits, "the offsets of the graph do not match its values");
+        let mut order: Vec<i64> = (0..values.len() as i64).collect();
+        let mut left = &mut order[..];
+        let mut rows: Vec<_> =
+            offsets.windows(2).filter_map(|span| left.split_off_mut(..(span[1] - span[0]) as usize)).collect();
+        exec.for_each(rows.chunks_mut(1024), |rows| {
+            rows.iter_mut().for_each(|row| row.sort_by(|&a, &b| values[a as usize].total_cmp(&values[b as usize])));
+            Ok(())
+        })?;
+        Ok(Line(order))
+    })
 }

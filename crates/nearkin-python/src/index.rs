@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use nearkin::index::{Batch, Condition, Extent, Id, Ids, Info, Matches};
-use nearkin::table::{Role, TableIndex};
+use nearkin::table::TableIndex;
 use nearkin::{Exec, MatrixView, Position, Versioned};
 use nearkin_kernels::memory::collected;
 use numpy::PyArray1;
@@ -295,15 +295,12 @@ impl Index {
         stored.schema().is_some() || stored.index.columns() == 0 || *stored.index.metric() == nearkin::Metric::Haversine
     }
 
-    /// The columns of its table that the index does not use.
+    /// Whether the index has categories under Gower's distance, so that even a matrix is read as a table.
     #[getter]
-    fn left_out(&self) -> Vec<String> {
+    fn codes_categories(&self) -> bool {
         let stored = self.0.read();
-        let fields = stored.schema().into_iter().flat_map(|schema| schema.fields());
-        fields
-            .filter(|field| !field.role.is_feature() && field.role != Role::Id)
-            .map(|field| field.name.clone())
-            .collect()
+        let has_categories = || stored.schema().is_some_and(|schema| !schema.category_columns().is_empty());
+        matches!(stored.index.metric(), nearkin::Metric::Gower(_)) && has_categories()
     }
 
     fn ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

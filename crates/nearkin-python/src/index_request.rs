@@ -41,6 +41,8 @@ pub struct Settings<'py> {
     packed: bool,
     columns: Vec<String>,
     drop: Vec<String>,
+    keep: Vec<String>,
+    categorical: Vec<String>,
     recall: Option<f64>,
     compact: bool,
     seed: u64,
@@ -48,11 +50,11 @@ pub struct Settings<'py> {
 
 impl Settings<'_> {
     fn request(self, addition: GivenAddition) -> PyResult<IndexRequest> {
-        let Self { metric, p, matrix, packed, columns, drop, recall, compact, seed } = self;
+        let Self { metric, p, matrix, packed, columns, drop, keep, categorical, recall, compact, seed } = self;
         let Addition { details, id, attributes, .. } = addition.0;
         let copy = |matrix: MatrixView| matrix.to_matrix(&Exec::default()).map_err(exception);
         let matrix = matrix.map(|matrix| copy(matrix.view()?)).transpose()?;
-        let roles = Roles { id, columns, drop, ..Roles::default() };
+        let roles = Roles { id, columns, drop, keep, categorical, ..Roles::default() };
         let options = IndexOptions { roles, attributes, metric: metric.parse().map_err(exception)?, p, matrix, packed };
         Ok(IndexRequest {
             options,

@@ -7,7 +7,9 @@ mod call;
 mod centres;
 mod command;
 mod data;
+mod density;
 mod diagnose;
+mod donors;
 mod engines;
 mod files;
 mod frame;
@@ -16,6 +18,7 @@ mod images;
 mod index;
 mod index_request;
 mod learn;
+mod mixed;
 mod model;
 mod moments;
 mod partial;
@@ -26,6 +29,7 @@ mod request;
 mod shards;
 mod squared;
 mod targets;
+mod unlabelled;
 mod weighting;
 
 use pyo3::prelude::*;
@@ -46,15 +50,19 @@ mod _core {
     use crate::{
         centres::class_centres,
         command::command,
+        density::{DensityTree, log_kernel_sums},
         diagnose::{diagnose, few_shot_accuracy, geometry},
-        engines::{SparseIndex, dense_index, index_bytes, sparse_index},
+        donors::fill_from_donors,
+        engines::{SparseIndex, dense_index, index_bytes, order_within_rows, sparse_index},
         images::{embed_images, index_images, search_images},
+        mixed::MixedColumns,
         model::{Model, fit},
         moments::{Moments, scaled},
         picture_source::are_pictures,
         query::{count_within, nearest, within},
         shards::{merge_shards, shard_positions, shard_targets},
         targets::{ClassTargets, ValueTargets},
+        unlabelled::{impute, outliers},
         weighting::Neighborhoods,
     };
 

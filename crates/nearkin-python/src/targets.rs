@@ -7,14 +7,10 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Grid, Rows, row_major};
 use crate::query::{Query, Rule};
-use crate::weighting::{Neighborhoods, Weights};
+use crate::weighting::{Neighborhoods, Weights, slice};
 
 fn unwrapped(rules: Vec<Rule>) -> Vec<predict::Rule> {
     rules.into_iter().map(|rule| rule.0).collect()
-}
-
-fn slice<'a>(weights: &'a Option<Weights>) -> PyResult<Option<&'a [f64]>> {
-    Ok(weights.as_ref().map(|weights| weights.as_slice()).transpose()?)
 }
 
 /// `nearkin.neighbors._boundary.Output`.

@@ -10,8 +10,12 @@ use crate::arrays::{Grid, Line};
 use crate::call::run;
 use crate::query::{Query, Rule};
 
-/// One weight for each of [`Neighborhoods::distances`].
+/// One weight for each row, or for each of [`Neighborhoods::distances`].
 pub type Weights<'py> = PyReadonlyArray1<'py, f64>;
+
+pub fn slice<'a>(weights: &'a Option<Weights>) -> PyResult<Option<&'a [f64]>> {
+    Ok(weights.as_ref().map(|weights| weights.as_slice()).transpose()?)
+}
 
 #[pyclass(frozen, module = "nearkin._core")]
 pub struct Neighborhoods {

@@ -57,6 +57,8 @@ mod request;
 
 mod cost;
 
+mod incomplete;
+
 mod flat;
 
 mod kdtree;
@@ -68,6 +70,9 @@ mod ivf;
 mod sparse;
 
 mod precomputed;
+
+#[doc(hidden)]
+pub mod density;
 
 pub mod index;
 

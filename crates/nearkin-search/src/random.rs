@@ -25,3 +25,10 @@ pub fn sample<T: Copy>(items: &[T], most: usize, seed: u64) -> Vec<T> {
     }
     positions(items.len(), most, seed).into_iter().map(|position| items[position as usize]).collect()
 }
+
+/// `items` in a random order.
+pub fn shuffled<T: Copy>(items: &[T], seed: u64) -> Vec<T> {
+    let mut items = items.to_vec();
+    rand::seq::SliceRandom::shuffle(&mut items[..], &mut Random::seed_from_u64(seed));
+    items
+}

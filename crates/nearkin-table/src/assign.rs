@@ -55,6 +55,7 @@ impl Schema {
             asides,
             first_index,
             geographic: roles.geographic,
+            mixed: false,
             units: Some(units),
             derived: Vec::new(),
         })

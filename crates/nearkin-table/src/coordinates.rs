@@ -20,6 +20,8 @@ impl Schema {
                 Role::Category { .. } if is_asked && !with_categories => {
                     let cause = message![
                         "is a category, which only ",
+                        Setting::to("metric", "gower"),
+                        " and ",
                         Setting::to("metric", "hamming"),
                         " can measure in an index"
                     ];
@@ -36,13 +38,25 @@ impl Schema {
         }
         schema.features.retain(|&position| schema.fields[position].role.is_feature());
         if schema.features.is_empty() {
-            return Err(table.origin.error(None, None, "there is no column of numbers to index"));
+            return Err(table.origin.error(
+                None,
+                None,
+                message![
+                    "there is no column of numbers to index; ",
+                    Setting::to("metric", "gower"),
+                    " measures categories and dates"
+                ],
+            ));
         }
         Ok(schema)
     }
 
-    /// The used columns of `table` side by side, with a code for each category. A missing number is an error.
+    /// The used columns of `table` side by side, with a code for each category. A missing number is an error,
+    /// unless the schema is [for Gower's distance](Self::for_gower).
     pub fn coordinates(&self, table: &Table, exec: &Exec) -> Result<Arc<Matrix>> {
+        if self.mixed {
+            return self.mixed_cells(table, exec);
+        }
         let features = self.extract(table)?;
         for (field, feature) in self.features().zip(&features.columns) {
             if let Feature::Numbers(numbers) = feature
@@ -51,7 +65,9 @@ impl Schema {
                 let cause = message![
                     "the value is missing, and an index fills nothing in; ",
                     Setting::named("drop"),
-                    " leaves a column out"
+                    " leaves a column out, and ",
+                    Setting::to("metric", "gower"),
+                    " skips missing values"
                 ];
                 return Err(table.origin.error(Some(row), Some(&field.name), cause));
             }

@@ -23,7 +23,7 @@ pub struct IndexOptions {
     pub roles: Roles,
     /// The columns of a table that are kept as attributes. They are not measured unless `roles` asks for them.
     pub attributes: Vec<String>,
-    /// The distance. Columns are never scaled.
+    /// The distance. Only Gower's scales the columns.
     pub metric: MetricKind,
     /// The power of the Minkowski metric.
     pub p: Option<f64>,
@@ -98,7 +98,10 @@ impl TableIndex {
         let schema = infer(&table, &options.roles, &options.attributes, options.metric)?;
         let attributes = table.attributes(options.attributes.iter().map(|name| (name.as_str(), None)))?;
         let TableRows { values, ids, attributes, schema, origin } = TableRows::read(table, schema, attributes, exec)?;
-        let index = options.metric_for(values.view(), exec);
+        let index = options.metric_for(values.view(), exec).and_then(|metric| match metric {
+            Metric::Gower(gower) => gower.with_categories(&schema.category_columns()).map(Metric::Gower),
+            metric => Ok(metric),
+        });
         let index = index.and_then(|metric| Index::new(Arc::unwrap_or_clone(values), metric, exec));
         let mut index = index.map_err(|error| schema.locate_error(&origin, error))?;
         if let Some(ids) = ids {
@@ -149,6 +152,15 @@ impl TableIndex {
         let roles = Roles { id: id.map(str::to_owned), geographic, ..Roles::default() };
         // Only a schema that is kept can give later tables the same codes for categories.
         let metric = self.index.metric().kind().filter(|_| self.index.columns() == 0).unwrap_or_default();
+        if self.schema.is_none() && matches!(self.index.metric(), Metric::Gower(_)) {
+            let schema = infer(table, &roles, attributes, MetricKind::Gower)?;
+            let cause = "the index was built from a matrix, so it knows no categories";
+            return if schema.category_columns().is_empty() {
+                Ok(schema)
+            } else {
+                Err(table.origin().error(None, None, cause))
+            };
+        }
         self.schema.clone().map_or_else(|| infer(table, &roles, attributes, metric), Ok)
     }
 
@@ -196,7 +208,11 @@ fn infer(table: &Table, roles: &Roles, attributes: &[String], metric: MetricKind
     let unasked = attributes.iter().zip(table.positions(attributes)?).filter(|(_, position)| !asked.contains(position));
     let mut roles = Roles { geographic: roles.geographic || metric == MetricKind::Haversine, ..roles.clone() };
     roles.drop.extend(unasked.map(|(name, _)| name.clone()));
-    Schema::for_index(table, &roles, metric == MetricKind::Hamming).map(Arc::new)
+    match metric {
+        MetricKind::Gower => Schema::for_gower(table, &roles),
+        _ => Schema::for_index(table, &roles, metric == MetricKind::Hamming),
+    }
+    .map(Arc::new)
 }
 
 /// Rounding such a number would put distinct rows at distance 0.

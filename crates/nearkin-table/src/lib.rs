@@ -24,6 +24,7 @@ mod keys;
 mod label;
 mod levels;
 mod lists;
+mod mixed;
 mod number;
 mod origin;
 mod roles;

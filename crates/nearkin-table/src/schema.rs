@@ -123,6 +123,9 @@ pub struct Schema {
     /// The features are latitude and longitude.
     #[serde(default)]
     pub(super) geographic: bool,
+    /// The coordinates are for Gower's distance, so they keep their missing cells.
+    #[serde(default)]
+    pub(super) mixed: bool,
     #[serde(default)]
     pub(super) units: Option<Units>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -34,6 +34,10 @@ pub mod model;
 #[doc(hidden)]
 pub mod shards;
 
+pub mod impute;
+
+pub mod outliers;
+
 pub mod diagnose;
 
 pub use model::{FitOptions, Model};

@@ -96,6 +96,8 @@ class _Distributed(BaseEstimator):
         check_parameters(
             self, scale=one_of("none", "zscore", "minmax"), n_jobs=COUNT, shard_bytes=COUNT.or_none(), **rules
         )
+        if self.metric == "gower":
+            raise ValueError("On Dask, rows are numbers without gaps, so the metric cannot be 'gower'.")
         if not isinstance(self.metric, str) or self.metric in ("precomputed", "pyfunc"):
             raise ValueError(f"On Dask, the metric must be a built-in one. Got {self.metric!r} instead.")
 
@@ -250,7 +252,7 @@ class _Supervised(_Distributed):
             rows = min(self.n_samples_fit_, _VALIDATION_ROWS)
             scores = accuracy(losses, rows) if is_classifier(self) else -losses.mean(axis=1) / rows
             params = [{"n_neighbors": k, "weights": weights} for k, weights in candidates]
-            self.cv_results_, best = {"params": params, "mean_test_score": scores}, scores.argmax()
+            self.cv_results_, best = {"params": params, "mean_test_score": scores}, int(scores.argmax())
         self.n_neighbors_, self.weights_ = candidates[best]
 
     def _sample(self) -> Any:

@@ -8,6 +8,9 @@ except ImportError as error:
 from nearkin.neighbors._auto import AutoKNeighborsClassifier, AutoKNeighborsRegressor
 from nearkin.neighbors._centroid import NearestCentroid
 from nearkin.neighbors._classification import KNeighborsClassifier, RadiusNeighborsClassifier
+from nearkin.neighbors._density import KernelDensity
+from nearkin.neighbors._graphs import sort_graph_by_row_values
+from nearkin.neighbors._imputer import KNNImputer
 from nearkin.neighbors._learn import FeatureWeights, LargeMarginNearestNeighbor, NeighborhoodComponentsAnalysis
 from nearkin.neighbors._metrics import VALID_METRICS, VALID_METRICS_SPARSE
 from nearkin.neighbors._outliers import LocalOutlierFactor
@@ -30,11 +33,13 @@ __all__ = [
     "BallTree",
     "FeatureWeights",
     "KDTree",
+    "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsClassifierCV",
     "KNeighborsRegressor",
     "KNeighborsRegressorCV",
     "KNeighborsTransformer",
+    "KernelDensity",
     "LargeMarginNearestNeighbor",
     "LocalOutlierFactor",
     "NearestCentroid",
@@ -45,4 +50,5 @@ __all__ = [
     "RadiusNeighborsTransformer",
     "kneighbors_graph",
     "radius_neighbors_graph",
+    "sort_graph_by_row_values",
 ]

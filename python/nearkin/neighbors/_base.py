@@ -3,17 +3,19 @@
 from functools import cache
 from typing import Any
 
+import numpy as np
+import sklearn.neighbors
 from joblib import cpu_count
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MultiOutputMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearkin.neighbors._inputs import ROW_FORMAT, check_distances, check_queries, check_sample_weight
 from nearkin.neighbors._metrics import MetricLike, resolve_metric
+from nearkin.neighbors._mixed import MixedRows
 from nearkin.neighbors._parameters import check_parameters
 from nearkin.neighbors._space import Space
 from nearkin.neighbors._training import Batch, Settings, Training
-from nearkin.neighbors._trees import Tree
 
 
 @cache
@@ -34,7 +36,13 @@ def can_add_rows(estimator: "NeighborsBase") -> bool:
     return True
 
 
-class NeighborsBase(MultiOutputMixin, BaseEstimator):
+class NeighborsBase(BaseEstimator):
+    """It comes before scikit-learn's class among an estimator's bases, so that no search of theirs is inherited."""
+
+    # scikit-learn reads these of a fitted estimator that it is given in place of rows.
+    _fit_method, _tree = "brute", None
+    _mixed: MixedRows | None = None
+
     def __init__(
         self,
         algorithm: str,
@@ -58,10 +66,13 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
             del self._training
         append = self.__sklearn_is_fitted__()
         self._check_parameters()
-        X = X._fit_X if isinstance(X, NeighborsBase) else X.data if isinstance(X, Tree) else X
+        if isinstance(X, BaseEstimator | sklearn.neighbors.KDTree | sklearn.neighbors.BallTree):
+            X = X._fit_X if isinstance(X, BaseEstimator) else np.asarray(X.data)
         if self.metric == "precomputed":
             X = check_distances(X)
-        X, targets = self._check_data(X, y, reset=not append)
+        if not append:
+            self._mixed = MixedRows(X, self.metric_params) if self.metric == "gower" else None
+        X, targets = self._check_data(self._as_numbers(X), y, reset=not append)
         if self.metric == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"Precomputed matrix must be square. Input is a {X.shape[0]}x{X.shape[1]} matrix.")
         weights = None if sample_weight is None else check_sample_weight(sample_weight, X.shape[0], may_vanish=append)
@@ -71,13 +82,17 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
             self._training.add(batch, self._settings_for(batch, self._training.settings))
             self.n_samples_fit_ += X.shape[0]
             return
-        metric = resolve_metric(self.metric, self.p, self.metric_params)
+        categories = {} if self._mixed is None else {"categorical": self._mixed.categories}
+        metric = resolve_metric(self.metric, self.p, {**(self.metric_params or {}), **categories})
         self._training: Training = Training(
             batch, self._settings_for(batch, Settings(metric, self.recall, self._threads))
         )
         self.n_samples_fit_: int = X.shape[0]
         self.effective_metric_ = metric.name
         self.effective_metric_params_ = dict(metric.parameters)
+
+    def _as_numbers(self, X: Any) -> Any:
+        return X if self._mixed is None else self._mixed.as_numbers(X)
 
     def _check_parameters(self) -> None:
         check_parameters(self)
@@ -111,7 +126,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         if X is None:
             return None
         if self.effective_metric_ != "precomputed":
-            return check_queries(self, X)
+            return check_queries(self, self._as_numbers(X))
         X = check_distances(X)
         if X.shape[1] != self.n_samples_fit_:
             raise ValueError(
@@ -127,5 +142,5 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        tags.input_tags.allow_nan = self.metric in ("gower", "nan_euclidean")
         return tags

@@ -1,6 +1,6 @@
 """What the estimators pass to the extension, and what they get back. It reads and writes each field by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -16,6 +16,16 @@ class Csr(NamedTuple):
     indices: Positions
     offsets: Positions
     columns: int
+
+
+class DenseMetric(NamedTuple):
+    """A metric that the extension knows."""
+
+    name: str
+    p: float | None
+    matrix: Matrix | None
+    # Under "gower", the columns that hold the codes of categories.
+    categories: Sequence[int]
 
 
 class Measured(NamedTuple):
@@ -94,6 +104,15 @@ class Scaling(TypedDict):
 
     center: Floats
     spread: Floats
+
+
+class Smoothing(NamedTuple):
+    """A kernel, and how far each sum of it may be off."""
+
+    kernel: str
+    bandwidth: float
+    absolute: float
+    relative: float
 
 
 class Run(NamedTuple):

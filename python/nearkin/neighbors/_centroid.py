@@ -1,13 +1,13 @@
 """The nearest-centroid classifier, with the shrinkage of Tibshirani, Hastie, Narasimhan and Chu (2002)."""
 
 import warnings
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import sklearn.neighbors
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.special import log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.preprocessing import normalize
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -25,13 +25,16 @@ def _has_probabilities(estimator: "NearestCentroid") -> bool:
     return estimator.metric != "manhattan"
 
 
-class NearestCentroid(ClassifierMixin, BaseEstimator):
+class NearestCentroid(sklearn.neighbors.NearestCentroid):
     """Gives each row the class whose centre is nearest.
 
     The centre is the mean under "euclidean", the median under "manhattan", and the mean of the rows scaled to unit
     length under "cosine". `shrink_threshold` pulls the centres towards the overall mean, feature by feature.
     `priors` is "uniform", "empirical" or one number a class.
     """
+
+    # Routed weights are meant for the scorer, unless `set_fit_request` asks for them.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
 
     def __init__(
         self, metric: str = "euclidean", *, shrink_threshold: float | None = None, priors: str | ArrayLike = "uniform"
@@ -136,5 +139,5 @@ class NearestCentroid(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _space_of(centres: Floats, metric: str, like: Any) -> Space:
+def _space_of(centres: NDArray[Any], metric: str, like: Any) -> Space:
     return Space(sparse.csr_array(centres) if sparse.issparse(like) else centres, resolve_metric(metric))

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import sklearn.neighbors
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
@@ -22,7 +22,7 @@ from nearkin.neighbors._training import Batch, Settings
 _NO_CLASS = np.iinfo(np.uint32).max
 
 
-class ClassifierBase(ClassifierMixin, SupervisedBase):
+class ClassifierBase(SupervisedBase):
     class_weight: Any = None
 
     def _check_targets(self, y: NDArray[Any]) -> NDArray[Any]:
@@ -113,7 +113,7 @@ class _GrowingClassifier(ClassifierBase):
         return self
 
 
-class KNeighborsClassifier(KNeighborsMixin, _GrowingClassifier):
+class KNeighborsClassifier(KNeighborsMixin, _GrowingClassifier, sklearn.neighbors.KNeighborsClassifier):
     """Predicts by a vote of the nearest training rows. Rows tied with the last of them share its vote.
 
     `weights` is "uniform", "distance" (1/D), "inverse-square", "gaussian" or a function of the distances.
@@ -141,7 +141,7 @@ class KNeighborsClassifier(KNeighborsMixin, _GrowingClassifier):
         self.class_weight = class_weight
 
 
-class RadiusNeighborsClassifier(RadiusNeighborsMixin, _GrowingClassifier):
+class RadiusNeighborsClassifier(RadiusNeighborsMixin, _GrowingClassifier, sklearn.neighbors.RadiusNeighborsClassifier):
     """Predicts by a vote of the training rows within a radius.
 
     `outlier_label` is the prediction where there are none: a label, one for each output, "most_frequent", or None to
@@ -201,9 +201,12 @@ class RadiusNeighborsClassifier(RadiusNeighborsMixin, _GrowingClassifier):
     def _fallback(self, unanswered: NDArray[np.bool_]) -> Any:
         labels = self.outlier_label_
         if labels is None:
+            is_thinned = self._space.findable < self._space.size
             raise ValueError(
                 f"No neighbors found for test samples {np.flatnonzero(unanswered)}, so there is no class to predict. "
                 "Use a larger radius, or set outlier_label."
+                + " Rows whose sample_weight is 0 are left out."
+                * is_thinned
             )
         for label, classes in zip(labels, self._classes, strict=True):
             if label not in classes:

@@ -10,7 +10,7 @@ from sklearn.utils import assert_all_finite
 
 from nearkin import _core
 from nearkin._arrays import Floats, aligned, as_matrix
-from nearkin.neighbors._boundary import Csr, Measured, Query
+from nearkin.neighbors._boundary import Csr, DenseMetric, Measured, Query
 from nearkin.neighbors._metrics import Metric, Reduction, reduce_metric
 
 
@@ -40,7 +40,8 @@ class DenseRows:
         self._originals = rows.copy() if reduction.changes_rows else None
         matrix = None if reduction.matrix is None else as_matrix(reduction.matrix)
         reduced = as_matrix(reduction.apply(rows))
-        self.index = _core.dense_index(reduced, reduction.metric, reduction.p, matrix, recall, threads)
+        known = DenseMetric(reduction.metric, reduction.p, matrix, reduction.categories)
+        self.index = _core.dense_index(reduced, known, recall, threads)
         # The index holds the rows as they are, under a metric that does not depend on them.
         self.is_direct = not (reduction.changes_rows or metric.needs_estimate)
 

@@ -29,10 +29,15 @@ def _plain_rows(X: Any, names: Any) -> Any:
     return None
 
 
+def check_graph_format(X: Any) -> None:
+    if X.format not in ("csr", "csc", "coo", "lil"):
+        raise TypeError(f"Sparse matrix in {X.format!r} format is not supported due to its handling of explicit zeros")
+
+
 def check_distances(X: Any) -> Any:
     """X as a dense matrix of distances, or a sparse graph in which a stored zero is a neighbour."""
-    if sparse.issparse(X) and X.format not in ("csr", "csc", "coo", "lil"):
-        raise TypeError(f"Sparse matrix in {X.format!r} format is not supported due to its handling of explicit zeros")
+    if sparse.issparse(X):
+        check_graph_format(X)
     name = "precomputed distance matrix" if sparse.issparse(X) else "X"
     return check_array(X, ensure_non_negative=True, input_name=name, **ROW_FORMAT)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+import sklearn.neighbors
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -16,13 +17,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nearkin import _core
 from nearkin._arrays import Floats
 from nearkin.neighbors._boundary import Learned, Run, Start
-from nearkin.neighbors._parameters import COUNT, FLAG, Rule, check_parameters, number, one_of
+from nearkin.neighbors._parameters import CALLABLE, COUNT, FLAG, NOT_NEGATIVE, Rule, check_parameters, number, one_of
 
 Targets = NDArray[np.uint32] | Floats
 
-NOT_NEGATIVE = number("of at least 0", lambda value: value >= 0)
 RULES = {
-    "callback": Rule("a callable", callable).or_none(),
+    "callback": CALLABLE.or_none(),
     "init": one_of("auto", "pca", "lda", "identity", "random") | Rule("an array", lambda v: isinstance(v, np.ndarray)),
     "max_iter": COUNT,
     "n_components": COUNT.or_none(),
@@ -207,7 +207,7 @@ def _checked_start(init: Floats, features: int, components: int | None, wanted: 
     return start
 
 
-class NeighborhoodComponentsAnalysis(_LinearLearner):
+class NeighborhoodComponentsAnalysis(_LinearLearner, sklearn.neighbors.NeighborhoodComponentsAnalysis):
     """Learns a linear map under which rows predict their neighbours' labels (Goldberger et al., 2004).
 
     The parameters are scikit-learn's. An iteration is a pass of minibatch descent over up to 3,072 rows, so time and

@@ -16,10 +16,10 @@ MetricLike: TypeAlias = str | Callable[..., float] | DistanceMetric
 _ON_SETS = frozenset({"dice", "jaccard", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule"})
 _ALIASES = {"cityblock": "manhattan", "infinity": "chebyshev", "l1": "manhattan", "l2": "euclidean", "p": "minkowski"}
 _EXPONENTS = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
-_DENSE_ONLY = frozenset({"correlation", "haversine", "mahalanobis", "nan_euclidean", "seuclidean"})
+_DENSE_ONLY = frozenset({"correlation", "gower", "haversine", "mahalanobis", "nan_euclidean", "seuclidean"})
 _OTHERS = frozenset({"braycurtis", "canberra", "cosine", "hamming", "precomputed", "pyfunc", "sqeuclidean"})
 _NAMES = _ON_SETS | _DENSE_ONLY | _OTHERS | {*_ALIASES, *_ALIASES.values()}
-_PARAMETERS = {"mahalanobis": {"V", "VI"}, "minkowski": {"p", "w"}, "seuclidean": {"V"}}
+_PARAMETERS = {"gower": {"categorical"}, "mahalanobis": {"V", "VI"}, "minkowski": {"p", "w"}, "seuclidean": {"V"}}
 
 # `algorithm` is only a hint, so every one takes every metric.
 VALID_METRICS = {algorithm: sorted(_NAMES) for algorithm in ("ball_tree", "kd_tree", "brute")}
@@ -35,7 +35,7 @@ class Metric:
 
     @property
     def needs_estimate(self) -> bool:
-        return self.name in ("mahalanobis", "seuclidean") and not self.parameters
+        return self.name == "gower" or (self.name in ("mahalanobis", "seuclidean") and not self.parameters)
 
     def check_sparse(self) -> None:
         if self.name in _DENSE_ONLY:
@@ -83,6 +83,7 @@ class Reduction:
     scale: Floats | None = None
     centres_each_row: bool = False
     squared: bool = False
+    categories: tuple[int, ...] = ()
 
     @property
     def changes_rows(self) -> bool:
@@ -108,6 +109,8 @@ def reduce_metric(metric: Metric, rows: Any) -> Reduction:
     match metric.name:
         case "sqeuclidean":
             return Reduction("euclidean", squared=True)
+        case "gower":
+            return Reduction("gower", categories=tuple(map(int, parameters.get("categorical", ()))))
         case "correlation":
             return Reduction("cosine", centres_each_row=True)
         case "sokalmichener":

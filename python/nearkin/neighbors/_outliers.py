@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+import sklearn.neighbors
 from numpy.typing import NDArray
-from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
 from nearkin._arrays import Floats, Positions
@@ -31,7 +31,7 @@ def _needs_novelty(method: str, novelty: bool) -> Callable[["LocalOutlierFactor"
     return check
 
 
-class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
+class LocalOutlierFactor(KNeighborsMixin, sklearn.neighbors.LocalOutlierFactor):
     """Finds rows whose surroundings are much sparser than their neighbours' surroundings.
 
     `contamination` is the expected share of outliers; "auto" flags factors above 1.5. With `novelty=True` the
@@ -77,12 +77,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
             self.offset_ = -1.5
         else:
             self.offset_ = float(np.percentile(self.negative_outlier_factor_, 100 * self.contamination))
-        if not self.novelty and factors.max() > _ABSURD_FACTOR:
-            warnings.warn(
-                "Duplicate values are leading to incorrect results. "
-                "Increase the number of neighbors for more accurate results.",
-                stacklevel=2,
-            )
+        _warn_of_duplicates(factors, stacklevel=3)
         return self
 
     @available_if(_needs_novelty("fit_predict", novelty=False))
@@ -114,11 +109,21 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         self._check_fitted()
         distances, neighbors = self._nearest(X, self.n_neighbors_)
         factors = self._density[neighbors].mean(axis=1) / self._reachability_density(distances, neighbors)
+        _warn_of_duplicates(factors, stacklevel=4)
         return _in_precision_of(X, -factors)
 
     def _reachability_density(self, distances: Floats, neighbors: Positions) -> Floats:
         reach: Floats = np.maximum(distances, self._k_distance[neighbors]).mean(axis=1)
         return 1 / (reach + _SMALLEST_REACH)
+
+
+def _warn_of_duplicates(factors: Floats, stacklevel: int) -> None:
+    if factors.max() > _ABSURD_FACTOR:
+        warnings.warn(
+            "Duplicate values are leading to incorrect results. "
+            "Increase the number of neighbors for more accurate results. Or use nearkin.outliers.",
+            stacklevel=stacklevel,
+        )
 
 
 def _in_precision_of(X: Any, scores: Floats) -> NDArray[np.floating[Any]]:

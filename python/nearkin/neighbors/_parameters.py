@@ -39,6 +39,8 @@ def list_of(rule: Rule) -> Rule:
 
 COUNT = Rule("an integer of at least 1", lambda value: isinstance(value, Integral) and int(value) >= 1)
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+CALLABLE = Rule("a callable", callable)
+NOT_NEGATIVE = number("of at least 0", lambda value: value >= 0)
 DICT = Rule("a dict", lambda value: isinstance(value, Mapping))
 WEIGHTING = one_of("uniform", "distance", "inverse-square", "gaussian")
 
@@ -53,10 +55,10 @@ RULES = {
     "n_neighbors": COUNT.or_none(),
     "novelty": FLAG,
     "p": number("above 0", lambda value: value > 0).or_none(),
-    "radius": number("of at least 0", lambda value: value >= 0).or_none(),
+    "radius": NOT_NEGATIVE.or_none(),
     "recall": number("in (0, 1]", lambda value: 0 < value <= 1).or_none(),
     "shrink_threshold": number("above 0", lambda value: value > 0).or_none(),
-    "weights": (WEIGHTING | Rule("a callable", callable)).or_none(),
+    "weights": (WEIGHTING | CALLABLE).or_none(),
 }
 
 

@@ -4,8 +4,8 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
+import sklearn.neighbors
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import RegressorMixin
 from sklearn.utils import assert_all_finite
 from sklearn.utils.metaestimators import available_if
 
@@ -17,7 +17,7 @@ from nearkin.neighbors._queries import KNeighborsMixin, RadiusNeighborsMixin
 from nearkin.neighbors._supervised import SupervisedBase, Weights
 
 
-class RegressorBase(RegressorMixin, SupervisedBase):
+class RegressorBase(SupervisedBase):
     def _check_targets(self, y: NDArray[Any]) -> NDArray[Any]:
         values = as_matrix(y.reshape(len(y), -1), "y").reshape(y.shape)
         assert_all_finite(values, input_name="y")
@@ -51,7 +51,7 @@ class _GrowingRegressor(RegressorBase):
         return self
 
 
-class KNeighborsRegressor(KNeighborsMixin, _GrowingRegressor):
+class KNeighborsRegressor(KNeighborsMixin, _GrowingRegressor, sklearn.neighbors.KNeighborsRegressor):
     """Predicts the mean target of the nearest training rows. Rows tied with the last of them share its weight.
 
     `weights` is "uniform", "distance" (1/D), "inverse-square", "gaussian" or a function of the distances. The other
@@ -76,7 +76,7 @@ class KNeighborsRegressor(KNeighborsMixin, _GrowingRegressor):
         self.weights = weights
 
 
-class RadiusNeighborsRegressor(RadiusNeighborsMixin, _GrowingRegressor):
+class RadiusNeighborsRegressor(RadiusNeighborsMixin, _GrowingRegressor, sklearn.neighbors.RadiusNeighborsRegressor):
     """Predicts the mean target of the training rows within a radius, and NaN where there are none.
 
     The other parameters are those of `KNeighborsRegressor`.

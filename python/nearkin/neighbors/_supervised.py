@@ -1,7 +1,8 @@
 """What the classifiers and regressors have in common: targets, and weighing the neighbours' votes."""
 
 from collections.abc import Callable
-from typing import Any, Self, TypeAlias
+from inspect import signature
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +18,7 @@ from nearkin.neighbors._space import ragged
 from nearkin.neighbors._training import Fitted
 
 Weights: TypeAlias = str | Callable[[Any], Any] | None
+Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 
 def weighted(rule: Rule, weights: Any) -> Rule:
@@ -42,7 +44,8 @@ def _call_weights(function: Any, found: _core.Neighborhoods, rule: Rule) -> Floa
     """The function sees what `kneighbors` or `radius_neighbors` would return."""
     if rule.k is not None:
         given = found.distances().reshape(-1, rule.k)
-        weights = np.asarray(function(given), dtype=np.float64)
+        returned = function(given)
+        weights = np.ones(given.shape) if returned is None else np.asarray(returned, dtype=np.float64)
         matches = weights.shape == given.shape
     else:
         sizes = found.sizes()
@@ -54,9 +57,22 @@ def _call_weights(function: Any, found: _core.Neighborhoods, rule: Rule) -> Floa
     return weights.ravel()
 
 
+def _unannounced_weights(fit: Fit) -> Fit:
+    """Bagging draws its rows by `sample_weight` if it finds that in the signature, and takes a weight for so many
+    copies. Here a weight multiplies a vote, so it must draw them by position, as it does for scikit-learn's classes.
+    """
+    whole = signature(fit)
+    shown = [parameter for parameter in whole.parameters.values() if parameter.name != "sample_weight"]
+    vars(fit)["__signature__"] = whole.replace(parameters=shown)
+    return fit
+
+
 class SupervisedBase(NeighborsBase):
     weights: Any
+    # Routed weights are meant for the scorer, unless `set_fit_request` asks for them.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
 
+    @_unannounced_weights
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Indexes a copy of the rows. A row's weight multiplies its vote, and zero removes the row."""
         self._fit(X, y, sample_weight)

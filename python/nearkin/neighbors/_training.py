@@ -128,7 +128,9 @@ class Training:
         else:
             # Rows that the metric cannot take must fail now, and leave the estimator as it was. A batch may be too
             # small to estimate a metric from.
-            metric = Metric("euclidean") if settings.metric.needs_estimate else settings.metric
+            metric = settings.metric
+            if metric.needs_estimate and metric.name != "gower":
+                metric = Metric("euclidean")
             if sparse.issparse(batch.rows):
                 settings.metric.check_sparse()
             Space(batch.rows, metric, threads=settings.threads)

@@ -1,8 +1,9 @@
 """Neighbour searches as an estimator, as transformers and as functions that return graphs."""
 
+from copy import copy
 from typing import Any, Self
 
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+import sklearn.neighbors
 from sklearn.utils.metaestimators import available_if
 
 from nearkin.neighbors._base import NeighborsBase, can_add_rows
@@ -10,7 +11,7 @@ from nearkin.neighbors._metrics import MetricLike
 from nearkin.neighbors._queries import KNeighborsMixin, RadiusNeighborsMixin
 
 
-class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin):
+class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, sklearn.neighbors.NearestNeighbors):
     """Finds the training rows nearest to each query, or those within a radius.
 
     Parameters
@@ -56,7 +57,7 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin):
         return self
 
 
-class _GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsBase):
+class _GraphTransformer(NeighborsBase):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Indexes a copy of the rows of X. Each becomes a column of the output."""
         self._fit(X)
@@ -64,7 +65,7 @@ class _GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Neigh
         return self
 
 
-class KNeighborsTransformer(KNeighborsMixin, _GraphTransformer):
+class KNeighborsTransformer(KNeighborsMixin, _GraphTransformer, sklearn.neighbors.KNeighborsTransformer):
     """Turns rows into a sparse graph of their nearest training rows, for estimators with metric="precomputed".
 
     `mode` is "distance" or "connectivity". The other parameters are those of `NearestNeighbors`.
@@ -92,7 +93,7 @@ class KNeighborsTransformer(KNeighborsMixin, _GraphTransformer):
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
 
 
-class RadiusNeighborsTransformer(RadiusNeighborsMixin, _GraphTransformer):
+class RadiusNeighborsTransformer(RadiusNeighborsMixin, _GraphTransformer, sklearn.neighbors.RadiusNeighborsTransformer):
     """Turns rows into a sparse graph of the training rows within a radius, for estimators with metric="precomputed".
 
     `mode` is "distance" or "connectivity". The other parameters are those of `NearestNeighbors`.
@@ -133,7 +134,7 @@ def kneighbors_graph(
 ) -> Any:
     """The sparse graph that links each row of X, a matrix or a fitted estimator, to its nearest rows."""
     search = _fitted(X, {"metric": metric, "p": p, "metric_params": metric_params}, n_jobs, recall)
-    return search.kneighbors_graph(_own_rows(search, include_self, mode), n_neighbors, mode)
+    return _on_own_rows(search).kneighbors_graph(_own_rows(search, include_self, mode), n_neighbors, mode)
 
 
 def radius_neighbors_graph(
@@ -149,7 +150,7 @@ def radius_neighbors_graph(
 ) -> Any:
     """The sparse graph that links each row of X, a matrix or a fitted estimator, to the rows within a radius."""
     search = _fitted(X, {"metric": metric, "p": p, "metric_params": metric_params}, n_jobs, None)
-    return search.radius_neighbors_graph(_own_rows(search, include_self, mode), radius, mode)
+    return _on_own_rows(search).radius_neighbors_graph(_own_rows(search, include_self, mode), radius, mode)
 
 
 def _fitted(X: Any, metric: dict[str, Any], n_jobs: int | None, recall: float | None) -> Any:
@@ -159,6 +160,13 @@ def _fitted(X: Any, metric: dict[str, Any], n_jobs: int | None, recall: float | 
         if value is not getattr(X, name) and value != getattr(X, name):
             raise ValueError(f"Got {name}={value!r}, but the estimator was fitted with {getattr(X, name)!r}.")
     return X
+
+
+def _on_own_rows(search: NeighborsBase) -> Any:
+    """The estimator, for queries that it has already checked and turned into numbers."""
+    unchecked: Any = copy(search)
+    unchecked._check_queries = lambda X: X
+    return unchecked
 
 
 def _own_rows(search: NeighborsBase, include_self: bool | str, mode: str) -> Any:

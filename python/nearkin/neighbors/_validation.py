@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.stats import rankdata
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin, is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 
@@ -33,7 +33,7 @@ class Fold:
 
     def __init__(self, fitted: Fitted, X: Any, candidates: Sequence[Candidate], threads: int | None) -> None:
         self._fitted, self._X, self._threads = fitted, X, threads
-        self.named = [(k, weights) for k, weights in candidates if not callable(weights)]
+        self.named: list[Candidate] = [(k, weights) for k, weights in candidates if not callable(weights)]
         self._rules = [weighted(Rule(k), weights) for k, weights in self.named]
         self._results: dict[str, dict[Candidate, NDArray[Any]]] = {}
 
@@ -147,7 +147,7 @@ class _CrossValidated(KNeighborsMixin, SupervisedBase):
         return self.weights_
 
 
-class KNeighborsClassifierCV(_CrossValidated, ClassifierBase):
+class KNeighborsClassifierCV(_CrossValidated, ClassifierBase, ClassifierMixin, MultiOutputMixin, BaseEstimator):
     """A `KNeighborsClassifier` that picks from lists of `n_neighbors` and `weights`, with one search for each fold.
 
     `cv` and `scoring` are as in `GridSearchCV`, and so are `best_params_`, `best_score_`, `best_index_` and
@@ -184,7 +184,7 @@ class KNeighborsClassifierCV(_CrossValidated, ClassifierBase):
         return accuracy(fold.losses(codes.astype(np.uint32), importance), total)
 
 
-class KNeighborsRegressorCV(_CrossValidated, RegressorBase):
+class KNeighborsRegressorCV(_CrossValidated, RegressorBase, RegressorMixin, MultiOutputMixin, BaseEstimator):
     """A `KNeighborsRegressor` that picks from lists of `n_neighbors` and `weights`, like `KNeighborsClassifierCV`."""
 
     def __init__(

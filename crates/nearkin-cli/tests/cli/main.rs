@@ -5,6 +5,7 @@ mod learning;
 mod safety;
 mod saved;
 mod searching;
+mod unlabelled;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

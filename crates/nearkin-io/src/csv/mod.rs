@@ -78,12 +78,20 @@ impl Csv {
         };
         let decimal = options.decimal.or_else(|| sniff::decimal_mark(data, delimiter));
         let origin = Origin { decimal, untyped: true, unnamed: layout.unnamed, ..origin };
-        let mut parser = Parser { dialect, names: layout.names, is_text: Vec::new(), origin, empty_rows: 0 };
+        let mut parser = Parser {
+            dialect,
+            names: layout.names,
+            is_text: Vec::new(),
+            origin,
+            empty_rows: 0,
+            keep_empty_rows: options.keep_empty_rows,
+        };
         let wanted = Matcher::new(options.text.iter().map(String::as_str));
         let is_text = |(column, name): (usize, &String)| {
             let mut numbers = data.iter().map(|row| parser.plain_number(row.cell(column)));
             // An id keeps its spelling. Without a single number, `NA` or `none` may be a category.
-            wanted.find(name).is_some()
+            options.all_text
+                || wanted.find(name).is_some()
                 || is_named_id(name)
                 || numbers.clone().any(|number| number.is_none())
                 || numbers.all(|number| number.is_some_and(f64::is_nan))

@@ -23,6 +23,7 @@ pub(super) struct Parser {
     pub origin: Origin,
     /// How many rows so far had cells, all of them empty.
     pub empty_rows: usize,
+    pub keep_empty_rows: bool,
 }
 
 /// The cells of a chunk.
@@ -61,7 +62,9 @@ impl Parser {
         // How many columns of numbers follow each other from each column on.
         let runs: Vec<_> = self.is_text.chunk_by(bool::eq).flat_map(|run| (1..=run.len()).rev()).collect();
         while scanner.start_row() {
-            if let Some(length) = self.empty_row(scanner.rest()) {
+            if let Some(length) = self.empty_row(scanner.rest())
+                && !self.keeps(&scanner.rest()[..length])
+            {
                 empty_rows += usize::from(scanner.rest()[..length].contains(&self.dialect.delimiter));
                 scanner.at += length;
                 continue;
@@ -117,6 +120,11 @@ impl Parser {
             return Ok(Some(number));
         }
         Ok(self.plain_number(self.cell(scanner, line, column)?.trim()))
+    }
+
+    fn keeps(&self, empty_row: &[u8]) -> bool {
+        let delimiters = || empty_row.iter().filter(|&&byte| byte == self.dialect.delimiter).count();
+        self.keep_empty_rows && self.names.len() > 1 && delimiters() + 1 == self.names.len()
     }
 
     /// The length of a row that holds only delimiters and spaces, or empty quotes.

@@ -39,7 +39,7 @@ pub struct WriteOptions {
 
 impl WriteOptions {
     /// The format for `path`. An extension that promises something else is an error.
-    fn format_of(self, path: &Path) -> Result<OutputFormat> {
+    pub fn format_of(self, path: &Path) -> Result<OutputFormat> {
         let (name, is_json) = (path.to_string_lossy(), self.format == OutputFormat::JsonLines);
         let refuse = |cause: Message| Err(message![&*printable(&name), ": ", cause].into());
         match name.to_lowercase().trim_end_matches(".gz").rsplit_once('.').map(|(_, extension)| extension) {

@@ -1,6 +1,7 @@
-//! The engine of last resort: the scorer measures every point.
+//! The engine of last resort: the scorer measures every point, unless the metric skips missing values.
 
 use crate::collect::{Collector, Hit};
+use crate::incomplete::IncompleteScan;
 use crate::request::Request;
 use crate::{Exec, Result};
 
@@ -11,8 +12,12 @@ pub(crate) fn search(
     exec: &Exec,
     visit: &mut dyn FnMut(usize, &[Hit]),
 ) -> Result<()> {
-    let mut collector = Collector::new(request.k_or_radius);
-    for (position, query) in queries.chunks_exact(request.space.dimensions()).enumerate() {
+    let (mut collector, dimensions) = (Collector::new(request.k_or_radius), request.space.dimensions());
+    let unanswered = match IncompleteScan::new(request.space, queries) {
+        Some(scan) => scan.search(request, queries, exec, visit)?,
+        None => (0..queries.len() / dimensions).collect(),
+    };
+    for (position, query) in unanswered.into_iter().map(|at| (at, &queries[at * dimensions..][..dimensions])) {
         collector.clear();
         let mut points = request.points().peekable();
         while points.peek().is_some() {

@@ -46,11 +46,6 @@ named_choices!(
 );
 
 impl BruteForceMetric {
-    /// Whether NaN stands for a missing value.
-    pub(crate) fn allows_nan(&self) -> bool {
-        *self == Self::NanEuclidean
-    }
-
     /// The distance between two rows. It is never NaN.
     #[inline(always)]
     pub(crate) fn distance(&self, a: &[f64], b: &[f64]) -> f64 {

@@ -4,6 +4,7 @@ use nearkin_kernels::exact::Form;
 use serde::{Deserialize, Serialize};
 
 use super::brute_force::BruteForceMetric;
+use super::gower::Gower;
 use super::kind::MetricKind;
 use super::linear::LinearMap;
 use crate::matrix::is_byte;
@@ -49,6 +50,8 @@ pub enum Metric {
         /// L, where M = LᵀL.
         map: LinearMap,
     },
+    /// The mean difference over the numbers and categories that both rows have.
+    Gower(Gower),
     /// A metric that has no fast path.
     #[serde(rename = "rare")]
     BruteForce {
@@ -89,6 +92,7 @@ impl Metric {
             Self::Hamming | Self::PackedHamming => MetricKind::Hamming,
             Self::Haversine | Self::HaversineRadians => MetricKind::Haversine,
             Self::Mahalanobis { .. } => MetricKind::Mahalanobis,
+            Self::Gower(_) => MetricKind::Gower,
             Self::BruteForce { .. } => return None,
         })
     }
@@ -104,14 +108,15 @@ impl Metric {
             Self::Minkowski { p } => Some(Form::Minkowski(p)),
             Self::Hamming | Self::PackedHamming => Some(Form::Hamming),
             Self::Dot => Some(Form::NegativeDot),
-            Self::BruteForce { .. } => None,
+            Self::Gower(_) | Self::BruteForce { .. } => None,
         }
     }
 
     /// Fails unless this metric is defined on every one of `rows`.
     pub fn check(&self, rows: MatrixView, exec: &Exec) -> Result<()> {
         self.check_columns(rows.columns())?;
-        rows.check_finite(matches!(self, Self::BruteForce { metric } if metric.allows_nan()), exec)?;
+        let allows_nan = matches!(self, Self::Gower(_) | Self::BruteForce { metric: BruteForceMetric::NanEuclidean });
+        rows.check_finite(allows_nan, exec)?;
         match self {
             Self::Dot => rows.check_cells(exec, |value| value.abs() <= LARGEST_FACTOR, "would overflow a dot product"),
             Self::Mahalanobis { map } => {
@@ -132,6 +137,7 @@ impl Metric {
             Self::Haversine | Self::HaversineRadians => {
                 ensure!(columns == 2, "haversine needs 2 columns, latitude and longitude, but there are {columns}");
             }
+            Self::Gower(gower) => gower.check_columns(columns)?,
             Self::Mahalanobis { map } => {
                 let size = map.inputs();
                 ensure!(size == columns, "the metric's matrix is for {size} columns, but there are {columns}");
@@ -144,7 +150,7 @@ impl Metric {
 
 impl MetricKind {
     /// The metric that a user's options describe. `p` goes with Minkowski, and `matrix` with Mahalanobis, which is
-    /// otherwise estimated from `rows`.
+    /// otherwise estimated from `rows`. Gower takes every column as a number; for categories, see [`Gower::with_categories`].
     pub fn with(self, p: Option<f64>, matrix: Option<MatrixView>, rows: MatrixView, exec: &Exec) -> Result<Metric> {
         ensure!(p.is_none() || self == Self::Minkowski, "p belongs to the minkowski metric, not to {self}");
         ensure!(
@@ -168,6 +174,7 @@ impl MetricKind {
             Self::Hamming => Metric::Hamming,
             Self::Haversine => Metric::Haversine,
             Self::Dot => Metric::Dot,
+            Self::Gower => Metric::Gower(Gower::of(rows, exec)?),
         })
     }
 }

@@ -16,6 +16,7 @@ pub enum MetricKind {
     Hamming,
     Haversine,
     Dot,
+    Gower,
 }
 
 named_choices!(
@@ -30,6 +31,7 @@ named_choices!(
     Hamming "hamming",
     Haversine "haversine",
     Dot "dot",
+    Gower "gower",
 );
 
 impl MetricKind {

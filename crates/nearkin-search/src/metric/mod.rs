@@ -3,6 +3,7 @@
 mod bits;
 mod brute_force;
 mod distance;
+mod gower;
 mod kind;
 mod linear;
 mod points;
@@ -14,6 +15,7 @@ mod stored;
 pub use brute_force::BruteForceMetric;
 pub(crate) use distance::LARGEST_FACTOR;
 pub use distance::{EARTH_RADIUS_KM, Metric};
+pub use gower::Gower;
 pub use kind::MetricKind;
 pub use linear::LinearMap;
 pub(crate) use points::Residence;

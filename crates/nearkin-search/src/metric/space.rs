@@ -246,16 +246,20 @@ impl Space {
                 exact::measure(isa, form, query, (values, scales), picked, distances)
             });
         };
-        match (&*self.metric, self.form()) {
-            (Metric::BruteForce { metric }, _) => {
+        macro_rules! row_by_row {
+            ($metric:expr) => {{
                 let mut row = vec![0.0; query.len()];
                 vectorized!(isa, {
                     for (&point, distance) in picked.iter().zip(distances) {
                         rows.read_row(point as usize, &mut row);
-                        *distance = metric.distance(query, &row);
+                        *distance = $metric.distance(query, &row);
                     }
-                });
-            }
+                })
+            }};
+        }
+        match (&*self.metric, self.form()) {
+            (Metric::BruteForce { metric }, _) => row_by_row!(metric),
+            (Metric::Gower(gower), _) => row_by_row!(gower),
             (Metric::PackedHamming, _) => bits::measure(isa, query, rows.bytes(), picked, distances),
             (Metric::Cosine, _) if query.iter().all(|&value| value == 0.0) => distances.fill(1.0),
             (Metric::Cosine, _) => {

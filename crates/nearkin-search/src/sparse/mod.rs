@@ -1,5 +1,6 @@
 //! Exact search on sparse rows, such as TF-IDF. They are never made dense.
 
+mod index;
 mod inverted;
 mod matrix;
 mod measure;
@@ -7,43 +8,16 @@ mod scan;
 #[cfg(test)]
 mod tests;
 
-use inverted::Inverted;
+pub use index::SparseIndex;
+use index::prepared;
 pub use matrix::SparseMatrix;
 pub(crate) use matrix::check_layout;
 use scan::Scan;
 
 use crate::collect::{Groups, KOrRadius, Visitors, for_each_block};
-use crate::metric::LARGEST_FACTOR;
-use crate::{Exec, Metric, Result, Search, ensure};
-
-/// Sparse rows that can be searched for their nearest neighbours.
-///
-/// Cosine, dot, Euclidean and Manhattan go through an inverted index. The other metrics measure every row.
-pub struct SparseIndex {
-    metric: Metric,
-    points: SparseMatrix,
-    groups: Groups,
-    inverted: Option<Inverted>,
-}
+use crate::{Exec, Result, Search, ensure};
 
 impl SparseIndex {
-    /// Indexes `rows`.
-    pub fn new(rows: SparseMatrix, metric: Metric, exec: &Exec) -> Result<Self> {
-        ensure!(rows.rows() > 0, "there are no rows to index");
-        let keeps_zeros = !matches!(metric, Metric::Haversine | Metric::HaversineRadians | Metric::Mahalanobis { .. });
-        ensure!(keeps_zeros, "the {} metric needs dense rows", metric.name());
-        metric.check_columns(rows.columns())?;
-        let mut points = prepared(rows, &metric)?;
-        let groups = Groups::find(points.rows(), |row| bytemuck::cast_slice(points.row(row)), exec)?;
-        points.keep_rows(groups.first_rows());
-        Ok(Self { inverted: Inverted::new(&points, &metric, exec)?, metric, points, groups })
-    }
-
-    /// The number of columns.
-    pub fn columns(&self) -> usize {
-        self.points.columns()
-    }
-
     /// A search for the neighbours of `queries`.
     pub fn query(&self, queries: SparseMatrix) -> Result<SparseBatch<'_>> {
         let (given, stored) = (queries.columns(), self.columns());
@@ -55,18 +29,6 @@ impl SparseIndex {
     pub fn query_self(&self) -> SparseBatch<'_> {
         SparseBatch { index: self, queries: None }
     }
-}
-
-fn prepared(mut rows: SparseMatrix, metric: &Metric) -> Result<SparseMatrix> {
-    match metric {
-        Metric::Cosine => rows.scale_to_unit_length(),
-        Metric::Dot => {
-            let fits = rows.entries().iter().all(|entry| entry.value.abs() <= LARGEST_FACTOR);
-            ensure!(fits, "a value would overflow a dot product");
-        }
-        _ => {}
-    }
-    Ok(rows)
 }
 
 /// Queries on a [`SparseIndex`]. Run them with the methods of [`Search`].

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::keys::{self, RUN};
 
-use super::SparseIndex;
+use super::index::SparseIndex;
 use super::matrix::Entry;
 use super::measure::Scorer;
 use crate::collect::{Collector, Hit, KOrRadius, tied_up_to};

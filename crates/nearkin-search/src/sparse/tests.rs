@@ -3,6 +3,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
+use crate::Metric;
 use crate::metric::BruteForceMetric;
 use crate::{Index, MatrixView};
 

@@ -4,6 +4,7 @@ mod approximate;
 mod collection;
 mod data;
 mod editing;
+mod incomplete;
 mod living;
 mod oracle;
 mod pitfalls;

@@ -19,7 +19,11 @@ where
 
 /// Any metric but the dot product.
 pub(super) fn distance() -> impl TypedValueParser<Value = MetricKind> {
-    one_of(&Vec::from_iter(MetricKind::NAMES.into_iter().filter(|&name| name != MetricKind::Dot.name())))
+    one_of(&Vec::from_iter(
+        MetricKind::NAMES
+            .into_iter()
+            .filter(|&name| ![MetricKind::Dot.name(), MetricKind::Gower.name()].contains(&name)),
+    ))
 }
 
 pub(super) fn count(text: &str) -> Result<usize, ParseIntError> {

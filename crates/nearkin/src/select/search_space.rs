@@ -58,6 +58,10 @@ impl SearchSpace<'_> {
                 "k and weights belong to the knn method, not to centroid"
             );
         }
+        ensure!(
+            metric != MetricKind::Gower,
+            "gower is for search only; a fit handles categories and missing cells itself"
+        );
         ensure!(metric != MetricKind::Dot, "dot is for search only, as it is not a distance; use cosine");
         ensure!(
             metric != MetricKind::Haversine || self.scale.is_none_or(|scale| scale == Scale::None),
