@@ -1,5 +1,7 @@
 """An index as a live collection: `python -m benchmarks.collection [part ...]`."""
 
+import ctypes
+import re
 import statistics
 import sys
 import tempfile
@@ -14,7 +16,7 @@ import numpy as np
 
 import nearkin
 from benchmarks import data
-from benchmarks.timing import against, duration, hardware, print_header, print_row, race, timed
+from benchmarks.timing import against, duration, hardware, in_new_process, print_header, print_row, race, timed
 
 RECALL = 0.95
 SHARES = (0.5, 0.1, 0.01, 0.001, 0.0001)
@@ -190,7 +192,43 @@ def ids() -> None:
         print_row(label, duration(integers), duration(strings), *limit(strings / integers, 1.2))
 
 
-PARTS = {part.__name__: part for part in (writer, add, churn, where, filters, duplicates, ids)}
+def private_bytes() -> int:
+    sizes = re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", Path("/proc/self/status").read_text())
+    return 1024 * sum(map(int, sizes))
+
+
+def build_compact(rows: int, columns: int) -> tuple[float, int, int, int, float]:
+    """The time, the most private memory, the index's own count of its memory, what stays, and the recall."""
+    random, peak, done = np.random.default_rng(0), [0], threading.Event()
+    basis = random.normal(size=(16, columns)).astype(np.float32)
+
+    def batch(count: int) -> np.ndarray:
+        return np.asarray(random.standard_normal((count, 16), np.float32) @ basis)
+
+    def watch() -> None:
+        while not done.wait(0.01):
+            peak[0] = max(peak[0], private_bytes())
+
+    threading.Thread(target=watch, daemon=True).start()
+    before, batches = private_bytes(), (batch(10_000) for _ in range(rows // 10_000))
+    seconds, index = timed(partial(nearkin.Index, batches, recall=RECALL, compact=True))
+    done.set()
+    ctypes.CDLL(None).malloc_trim(0)
+    kept = private_bytes() - before
+    return seconds, peak[0], index.info["bytes"], kept, index.measure_recall(batch(200), 10)
+
+
+def compact() -> None:
+    """Low-rank rows from an iterator. The temporary folder needs room for them, on a disk."""
+    print_header("Compact build", "f32 bytes", "Time", "Most private memory", "`info`", "Growth", "Recall")
+    for rows, columns in (500_000, 384), (2_000_000, 1024):
+        seconds, peak, counted, kept, recall = in_new_process(build_compact, rows, columns)
+        whole = 4 * rows * columns
+        sizes = f"{peak / 1e9:.2f} GB", f"1/{whole / counted:.1f}", f"1/{whole / kept:.1f}"
+        print_row(f"{rows:,} × {columns}", f"{whole / 1e9:.1f} GB", duration(seconds), *sizes, f"{recall:.3f}")
+
+
+PARTS = {part.__name__: part for part in (writer, add, churn, where, filters, duplicates, ids, compact)}
 
 if __name__ == "__main__":
     print(hardware())

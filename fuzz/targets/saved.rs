@@ -2,10 +2,11 @@
 //! would otherwise never get past them.
 #![no_main]
 
+use nearkin::index::{Condition, Extent, IdList, Ids, Value};
 use nearkin::model::PredictOptions;
 use nearkin::store::{Kind, Reader};
-use nearkin::table::{Column, Field, Origin, Role, Table, Values};
-use nearkin::{Exec, Index, Matrix, Model, Result, Search};
+use nearkin::table::{Column, Field, Origin, Role, Table, TableIndex, Values};
+use nearkin::{Exec, Matrix, Model, Result};
 
 const PREAMBLE: usize = 32;
 const BLOCK: usize = 16 << 10;
@@ -33,15 +34,34 @@ fn repaired(bytes: &[u8]) -> Option<Vec<u8>> {
 
 fn exercise(reader: &Reader, exec: &Exec) -> Result<()> {
     if reader.kind() == Kind::Index {
-        let index = Index::from_reader(reader, exec)?;
-        index.query(index.select([0])?.view())?.nearest(1, exec)?;
-        return index.query_self().within(1.0, exec).map(drop);
+        return exercise_index(TableIndex::from_reader(reader, exec)?, exec);
     }
     let model = Model::from_reader(reader, exec)?;
     let table = Table::new(model.schema().features().map(column).collect::<Result<_>>()?, Origin::default())?;
     let _ = model.predict(&table, &PredictOptions { proba: !model.classes().is_empty(), coverage: None }, exec);
     let _ = model.predict(&table, &PredictOptions { proba: false, coverage: Some(0.5) }, exec);
     model.explain(&table, exec).map(drop)
+}
+
+fn exercise_index(mut stored: TableIndex, exec: &Exec) -> Result<()> {
+    let (index, _info) = (&mut stored.index.clone(), stored.index.info());
+    let rows = index.select(index.present().take(2))?;
+    let ids: Ids = match index.ids_at(index.present().take(2))? {
+        IdList::Integers(ids) => Ids::Integers(ids),
+        IdList::Names(names) => names.into_iter().collect(),
+    };
+    let attributes = index.attributes(&ids)?;
+    let condition = |(name, values): &(String, Vec<Value>)| Condition::one_of(name, values.clone());
+    let conditions: Vec<Condition> = attributes.iter().map(condition).collect();
+    let _ = index.query(rows.view())?.find(Extent::Nearest(1), exec);
+    let _ = index.query_ids(&ids)?.matching(&conditions)?.find(Extent::AtMost(3), exec);
+    let _ = (index.get(&ids, exec), index.duplicates(1.0, exec));
+    let _ = index.upsert(rows.view(), &ids, &attributes, exec);
+    let _ = index.remove(&ids, exec);
+    stored.index = index.clone();
+    let saved = Reader::from_bytes(stored.to_bytes(exec)?).expect("what was saved opens");
+    assert_eq!(TableIndex::from_reader(&saved, exec).expect("what was saved opens").index.rows(), index.rows());
+    Ok(())
 }
 
 /// One row with a value and one without.

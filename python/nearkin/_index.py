@@ -1,7 +1,7 @@
 """Search without labels."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict, Unpack, overload
 
@@ -16,6 +16,8 @@ from nearkin._ragged import Ragged
 from nearkin._tables import Reading, are_files, as_data, is_arrow_table, names, warn_of
 
 Where: TypeAlias = Mapping[str, Any]
+
+_SLICE_VALUES = 2**24
 
 
 class Settings(NamedTuple):
@@ -47,6 +49,7 @@ class Scope(NamedTuple):
     like: Ids | None
     allow: NDArray[np.bool_] | Ids | None
     conditions: list[Condition]
+    recall: float | None
 
 
 class Grouped(TypedDict):
@@ -67,7 +70,8 @@ class Index:
     ----------
     X
         The rows, which are copied: a matrix, or the numbers of a frame or a file. Later frames and files are matched
-        to it by column name. Without rows the index starts empty, and the first that are added fix its columns.
+        to it by column name. An iterator gives them in batches. Without rows the index starts empty, and the first
+        that are added fix its columns.
     metric
         "euclidean", "manhattan", "chebyshev", "minkowski" (with `p`), "cosine", "dot", "hamming", "haversine"
         (degrees in, kilometres out), "mahalanobis" (with `matrix`, which is otherwise estimated) or "gower", which
@@ -88,7 +92,7 @@ class Index:
     keep, categorical
         Columns to use even if they look like ids or free text; and numbers to take as categories, under "gower".
     compact
-        With `recall`, keeps about a third of the rows' float32 bytes in memory, and the rows themselves in a file.
+        With `recall`, keeps the rows in a file, and in memory only about one bit a value from 128 columns up.
     seed
         With `recall`, the same seed builds the same index.
     threads
@@ -140,14 +144,21 @@ class Index:
             raise TypeError("an empty index has no columns to name yet; give id= and attributes= to add")
         if metric == "gower" and isinstance(X, np.ndarray) and X.ndim == 2 and roles:
             X = dict(enumerate(X.T))
-        if not (_is_table(X) or names_columns or (metric == "gower" and _holds_text(X))):
-            rows = None if X is None else as_rows(X, "X")
-            addition = _addition(0 if rows is None else len(rows), ids, attributes)
-            self._core = _core.Index(rows, settings, addition, self.threads)
-            return
-        addition = _addition(None, ids, attributes, id)
-        self._core, warnings = _core.Index.of_table(as_data(X, reading), settings, addition, self.threads)
-        warn_of(warnings)
+        is_stream = isinstance(X, Iterator)
+        are_tables = names_columns or (metric == "gower" and not (is_stream or _is_table(X)) and _holds_text(X))
+        is_one_matrix = not (X is None or are_tables or is_stream or _is_table(X))
+        if is_one_matrix and not isinstance(X, np.ndarray):
+            X = as_rows(X, "X")
+        rows = len(X) if is_one_matrix and X.ndim else 0 if X is None else None
+        addition, warnings = _addition(rows, ids, attributes, id), []
+        builder = _core.IndexBuilder(settings, addition, self.threads)
+        for batch in _batches(X, settings.compact and is_one_matrix):
+            if are_tables or _is_table(batch):
+                warnings += builder.push_table(as_data(batch, reading))
+            else:
+                builder.push_matrix(as_rows(batch, "X"))
+        self._core, notes = builder.finish()
+        warn_of(warnings + notes)
 
     @classmethod
     def _around(cls, core: _core.Index, threads: int | None = None) -> Self:
@@ -157,33 +168,62 @@ class Index:
 
     @overload
     def search(
-        self, Q: Any, k: int = 10, allow: Any = None, *, where: Where | None = None, at_most: Literal[False] = False
+        self,
+        Q: Any,
+        k: int = 10,
+        allow: Any = None,
+        *,
+        where: Where | None = None,
+        recall: float | None = None,
+        at_most: Literal[False] = False,
     ) -> tuple[Floats, NDArray[Any]]: ...
     @overload
     def search(
-        self, Q: Any, k: int = 10, allow: Any = None, *, where: Where | None = None, at_most: Literal[True]
+        self,
+        Q: Any,
+        k: int = 10,
+        allow: Any = None,
+        *,
+        where: Where | None = None,
+        recall: float | None = None,
+        at_most: Literal[True],
     ) -> tuple[Ragged, Ragged]: ...
     def search(
-        self, Q: Any, k: int = 10, allow: Any = None, *, where: Where | None = None, at_most: bool = False
+        self,
+        Q: Any,
+        k: int = 10,
+        allow: Any = None,
+        *,
+        where: Where | None = None,
+        recall: float | None = None,
+        at_most: bool = False,
     ) -> tuple[Any, Any]:
         """The distances and ids of each query's k nearest rows, nearest first, as two (queries, k) arrays.
 
         A single vector is one query. With `Q=None` every stored row is a query, and leaves itself out. `allow` limits
         the search to some ids, or to the rows marked in a boolean array that runs beside `ids`. `where` limits it by
         attributes, each to a value, a list of them, or comparisons: `{"tenant": ["a", "b"], "year": {">=": 2020}}`.
-        With `at_most`, fewer than k rows are no error, and the result has the form of `within`'s.
+        With `at_most`, fewer than k rows are no error, and the result has the form of `within`'s. `recall` stands in
+        for that of an approximate index in this call, and 1 is exact.
         """
         k = check_count(k, "k")
-        scope = None if allow is None and where is None else self._scope(None, allow, where)
+        scope = None if allow is None and where is None and recall is None else self._scope(None, allow, where, recall)
         if at_most:
             return _ragged(self._core.at_most(self._queries(Q), k, scope, self.threads))
         return self._core.search(self._queries(Q), k, scope, self.threads)
 
     def search_by_id(
-        self, ids: Any, k: int = 10, allow: Any = None, *, where: Where | None = None, at_most: bool = False
+        self,
+        ids: Any,
+        k: int = 10,
+        allow: Any = None,
+        *,
+        where: Where | None = None,
+        recall: float | None = None,
+        at_most: bool = False,
     ) -> tuple[Any, Any]:
         """As `search`, with the stored rows that have these ids as the queries. Each leaves itself out."""
-        k, scope = check_count(k, "k"), self._scope(as_ids(ids), allow, where)
+        k, scope = check_count(k, "k"), self._scope(as_ids(ids), allow, where, recall)
         if at_most:
             return _ragged(self._core.at_most(None, k, scope, self.threads))
         return self._core.search(None, k, scope, self.threads)
@@ -195,6 +235,13 @@ class Index:
         """
         scope = None if allow is None and where is None else self._scope(None, allow, where)
         return _ragged(self._core.within(self._queries(Q), radius, scope, self.threads))
+
+    def measure_recall(
+        self, Q: Any, k: int = 10, allow: Any = None, *, where: Where | None = None, recall: float | None = None
+    ) -> float:
+        """The share of the true k nearest rows that `search` finds with these arguments. It changes nothing."""
+        scope = self._scope(None, allow, where, recall)
+        return self._core.measure_recall(self._queries(Q), check_count(k, "k"), scope, self.threads)
 
     def duplicates(self, radius: float) -> list[list[Any]]:
         """The ids of each group of two or more rows that are joined by chains of pairs at `radius` or less.
@@ -256,7 +303,7 @@ class Index:
         return {stored["name"]: as_array(stored) for stored in self._core.attributes(as_ids(ids))}
 
     def calibrate(self, Q: Any) -> None:
-        """Measures the recall on these sample queries instead of held-out rows, for queries that are unlike the rows.
+        """Makes the index keep its recall on these sample queries too, besides the kinds that it makes up from its rows.
 
         The index keeps up to 2,000 of them, also in its file, to measure again after it has changed.
         """
@@ -287,9 +334,9 @@ class Index:
         warn_of(warnings, stacklevel=4)
         return as_matrix(queries)
 
-    def _scope(self, like: Ids | None, allow: Any, where: Where | None) -> Scope:
+    def _scope(self, like: Ids | None, allow: Any, where: Where | None, recall: float | None = None) -> Scope:
         allowed = None if allow is None else as_allowed(allow, len(self))
-        return Scope(like, allowed, [] if where is None else as_conditions(where))
+        return Scope(like, allowed, [] if where is None else as_conditions(where), recall)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file that `nearkin.load` and the command line open."""
@@ -314,6 +361,14 @@ class Index:
 
     def __repr__(self) -> str:
         return "<nearkin.Index of {rows} rows and {columns} columns, {metric}>".format_map(self.info)
+
+
+def _batches(X: Any, in_slices: bool) -> Iterable[Any]:
+    """Slices keep a large matrix from being converted whole."""
+    if in_slices and X.ndim == 2 and X.size > _SLICE_VALUES:
+        step = max(1, _SLICE_VALUES // X.shape[1])
+        return (X[start : start + step] for start in range(0, len(X), step))
+    return X if isinstance(X, Iterator) else [] if X is None else [X]
 
 
 def _is_table(data: Any) -> bool:

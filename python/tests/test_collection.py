@@ -213,3 +213,32 @@ def test_the_command_line_keeps_a_collection(command, tmp_path):
     command("remove", saved, "--where", "year>2025")
     assert ids(query) == "c"
     assert b"007" not in saved.read_bytes()[-2000:]
+
+
+@pytest.mark.parametrize("source", ["batches", "frames", "mapped", "npy", "parts"])
+def test_a_compact_index_is_built_from_pieces(source, tmp_path, monkeypatch):
+    monkeypatch.setattr("nearkin._index._SLICE_VALUES", 20_000)
+    rows = np.random.default_rng(0).normal(size=(3000, 32)).astype(np.float32)
+    np.save(tmp_path / "rows.npy", rows)
+    frame = pd.DataFrame({"id": np.arange(3000), "vector": list(rows), "tenant": np.arange(3000) // 1000})
+    frames = [frame[start : start + 1000] for start in (0, 1000, 2000)]
+    (tmp_path / "parts").mkdir()
+    for number, part in enumerate(frames):
+        part.to_parquet(tmp_path / f"parts/part-{number}.parquet", index=False)
+    named, given = {"id": "id", "attributes": ["tenant"]}, {"attributes": frame[["tenant"]]}
+    X, options = {
+        "batches": (iter(np.split(rows, [0, 7, 2000])), given),
+        "frames": (iter(frames), named),
+        "mapped": (np.load(tmp_path / "rows.npy", mmap_mode="r"), given),
+        "npy": (tmp_path / "rows.npy", given),
+        "parts": (tmp_path / "parts", named),
+    }[source]
+    index = nearkin.Index(X, "cosine", recall=0.9, compact=True, **options)
+    assert index.info["bytes"] < rows.nbytes / 2
+    assert_array_equal(index.get(range(3000)), rows)
+    assert index.search(rows[[5, 2005]], 1, where={"tenant": [0, 2]})[1].tolist() == [[5], [2005]]
+
+
+def test_a_bad_value_in_a_later_batch_is_named_by_its_row():
+    with pytest.raises(ValueError, match="row 3, column 1"):
+        nearkin.Index(iter([np.ones((2, 2)), [[1, 2], [3, np.nan]]]))

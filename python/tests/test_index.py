@@ -163,3 +163,20 @@ def test_a_recall_is_kept_on_unseen_queries(compact, tmp_path):
     assert 0.89 <= (found[:, :, None] == truth[:, None]).sum() / found.size < 0.99
     index.save(tmp_path / "large.nk")
     assert np.array_equal(nearkin.load(tmp_path / "large.nk").search(queries)[1], found)
+
+
+def test_one_call_can_ask_for_another_recall():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(30_500, 14)) @ random.normal(size=(14, 128)) + random.normal(size=(30_500, 128))
+    rows, queries = points[500:].astype(np.float32), points[:500]
+    index, exact = nearkin.Index(rows, recall=0.8), nearkin.Index(rows)
+    before, truth = index.info["recall"], exact.search(queries)
+    assert_array_equal(index.search(queries, recall=1), truth)
+    assert_array_equal(index.search_by_id(range(50), recall=1), exact.search_by_id(range(50)))
+    found = (index.search(queries)[1][:, :, None] == truth[1][:, None]).sum() / truth[1].size
+    assert 0.79 <= index.measure_recall(queries) == pytest.approx(found)
+    assert found < 1
+    assert index.measure_recall(queries, recall=0.99) >= 0.98
+    assert (exact.measure_recall(queries, 3), index.info["recall"]) == (1, before)
+    with pytest.raises(ValueError, match="at most 1"):
+        index.search(queries, recall=95)

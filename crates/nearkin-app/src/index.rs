@@ -1,33 +1,17 @@
-//! From rows and options to an index, and from later tables to its queries and new rows.
+//! From rows and options to an index.
 
-use std::ops::Range;
-
-use nearkin::index::{Approximation, Attributes, Ids};
-use nearkin::table::{IndexOptions, Table, TableIndex, TableRows};
-use nearkin::{Exec, Index, MatrixView, Message, Position, Result, Setting, ensure, message};
+use nearkin::exec::ranges;
+use nearkin::index::{Approximation, Ids};
+use nearkin::table::{IndexOptions, Table, TableIndex};
+use nearkin::{Error, Exec, Index, MatrixView, Message, MetricKind, Result, Setting, ensure, message};
 use nearkin_io::ReadOptions;
 
+use crate::addition::{RowDetails, with_text};
 use crate::index_notes::{left_out, swamping};
+use crate::source::{Batches, Data, Source};
 
-/// The first rows of an index.
-#[derive(Debug)]
-pub enum FirstRows<'a> {
-    /// There are none yet.
-    None,
-    /// A matrix, which is copied.
-    Matrix(MatrixView<'a>),
-    /// A table, read with [`IndexRequest::reading`].
-    Table(Table),
-}
-
-/// What a user gives about rows, beside their values and whatever their table holds.
-#[derive(Debug, Default)]
-pub struct RowDetails {
-    /// An id for each row, in place of any id column.
-    pub ids: Option<Ids>,
-    /// Each attribute's value for each row.
-    pub attributes: Attributes,
-}
+/// How much of a matrix is in memory at once while a compact index takes it in.
+const STEP_BYTES: usize = 64 << 20;
 
 /// Everything that a user asks of a new index.
 #[derive(Debug, Default)]
@@ -41,27 +25,128 @@ pub struct IndexRequest {
 }
 
 impl IndexRequest {
-    /// How to read a table that is to be indexed with these options.
-    pub fn reading(options: &IndexOptions, reading: ReadOptions) -> ReadOptions {
-        with_text(reading.for_roles(&options.roles), &options.attributes)
+    /// How to read a table that is to be indexed.
+    pub fn reading(&self, reading: ReadOptions) -> ReadOptions {
+        with_text(reading.for_roles(&self.options.roles), &self.options.attributes)
+    }
+
+    /// Opens the table that is to be indexed: in batches for a compact index, and otherwise whole.
+    pub fn open(&self, data: Data, exec: &Exec) -> Result<(Batches, Vec<Message>)> {
+        let data = Data { options: self.reading(data.options), ..data };
+        // The first lines of a text file do not show what its columns hold.
+        if let (true, Source::Files(paths)) = (self.is_compact(), &data.source)
+            && paths.iter().all(|path| path.is_dir() || path.is_file())
+        {
+            let (batches, notes) = Data::new(Source::Files(paths.clone()), data.options.clone()).batches(exec)?;
+            if !batches.first().origin().untyped {
+                return Ok((batches, notes));
+            }
+        }
+        data.read(exec).map(|(table, notes)| (table.into(), notes))
+    }
+
+    fn is_compact(&self) -> bool {
+        self.approximation.is_some_and(|approximation| approximation.compact)
+    }
+}
+
+/// Takes the first rows of an index, at once or in batches. Those of a compact index go straight to a temporary file.
+#[derive(Debug)]
+pub struct IndexBuilder {
+    request: IndexRequest,
+    built: Option<TableIndex>,
+}
+
+impl IndexBuilder {
+    /// Starts without rows.
+    pub fn new(request: IndexRequest) -> Result<Self> {
+        let IndexRequest { options, details, .. } = &request;
+        ensure!(
+            details.attributes.is_empty() || options.attributes.is_empty(),
+            "attributes are all columns or all values"
+        );
+        Ok(Self { request, built: None })
+    }
+
+    /// What was asked for.
+    pub fn request(&self) -> &IndexRequest {
+        &self.request
+    }
+
+    /// Copies the rows of a matrix.
+    pub fn push_matrix(&mut self, rows: MatrixView, exec: &Exec) -> Result<()> {
+        let steps = if self.request.is_compact() { rows.bytes().len().div_ceil(STEP_BYTES).max(1) } else { 1 };
+        // A matrix without rows still fixes the columns.
+        for step in ranges(rows.rows(), rows.rows().div_ceil(steps)).chain((rows.rows() == 0).then_some(0..0)) {
+            let (rows, before) = (rows.slice(step), self.built.as_ref().map_or(0, |built| built.index.rows()));
+            let pushed = match self.later()? {
+                Some(built) => built.index.add(rows, None, exec).map(drop),
+                None => {
+                    let index = Index::from_view(rows, self.request.options.metric_for(rows, exec)?, exec);
+                    index.and_then(|index| self.start(index.into(), exec))
+                }
+            };
+            pushed.map_err(|error| match error {
+                Error::Cell { row, column, problem } => Error::Cell { row: before + row, column, problem },
+                _ => error,
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Takes a table that was read with [`IndexRequest::reading`]. The first decides what the columns mean.
+    pub fn push_table(&mut self, table: Table, exec: &Exec) -> Result<()> {
+        let attributes = self.request.options.attributes.clone();
+        let Some(built) = self.later()? else {
+            return self.start(TableIndex::new(table, &self.request.options, exec)?, exec);
+        };
+        let rows = built.new_rows(table, None, &attributes, exec)?;
+        let index = &mut built.index;
+        if matches!(rows.ids, Some(Ids::Names(_)))
+            && !index.has_names()
+            && let Some(numbers) = index.ids()
+        {
+            *index = index.with_any_ids(Ids::Names(numbers.iter().map(|id| id.to_string()).collect()))?;
+        }
+        let added = index.add_with_any_ids(rows.values.view(), rows.ids.as_ref(), &rows.attributes, exec);
+        added.map_err(|error| rows.locate(error))
+    }
+
+    /// Takes all that [`IndexRequest::open`] gave, and returns a warning on any rows that were skipped.
+    pub fn push_batches(&mut self, mut batches: Batches, exec: &Exec) -> Result<Option<Message>> {
+        while let Some(table) = batches.next(exec)? {
+            self.push_table(table, exec)?;
+        }
+        Ok(batches.skipped())
+    }
+
+    /// The index so far, if these rows are not its first.
+    fn later(&mut self) -> Result<Option<&mut TableIndex>> {
+        let IndexOptions { metric, matrix, .. } = &self.request.options;
+        if self.built.is_some() && *metric == MetricKind::Mahalanobis && matrix.is_none() {
+            return Err(message!["for rows that come in batches, mahalanobis needs ", Setting::named("matrix")].into());
+        }
+        let is_gower = self.built.is_some() && *metric == MetricKind::Gower;
+        ensure!(!is_gower, "gower takes each column's range from the rows, so they cannot come in batches");
+        Ok(self.built.as_mut())
+    }
+
+    fn start(&mut self, mut built: TableIndex, exec: &Exec) -> Result<()> {
+        if self.request.is_compact() {
+            built.index = built.index.spilled(exec)?;
+        }
+        self.built = Some(built);
+        Ok(())
     }
 
     /// The index, and what its user should know.
-    pub fn build(self, rows: FirstRows, exec: &Exec) -> Result<(TableIndex, Vec<Message>)> {
-        let Self { options, details: RowDetails { ids, attributes }, approximation } = self;
-        ensure!(
-            attributes.is_empty() || options.attributes.is_empty(),
-            "attributes are either all columns or all values"
-        );
-        let may_repeat_ids = ids.is_none() && matches!(rows, FirstRows::Table(_));
-        let mut built: TableIndex = match rows {
-            FirstRows::None => {
-                Index::empty(options.metric_for(MatrixView::new(&[0u8; 0][..], 1)?, exec)?, exec)?.into()
-            }
-            FirstRows::Matrix(rows) => Index::from_view(rows, options.metric_for(rows, exec)?, exec)?.into(),
-            FirstRows::Table(table) => TableIndex::new(table, &options, exec)?,
-        };
+    pub fn finish(self, exec: &Exec) -> Result<(TableIndex, Vec<Message>)> {
+        let IndexRequest { options, details: RowDetails { ids, attributes }, approximation } = self.request;
+        let empty =
+            || Index::empty(options.metric_for(MatrixView::new(&[0u8; 0][..], 1)?, exec)?, exec).map(Into::into);
+        let mut built = self.built.map_or_else(empty, Ok)?;
         let index = &mut built.index;
+        let repeats = ids.is_none() && index.has_repeated_ids()?;
         if let Some(ids) = ids {
             *index = index.with_ids(ids)?;
         }
@@ -71,71 +156,11 @@ impl IndexRequest {
         if let Some(approximation) = approximation {
             *index = index.approximate(approximation, exec)?;
         }
-        let repeats = "some rows have the same id, so a result may not tell them apart";
-        let mut notes = Vec::from_iter((may_repeat_ids && index.has_repeated_ids()?).then(|| repeats.into()));
+        let mut notes =
+            Vec::from_iter(repeats.then(|| "some rows have the same id, so a result may not tell them apart".into()));
         if let Some(schema) = built.schema() {
             notes.extend(left_out(schema, &options).into_iter().chain(swamping(&built.index, schema, exec)?));
         }
         Ok((built, notes))
     }
-}
-
-/// Rows that are to join an index.
-#[derive(Debug, Default)]
-pub struct Addition {
-    /// The ids and attributes that come apart from the rows.
-    pub details: RowDetails,
-    /// The column of a table that holds the ids, if it is not the index's own.
-    pub id: Option<String>,
-    /// The columns of a table that hold attributes. Unless some are given, they are those that the index has.
-    pub attributes: Vec<String>,
-    /// Whether a row takes the place of any that has its id.
-    pub upsert: bool,
-}
-
-impl Addition {
-    /// How to read a table of new rows for this index.
-    pub fn reading(&self, index: &TableIndex, reading: ReadOptions) -> ReadOptions {
-        with_text(reading_for(index, self.id.as_deref(), reading), &self.attribute_columns(index))
-    }
-
-    fn attribute_columns(&self, index: &TableIndex) -> Vec<String> {
-        match self.attributes.is_empty() && self.details.attributes.is_empty() {
-            true => index.index.attribute_kinds().map(|(name, _)| name.to_owned()).collect(),
-            false => self.attributes.clone(),
-        }
-    }
-
-    /// Adds the rows of a matrix, and returns their positions.
-    pub fn of_matrix(&self, index: &mut Index, rows: MatrixView, exec: &Exec) -> Result<Range<Position>> {
-        let RowDetails { ids, attributes } = &self.details;
-        match (ids, self.upsert) {
-            (Some(ids), true) => index.upsert(rows, ids, attributes, exec),
-            (None, true) => Err(message!["rows that replace others need ids; see ", Setting::named("id")].into()),
-            (_, false) => index.add_with(rows, ids.as_ref(), attributes, exec),
-        }
-    }
-
-    /// Adds the rows of a table that was read with [`reading`](Self::reading), and returns their positions.
-    pub fn of_table(mut self, index: &mut TableIndex, table: Table, exec: &Exec) -> Result<Range<Position>> {
-        let mut next = index.clone();
-        let mut rows: TableRows = next.new_rows(table, self.id.as_deref(), &self.attribute_columns(index), exec)?;
-        self.details.ids = self.details.ids.or(rows.ids.take());
-        self.details.attributes.append(&mut rows.attributes);
-        let added = self.of_matrix(&mut next.index, rows.values.view(), exec).map_err(|error| rows.locate(error))?;
-        *index = next;
-        Ok(added)
-    }
-}
-
-/// How to read a table of queries for this index. `id` is the column that names them, if it is not the index's own.
-pub fn reading_for(index: &TableIndex, id: Option<&str>, reading: ReadOptions) -> ReadOptions {
-    let reading = index.schema().into_iter().fold(reading, ReadOptions::for_schema);
-    with_text(reading, &Vec::from_iter(id.map(str::to_owned)))
-}
-
-/// These columns are needed, and what their cells mean is decided later.
-fn with_text(mut reading: ReadOptions, columns: &[String]) -> ReadOptions {
-    reading.text.extend_from_slice(columns);
-    reading
 }

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod addition;
 mod conditions;
 mod fit;
 mod index;
@@ -12,9 +13,10 @@ mod report;
 mod source;
 mod wording;
 
+pub use addition::{Addition, RowDetails, reading_for};
 pub use conditions::{parse_condition, read_dates};
 pub use fit::{ClassFolders, FitInput, LabelledRows};
-pub use index::{Addition, FirstRows, IndexRequest, RowDetails, reading_for};
+pub use index::{IndexBuilder, IndexRequest};
 pub use page::{check_page_name, is_page};
 pub use pictures::{NamedMatches, PictureSearch, index_pictures, partial_framing};
 pub use report::{diagnose, save_report, summary_of};

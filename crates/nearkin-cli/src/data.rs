@@ -25,7 +25,7 @@ impl Paths {
         }
     }
 
-    fn data(self, options: ReadOptions) -> Data {
+    pub fn data(self, options: ReadOptions) -> Data {
         Data::new(Source::Files(self.0), options)
     }
 }
@@ -43,7 +43,7 @@ impl From<Vec<PathBuf>> for Paths {
 }
 
 /// `--model out.nk` is an easy mistake for `-o out.nk`.
-fn refuse_encoder(console: &Console) -> Result<()> {
+pub fn refuse_encoder(console: &Console) -> Result<()> {
     ensure!(
         console.image_model.is_none(),
         "--model names the encoder of pictures, and this is a table; -o names an output"

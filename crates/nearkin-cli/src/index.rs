@@ -6,7 +6,7 @@ use clap::Args;
 use nearkin::index::Approximation;
 use nearkin::table::{IndexOptions, TableIndex};
 use nearkin::{Index, MetricKind, Result, ensure};
-use nearkin_app::{FirstRows, IndexRequest};
+use nearkin_app::{IndexBuilder, IndexRequest};
 
 use crate::console::Console;
 use crate::options::{Columns, Reading, choice, share};
@@ -52,10 +52,10 @@ pub struct IndexArguments {
     /// Search approximately, finding this share of the true nearest rows, such as 0.95
     #[arg(long, value_name = "R", value_parser = share)]
     recall: Option<f64>,
-    /// Keep about a third of the rows' bytes in memory, and read the rest from the index's file
+    /// Keep about one bit a value in memory, and read the rows from the index's file
     #[arg(long, requires = "recall")]
     compact: bool,
-    /// Measure the recall on these queries instead of held-out rows
+    /// Keep the recall on these sample queries too
     #[arg(long, value_name = "QUERIES", requires = "recall")]
     calibrate: Option<PathBuf>,
     #[command(flatten)]
@@ -109,7 +109,7 @@ impl IndexArguments {
 
     pub fn build(&self, data: impl Into<data::Paths>, console: &Console) -> Result<TableIndex> {
         let exec = &console.exec;
-        let mut options = IndexOptions {
+        let options = IndexOptions {
             roles: self.columns.roles(|_| false),
             attributes: self.attributes.iter().map(|name| name.trim().to_owned()).collect(),
             metric: self.metric.unwrap_or_default(),
@@ -117,10 +117,14 @@ impl IndexArguments {
             matrix: data::read_matrix(self.matrix.as_deref(), console)?,
             packed: self.packed,
         };
-        let table = data::read(data, &IndexRequest::reading(&options, self.reading.options()), console)?;
-        options.roles = self.columns.roles(|name| table.column(name).is_ok());
-        let request = IndexRequest { options, approximation: self.approximation(console), ..IndexRequest::default() };
-        let (mut built, notes) = request.build(FirstRows::Table(table), exec)?;
+        let mut request = IndexRequest { options, approximation: self.approximation(console), ..Default::default() };
+        data::refuse_encoder(console)?;
+        let (batches, notes) = request.open(data.into().data(self.reading.options()), exec)?;
+        notes.iter().for_each(|note| console.note(note));
+        request.options.roles = self.columns.roles(|name| batches.first().column(name).is_ok());
+        let mut builder = IndexBuilder::new(request)?;
+        builder.push_batches(batches, exec)?.into_iter().for_each(|skipped| console.warn(skipped));
+        let (mut built, notes) = builder.finish(exec)?;
         notes.iter().for_each(|note| console.note(note));
         if let Some(path) = &self.calibrate {
             let table = data::read(path, &nearkin_app::reading_for(&built, None, self.reading.options()), console)?;

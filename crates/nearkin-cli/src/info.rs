@@ -43,7 +43,7 @@ pub fn show_index(stored: &TableIndex, console: &Console) -> Result<()> {
         other => Some(row![name.replace('_', " "), other]),
     };
     let recall = index.info().recall.into_iter().flat_map(|recall| {
-        let on = if recall.on_sample_queries { "sample queries" } else { "held-out rows" };
+        let on = if recall.on_sample_queries { "sample queries" } else { "the hardest kind of trial query" };
         let measured = recall
             .measured
             .into_iter()

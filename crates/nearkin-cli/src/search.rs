@@ -13,7 +13,7 @@ use nearkin_io::{Cell, Kind, RowWriter};
 
 use crate::console::Console;
 use crate::data::{Batches, Paths};
-use crate::options::Reading;
+use crate::options::{Reading, share};
 use crate::output::{Output, result_columns, write_results};
 use crate::pictures;
 use crate::rows::{Where, id_cell, id_kind, parse_ids};
@@ -46,6 +46,9 @@ pub struct Find {
     /// Find every row at this distance or less
     #[arg(long, value_name = "R", conflicts_with = "k", allow_negative_numbers = true)]
     radius: Option<f64>,
+    /// On an approximate index, find this share of the true nearest rows; 1 is exact [default: the index's own]
+    #[arg(long, value_name = "R", value_parser = share, conflicts_with = "radius")]
+    recall: Option<f64>,
     #[command(flatten)]
     conditions: Where,
     /// The column that names the queries [default: the index's id column, if they have it]
@@ -62,6 +65,7 @@ struct Question<'a> {
     index: &'a Index,
     extent: Extent,
     conditions: Vec<Condition>,
+    recall: Option<f64>,
     console: &'a Console,
 }
 
@@ -76,11 +80,15 @@ impl Find {
             (None, Some(k)) if !self.at_most => Extent::Nearest(k),
             (None, k) => Extent::AtMost(k.unwrap_or(USUAL_K)),
         };
-        let question = Question { index, extent, conditions: self.conditions.parse(index)?, console };
+        let question =
+            Question { index, extent, conditions: self.conditions.parse(index)?, recall: self.recall, console };
         let queries = Paths::from(self.queries.clone());
         if let Some(queries) = queries.pictures() {
             pictures::refuse_table_options(self.id.is_some() || self.reading.is_given())?;
-            ensure!(question.conditions.is_empty(), "--where takes vectors or --like as its queries, not pictures");
+            ensure!(
+                question.conditions.is_empty() && self.recall.is_none(),
+                "--where and --recall take vectors or --like as the queries, not pictures"
+            );
             let k_or_radius = match extent {
                 Extent::Nearest(k) => KOrRadius::Nearest(k),
                 Extent::AtMost(k) => KOrRadius::Nearest(k.min(index.rows())),
@@ -139,6 +147,7 @@ impl Find {
 
 impl Question<'_> {
     fn answer<'n>(&self, batch: Batch, name: impl Fn(usize) -> Cell<'n>, out: &mut RowWriter) -> Result<()> {
+        let batch = if let Some(recall) = self.recall { batch.with_recall(recall)? } else { batch };
         let matches = batch.matching(&self.conditions)?.find(self.extent, &self.console.exec)?;
         self.console.end_progress();
         matches.offsets.windows(2).enumerate().try_for_each(|(query, span)| {

@@ -1,6 +1,7 @@
 //! The ids and attributes of an index's rows, to and from Python.
 
 use nearkin::index::{AttributeKind, Attributes, Comparison, Condition, IdList, Ids, Value};
+use nearkin_app::{Addition, RowDetails};
 use nearkin_kernels::Cushioned;
 use nearkin_kernels::memory::{OutOfMemory, collected, fallibly};
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
@@ -160,5 +161,25 @@ impl StoredAttribute {
             values: collected(values.into_iter().map(scalar)),
         };
         attributes.into_iter().zip(kinds).map(stored).collect()
+    }
+}
+
+/// `nearkin._index.Addition`
+pub struct GivenAddition(pub Addition);
+
+impl<'py> FromPyObject<'_, 'py> for GivenAddition {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let py = object.py();
+        let ids: Option<GivenIds> = object.getattr(intern!(py, "ids"))?.extract()?;
+        let attributes: Vec<GivenAttribute> = object.getattr(intern!(py, "attributes"))?.extract()?;
+        let attributes = attributes.into_iter().map(|attribute| attribute.0).collect();
+        Ok(Self(Addition {
+            details: RowDetails { ids: ids.map(|ids| ids.0), attributes },
+            id: object.getattr(intern!(py, "id_column"))?.extract()?,
+            attributes: object.getattr(intern!(py, "attribute_columns"))?.extract()?,
+            upsert: object.getattr(intern!(py, "upsert"))?.extract()?,
+        }))
     }
 }

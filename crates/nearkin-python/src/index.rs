@@ -16,8 +16,8 @@ use pyo3::pybacked::PyBackedStr;
 use crate::arrays::{AnyGrid, Grid, Line, Rows};
 use crate::call::{Threads, change, exception, run};
 use crate::data::{Data, Json};
+use crate::ids::GivenAddition;
 use crate::ids::{GivenCondition, GivenIds, StoredAttribute, copy_of, id_array};
-use crate::index_request::{GivenAddition, Settings};
 use crate::pickle::{Reduced, reduce};
 
 #[pyclass(frozen, module = "nearkin._core")]
@@ -35,12 +35,13 @@ impl From<nearkin::Index> for Index {
     }
 }
 
-/// `nearkin._index.Scope`: which rows are the queries, and which may be found.
+/// `nearkin._index.Scope`: which rows are the queries, which may be found, and at what recall.
 #[derive(Default)]
 struct Scope {
     like: Option<GivenIds>,
     allow: Option<Allow>,
     conditions: Vec<GivenCondition>,
+    recall: Option<f64>,
 }
 
 // Written out because the derived version hides what is wrong with a field.
@@ -53,6 +54,7 @@ impl<'py> FromPyObject<'_, 'py> for Scope {
             like: object.getattr(intern!(py, "like"))?.extract()?,
             allow: object.getattr(intern!(py, "allow"))?.extract()?,
             conditions: object.getattr(intern!(py, "conditions"))?.extract()?,
+            recall: object.getattr(intern!(py, "recall"))?.extract()?,
         })
     }
 }
@@ -78,6 +80,7 @@ impl Scope {
     fn batch<'a>(self, index: &'a nearkin::Index, queries: Option<MatrixView<'a>>) -> nearkin::Result<Batch<'a>> {
         let batch = self.like.map_or_else(|| batch(index, queries), |ids| index.query_ids(&ids.0))?;
         let batch = batch.matching(&conditions(self.conditions, index)?)?;
+        let batch = if let Some(recall) = self.recall { batch.with_recall(recall)? } else { batch };
         match self.allow {
             Some(Allow::Ids(ids)) => batch.allowing_ids(&ids),
             Some(Allow::Marks(marks)) => batch.allowing_marked(&marks),
@@ -167,28 +170,6 @@ impl Index {
 
 #[pymethods]
 impl Index {
-    #[new]
-    fn new(
-        py: Python<'_>,
-        rows: Option<Rows>,
-        settings: Settings,
-        addition: GivenAddition,
-        threads: Threads,
-    ) -> PyResult<Self> {
-        settings.of_matrix(py, rows, addition, threads).map(Self::from)
-    }
-
-    #[staticmethod]
-    fn of_table(
-        py: Python<'_>,
-        data: Data,
-        settings: Settings,
-        addition: GivenAddition,
-        threads: Threads,
-    ) -> PyResult<(Self, Vec<String>)> {
-        settings.of_table(py, data, addition, threads).map(|(index, warnings)| (index.into(), warnings))
-    }
-
     fn search<'py>(
         &self,
         py: Python<'py>,
@@ -222,6 +203,18 @@ impl Index {
         threads: Threads,
     ) -> PyResult<Found<'py>> {
         self.find_ragged(py, (queries, Extent::Within(radius), scope), threads)
+    }
+
+    fn measure_recall(
+        &self,
+        py: Python<'_>,
+        queries: Option<Rows>,
+        k: usize,
+        scope: Scope,
+        threads: Threads,
+    ) -> PyResult<f64> {
+        let queries = queries.as_ref().map(Rows::view).transpose()?;
+        self.read(py, threads, |index, exec| scope.batch(index, queries)?.measure_recall(k, exec))
     }
 
     fn duplicates<'py>(&self, py: Python<'py>, radius: f64, threads: Threads) -> PyResult<Grouped<'py>> {

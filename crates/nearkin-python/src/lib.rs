@@ -16,7 +16,7 @@ mod frame;
 mod ids;
 mod images;
 mod index;
-mod index_request;
+mod index_builder;
 mod learn;
 mod mixed;
 mod model;
@@ -44,6 +44,8 @@ mod _core {
     use crate::files::load;
     #[pymodule_export]
     use crate::index::Index;
+    #[pymodule_export]
+    use crate::index_builder::IndexBuilder;
     #[pymodule_export]
     use crate::learn::{feature_weights, lmnn, nca};
     #[pymodule_export]

@@ -26,7 +26,16 @@ fn every_format_version_opens_and_gives_the_same_answers() {
             let name = command.split(' ').nth(1).unwrap();
             folder.write(name, std::fs::read(saved.join(name)).unwrap());
             let answers = saved.join(name).with_extension("csv");
-            assert_same(&folder.ok(command), &text(&answers), &answers);
+            if (version, name) != (1, "partitions.nk") {
+                assert_same(&folder.ok(command), &text(&answers), &answers);
+                continue;
+            }
+            // Its lists are built again, and so few rows then need none. No neighbour may be farther than it was.
+            let (found, before) = (folder.ok(command), text(&answers));
+            assert_eq!(found, folder.ok(&format!("{command} --recall 1")));
+            let distance = |line: &str| line.rsplit(',').next().unwrap().parse::<f64>().unwrap();
+            assert_eq!(found.lines().count(), before.lines().count());
+            assert!(found.lines().zip(before.lines()).skip(1).all(|(now, then)| distance(now) <= distance(then)));
         }
     }
 }

@@ -36,4 +36,7 @@ model nca --proba --target sex --learn nca --scale robust
 model network --proba --target island --learn network
 index exact --metric mahalanobis
 index approximate --metric cosine --recall 0.9
+index collection --id id --attributes island,year,day --columns bill_length_mm,bill_depth_mm
+"$nearkin" remove collection.nk --where year=2008 --quiet >/dev/null
+"$nearkin" search collection.nk rows.csv -k 3 >collection.csv
 rm train.csv whole.csv

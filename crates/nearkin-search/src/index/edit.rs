@@ -40,6 +40,14 @@ impl Index {
         Ok(index)
     }
 
+    /// The same index, with its rows in a temporary file that added rows join too. Made
+    /// [compact](super::Approximation::compact) once all are there, it is built in little memory.
+    pub fn spilled(&self, exec: &Exec) -> Result<Self> {
+        let mut index = self.clone();
+        fallibly(|| index.space.spill(exec))?;
+        Ok(index)
+    }
+
     /// Adds rows, and returns their positions. An index with ids needs one for each.
     pub fn add(&mut self, rows: MatrixView, ids: Option<Ids>, exec: &Exec) -> Result<Range<Position>> {
         self.add_with(rows, ids.as_ref(), &Attributes::new(), exec)
@@ -58,7 +66,23 @@ impl Index {
             if let Some(&slot) = taken.first() {
                 return Err(Error::TakenId(index.ids_in(&[slot]).at(0).describe()));
             }
+            ids.iter().try_for_each(|ids| ids.check_distinct())?;
             index.append(rows, ids, attributes, exec)
+        })
+    }
+
+    /// As [`add_with`](Self::add_with), where several rows may share an id.
+    #[doc(hidden)]
+    pub fn add_with_any_ids(
+        &mut self,
+        rows: MatrixView,
+        ids: Option<&Ids>,
+        attributes: &Attributes,
+        exec: &Exec,
+    ) -> Result<()> {
+        self.change(exec, |index| {
+            ids.iter().try_for_each(|ids| index.check_kind(ids))?;
+            index.append(rows, ids, attributes, exec).map(drop)
         })
     }
 
@@ -70,6 +94,7 @@ impl Index {
         attributes: &Attributes,
         exec: &Exec,
     ) -> Result<Range<Position>> {
+        ids.check_distinct()?;
         self.change(exec, |index| {
             let replaced = index.slots_of(ids, |_| Ok(()))?;
             let positions = index.append(rows, Some(ids), attributes, exec)?;
@@ -141,7 +166,6 @@ impl Index {
 
     fn append_ids(&mut self, ids: &Ids, count: usize) -> Result<()> {
         ensure!(ids.len() == count, "there are {} ids for {count} rows", ids.len());
-        ids.check_distinct()?;
         let (groups, live) = (&self.groups, self.live_slots.as_deref());
         let positions = || Shared::collect((0..groups.rows() as u32).map(|slot| groups.position(slot).into()));
         let directory = match &mut self.ids {

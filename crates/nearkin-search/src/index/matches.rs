@@ -56,7 +56,12 @@ impl<'a> Batch<'a> {
             |Within { offsets, distances, rows }| Matches { offsets, distances, ids: IdList::Integers(rows) };
         fallibly(|| match index.ids.as_ref().map(|ids| ids.integers()) {
             None => self.gather(extent, move |slot| i64::from(position(slot)), exec).map(by_integer),
-            Some(Some(ids)) => self.gather(extent, move |slot| ids[slot as usize], exec).map(by_integer),
+            Some(Some(ids)) => {
+                // In a pass of their own, the reads from memory overlap.
+                let mut found = self.gather(extent, i64::from, exec)?;
+                found.rows.iter_mut().for_each(|row| *row = ids[*row as usize]);
+                Ok(by_integer(found))
+            }
             Some(None) => {
                 let Within { offsets, distances, rows } = self.gather(extent, |slot| slot, exec)?;
                 Ok(Matches { offsets, distances, ids: index.ids_in(&rows) })

@@ -73,7 +73,7 @@ pub struct Info {
     pub storage: &'static str,
     /// The metric's name.
     pub metric: &'static str,
-    /// The memory of the rows, their ids and attributes, and the engines.
+    /// The memory of the rows, their ids and attributes, the notes and the engines.
     pub bytes: usize,
     /// The kind of each attribute, unless all its values have been missing.
     pub attributes: BTreeMap<String, Option<AttributeKind>>,
@@ -181,7 +181,12 @@ impl Index {
             columns: self.columns() * if is_packed { 8 } else { 1 },
             storage: if is_packed { "bits" } else { space.points().width().name() },
             metric: self.metric().name(),
-            bytes: space.bytes() + engines + of_rows + masks.sum::<usize>() + self.derived.filters.bytes(),
+            bytes: space.bytes()
+                + engines
+                + of_rows
+                + masks.sum::<usize>()
+                + self.derived.filters.bytes()
+                + self.notes.bytes(),
             attributes: self.attribute_kinds().map(|(name, kind)| (name.to_owned(), kind)).collect(),
             recall: self.approximate.as_ref().map(Approximate::info),
         }
@@ -349,8 +354,8 @@ impl Index {
         Ok(())
     }
 
-    /// The slots of the rows that have these ids, in their order. `unknown` hears of each id that no row has.
-    pub(super) fn slots_of(&self, ids: &Ids, mut unknown: impl FnMut(Id) -> Result<()>) -> Result<Vec<u32>> {
+    /// Fails unless rows of this index can have such ids.
+    pub(super) fn check_kind(&self, ids: &Ids) -> Result<()> {
         match &self.ids {
             Some(directory) => directory.check_kind(ids)?,
             None => {
@@ -359,6 +364,12 @@ impl Index {
                 ensure!(are_positions, "this index has no ids, so its rows are known by position and not by name");
             }
         }
+        Ok(())
+    }
+
+    /// The slots of the rows that have these ids, in their order. `unknown` hears of each id that no row has.
+    pub(super) fn slots_of(&self, ids: &Ids, mut unknown: impl FnMut(Id) -> Result<()>) -> Result<Vec<u32>> {
+        self.check_kind(ids)?;
         let mut slots = Vec::new();
         slots.try_reserve(ids.len())?;
         for id in ids.iter() {

@@ -166,7 +166,8 @@ impl Space {
 
     /// The memory of the points.
     pub fn bytes(&self) -> usize {
-        self.points.bytes() + self.mapped.as_ref().map_or(0, Points::bytes) + size_of_val(&self.scales[..])
+        let map = if let Metric::Mahalanobis { map } = &*self.metric { size_of_val(map.weights()) } else { 0 };
+        map + self.points.bytes() + self.mapped.as_ref().map_or(0, Points::bytes) + size_of_val(&self.scales[..])
     }
 
     /// Measures `points` from a reduced query, and offers them to the collector.
