@@ -44,7 +44,7 @@ pub mod matrix;
 #[doc(hidden)]
 pub mod moments;
 
-#[cfg(feature = "ndarray")]
+#[cfg(any(feature = "ndarray", test))]
 mod ndarray_views;
 
 pub mod store;
