@@ -1,4 +1,4 @@
-"""How fast CSV files are read, against pandas and polars.
+"""How fast CSV and Parquet files are read, against pandas and polars.
 
 `python -m benchmarks.reading [MEGABYTES]` needs `cargo build --release`.
 """
@@ -45,23 +45,40 @@ def csv_file(make, megabytes: int) -> Path:
     return path
 
 
+def parquet_file(csv: Path) -> Path:
+    path = csv.with_suffix(".parquet")
+    if not path.exists():
+        pl.read_csv(csv).write_parquet(path, compression="snappy", use_pyarrow=True)
+    return path
+
+
+def vectors_file(megabytes: int) -> Path:
+    path = CACHE / f"vectors_{megabytes}.parquet"
+    if not path.exists():
+        rows = np.random.default_rng(0).standard_normal((megabytes * 10**6 // (4 * 384), 384), np.float32)
+        pl.DataFrame({"vector": rows}).write_parquet(path, compression="snappy", row_group_size=50_000)
+    return path
+
+
 def measure(path: Path) -> None:
+    reader = f"read_{path.suffix[1:]}"
     entrants = {
         # Finding that a column is absent takes reading the whole file and nothing else.
         "nearkin": lambda: nearkin("index", path, "--id", "absent", "-o", os.devnull, status=1),
-        "pandas": lambda: pd.read_csv(path).shape,
-        "polars": lambda: pl.read_csv(path).shape,
+        "pandas": lambda: getattr(pd, reader)(path).shape,
+        "polars": lambda: getattr(pl, reader)(path).shape,
     }
     best = race(entrants, budget=4)
     assert "there is no column" in best["nearkin"].result.errors
     times = [duration(best[name].seconds) for name in entrants]
     ratio = best["pandas"].seconds / best["nearkin"].seconds
-    print_row(path.stem, *times, *against(ratio, 2), f"{best['nearkin'].result.peak / 1e6:.0f} MB")
+    print_row(path.name, *times, *against(ratio, 2), f"{best['nearkin'].result.peak / 1e6:.0f} MB")
 
 
 def main() -> None:
     megabytes = int(sys.argv[1]) if len(sys.argv) > 1 else 500
     paths = [csv_file(make, megabytes) for make in (decimals, full_precision, pixels, mixed)]
+    paths += [*map(parquet_file, paths), vectors_file(megabytes)]
     print(hardware())
     print_header("File", "nearkin", "pandas", "polars", "Against pandas", "Target", "nearkin's peak")
     for path in paths:
