@@ -42,13 +42,6 @@ pub struct FitInput {
     pub(crate) recipe: Option<Recipe>,
 }
 
-/// A fit has no use for the columns that it drops.
-fn for_fit(mut data: Data, roles: &Roles) -> Data {
-    let has_a_role = |name: &&String| [&roles.group, &roles.time].iter().any(|other| other.as_ref() == Some(name));
-    data.options.unused = roles.drop.iter().filter(|name| !has_a_role(name)).cloned().collect();
-    data.for_roles(roles)
-}
-
 impl FitInput {
     /// Reads the training rows, and any validation rows in the same way.
     pub fn read(
@@ -60,7 +53,7 @@ impl FitInput {
         let roles = options.roles();
         let mut input = match rows {
             LabelledRows::Table(data) => {
-                let (table, notes) = for_fit(data, &roles).read(exec)?;
+                let (table, notes) = data.for_roles(&roles).read(exec)?;
                 Self { table, options, notes, skipped: Vec::new(), recipe: None }
             }
             LabelledRows::Pictures(pictures) => Self::of_pictures(&pictures, options, exec)?,
@@ -80,7 +73,7 @@ impl FitInput {
     fn read_alike(&mut self, rows: LabelledRows, roles: &Roles, exec: &Exec) -> Result<Table> {
         match (rows, &self.recipe) {
             (LabelledRows::Table(data), _) => {
-                let (table, notes) = for_fit(data, roles).read(exec)?;
+                let (table, notes) = data.for_roles(roles).read(exec)?;
                 self.notes.extend(notes);
                 Ok(table)
             }

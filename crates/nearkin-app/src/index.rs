@@ -27,7 +27,8 @@ pub struct IndexRequest {
 impl IndexRequest {
     /// How to read a table that is to be indexed.
     pub fn reading(&self, reading: ReadOptions) -> ReadOptions {
-        with_text(reading.for_roles(&self.options.roles), &self.options.attributes)
+        let IndexOptions { roles, attributes, .. } = &self.options;
+        with_text(ReadOptions { unused: roles.drop.clone(), ..reading.for_roles(roles) }, attributes)
     }
 
     /// Opens the table that is to be indexed: in batches for a compact index, and otherwise whole.
@@ -112,12 +113,12 @@ impl IndexBuilder {
         added.map_err(|error| rows.locate(error))
     }
 
-    /// Takes all that [`IndexRequest::open`] gave, and returns a warning on any rows that were skipped.
-    pub fn push_batches(&mut self, mut batches: Batches, exec: &Exec) -> Result<Option<Message>> {
+    /// Takes all that [`IndexRequest::open`] gave, and returns the warnings on its rows.
+    pub fn push_batches(&mut self, mut batches: Batches, exec: &Exec) -> Result<Vec<Message>> {
         while let Some(table) = batches.next(exec)? {
             self.push_table(table, exec)?;
         }
-        Ok(batches.skipped())
+        Ok(batches.warnings())
     }
 
     /// The index so far, if these rows are not its first.

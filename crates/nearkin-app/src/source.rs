@@ -144,9 +144,9 @@ impl Batches {
         }
     }
 
-    /// A warning on the rows so far that were skipped, if there are any.
-    pub fn skipped(&self) -> Option<Message> {
-        self.rest.as_ref()?.skipped()
+    /// What to know about the rows so far, before setting the answers beside them.
+    pub fn warnings(&self) -> Vec<Message> {
+        self.rest.as_ref().map(Reader::warnings).unwrap_or_default()
     }
 }
 

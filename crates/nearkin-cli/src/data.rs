@@ -164,7 +164,7 @@ impl Batches {
             console.bar.finish_batch(batch.rows());
         }
         // Whoever sets the output beside the input must know, however quiet the run.
-        self.0.skipped().into_iter().for_each(|skipped| console.warn(skipped));
+        self.0.warnings().into_iter().for_each(|warning| console.warn(warning));
         Ok(())
     }
 }

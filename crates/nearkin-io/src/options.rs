@@ -68,6 +68,7 @@ impl ReadOptions {
         if self.required.is_empty() {
             let mut used = vec![true; names.len()];
             self.unused.iter().filter_map(|name| matcher.find(name)).for_each(|position| used[position] = false);
+            self.text.iter().filter_map(|name| matcher.find(name)).for_each(|position| used[position] = true);
             return used;
         }
         // Without one of them, the columns may be matched by position or by type.

@@ -11,6 +11,7 @@ use crate::input::Input;
 use crate::options::ReadOptions;
 use crate::parts::{Header, Parts};
 use crate::source::Amount;
+use crate::totals::totals_warning;
 
 /// Reads a table in batches.
 pub struct Reader {
@@ -23,6 +24,8 @@ pub struct Reader {
     header: Option<Header>,
     /// Those of the parts that are done.
     empty_rows: usize,
+    /// About the last row so far.
+    totals: Option<Message>,
     notes: Vec<Message>,
 }
 
@@ -37,7 +40,16 @@ impl Reader {
     pub fn open_files(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Self> {
         let (parts, mut notes) = (Parts::list(paths)?, Vec::new());
         let file = TableFile::open(Input::open(parts.path(0), Amount::Batch)?, options, &mut notes)?;
-        Ok(Self { parts, options: options.clone(), file, position: 0, header: None, empty_rows: 0, notes })
+        Ok(Self {
+            parts,
+            options: options.clone(),
+            file,
+            position: 0,
+            header: None,
+            empty_rows: 0,
+            totals: None,
+            notes,
+        })
     }
 
     /// What was skipped or assumed, for the user to see.
@@ -45,15 +57,17 @@ impl Reader {
         &self.notes
     }
 
-    /// A note on the rows so far that were skipped because all their cells are empty, if there are any.
-    pub fn skipped(&self) -> Option<Message> {
-        skipped_note(&self.parts.origin(), self.empty_rows + self.file.empty_rows())
+    /// Warnings on the rows so far: those that were skipped because all their cells are empty, and a last one of totals.
+    pub fn warnings(&self) -> Vec<Message> {
+        let skipped = skipped_note(&self.parts.origin(), self.empty_rows + self.file.empty_rows());
+        skipped.into_iter().chain(self.totals.clone()).collect()
     }
 
     /// The next rows, or `None` at the end. A table without rows is an error.
     pub fn next_batch(&mut self, exec: &Exec) -> Result<Option<Table>> {
         loop {
             if let Some(table) = self.file.next(Amount::Batch, exec)? {
+                self.totals = totals_warning(&table, self.header.is_none());
                 if self.parts.is_one_file() {
                     self.header.get_or_insert_default();
                     return Ok(Some(table));

@@ -172,7 +172,11 @@ impl<'a> ColumnView<'a> {
         if let Values::Vectors(_) = values {
             return Err(self.error(None, "holds vectors, which cannot be ids"));
         }
+        // pandas writes whole numbers as `7.0` once their column has had a gap.
+        let bare = |cell: &str| cell.strip_suffix(".0").filter(|digits| digits.parse::<i64>().is_ok()).map(Label::from);
+        let are_floats = matches!(values, Values::Text(text) if self.origin.untyped && text.distinct.iter().all(|cell| bare(cell).is_some()));
         let id = |row| match values.get(row) {
+            Some(Label::Text(cell)) if are_floats => bare(&cell).unwrap_or(Label::Text(cell)),
             Some(Label::Float(number)) => whole(number).unwrap_or_else(|| Label::Text(number.to_string())),
             id => id.unwrap_or_else(|| "".into()),
         };

@@ -35,24 +35,35 @@ mod target;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod text;
+mod text_builder;
 mod units;
 mod values;
 mod variants;
 
 pub use attributes::parse_attribute;
 pub use column::{Column, ColumnKind};
-pub use date::{DateOrder, days_of_microseconds, days_since_1970, format_date, is_date, parse_date_as};
-pub use duration::{seconds, seconds_of_days};
+pub use date::DateOrder;
 pub use features::{Feature, Features, Unseen};
 pub use indexing::{IndexOptions, TableIndex, TableRows};
-pub use infer::is_named_id;
 pub use label::Label;
-pub use number::{DecimalMark, parse_number};
+pub use number::DecimalMark;
 pub use origin::{Origin, Positions};
 pub use roles::Roles;
 pub use schema::{Field, Role, Schema};
-pub use spelling::{Matcher, is_missing_number};
 pub use table::Table;
 pub use target::Labelled;
 pub use targets::{Target, Targets, Task};
-pub use values::{Text, TextBuilder, Values};
+pub use text::Text;
+pub use text_builder::TextBuilder;
+pub use values::Values;
+// What the readers of `nearkin-io` need in order to judge cells as this crate does.
+#[doc(hidden)]
+pub use {
+    date::{days_of_microseconds, days_since_1970, format_date, is_date, parse_date_as},
+    duration::{seconds, seconds_of_days},
+    infer::is_named_id,
+    number::parse_number,
+    spelling::{Matcher, is_missing_number},
+    text_builder::TextPiece,
+};

@@ -6,7 +6,8 @@ use crate::column::{Column, ColumnKind};
 use crate::duration::{SECONDS_A_DAY, parse_duration, seconds_of_days};
 use crate::origin::Origin;
 use crate::spelling::is_missing_number;
-use crate::values::{Text, Values};
+use crate::text::Text;
+use crate::values::Values;
 
 /// What the numbers of a training table mean, if they are ever set against durations.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

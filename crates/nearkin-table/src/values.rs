@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-
-use super::spelling::tidy;
+pub(super) use super::text::EMPTY;
+use super::text::Text;
 use super::{Label, format_date};
 use nearkin_search::Matrix;
 
@@ -69,147 +68,6 @@ impl Values {
 
 pub(super) fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
     rows.iter().map(|&row| values[row]).collect()
-}
-
-/// A column of text that stores each distinct value once. Collect it from `Option<&str>`s, or use a [`TextBuilder`].
-#[derive(Clone, Debug)]
-pub struct Text {
-    /// In order of first appearance; each is used, trimmed and not empty.
-    pub(super) distinct: Vec<String>,
-    /// For each row a position in `distinct`, or `EMPTY`.
-    pub(super) codes: Vec<u32>,
-}
-
-pub(super) const EMPTY: u32 = u32::MAX;
-
-impl Text {
-    /// One cell, or `None` where it is empty.
-    pub fn get(&self, row: usize) -> Option<&str> {
-        self.distinct.get(self.codes[row] as usize).map(String::as_str)
-    }
-
-    /// The same cells, with the values that are `unwanted` left empty.
-    pub fn without(&self, unwanted: impl Fn(&str) -> bool) -> Self {
-        let (mut distinct, mut codes) = (Vec::new(), Vec::new());
-        for value in &self.distinct {
-            codes.push(if unwanted(value) { EMPTY } else { distinct.len() as u32 });
-            distinct.extend((codes.last() != Some(&EMPTY)).then(|| value.clone()));
-        }
-        Self { distinct, codes: self.spread(&codes, EMPTY) }
-    }
-
-    /// Gives each row the entry that belongs to its distinct value, or `empty`.
-    pub(super) fn spread<T: Copy>(&self, per_value: &[T], empty: T) -> Vec<T> {
-        self.codes.iter().map(|&code| per_value.get(code as usize).copied().unwrap_or(empty)).collect()
-    }
-
-    pub(super) fn first_row(&self, code: usize) -> Option<usize> {
-        self.codes.iter().position(|&other| other as usize == code)
-    }
-}
-
-impl<S: AsRef<str>> FromIterator<Option<S>> for Text {
-    fn from_iter<I: IntoIterator<Item = Option<S>>>(cells: I) -> Self {
-        let mut builder = TextBuilder::default();
-        for cell in cells {
-            builder.push(cell.as_ref().map_or("", AsRef::as_ref));
-        }
-        builder.finish()
-    }
-}
-
-/// Builds a [`Text`] one cell at a time.
-#[derive(Clone, Debug, Default)]
-pub struct TextBuilder {
-    known: HashMap<String, u32>,
-    /// Short cells that came lately, each in the slot that its key gives. A column of categories needs no other look.
-    recent: Vec<(Key, u32)>,
-    codes: Vec<u32>,
-    bytes: usize,
-}
-
-/// All the bytes of a short cell, and their number.
-type Key = [u64; 3];
-
-const SLOT_BITS: u32 = 9;
-/// A shorter column would not repay its slots.
-const FEWEST_ROWS_FOR_SLOTS: usize = 128;
-
-/// The first and the last bytes, which overlap.
-#[inline(always)]
-fn key(cell: &[u8]) -> Option<Key> {
-    let [first, last] = match cell.len() {
-        17.. => return None,
-        8.. => [cell.first_chunk()?, cell.last_chunk()?].map(|&bytes| u64::from_le_bytes(bytes)),
-        4.. => [cell.first_chunk()?, cell.last_chunk()?].map(|&bytes| u32::from_le_bytes(bytes).into()),
-        0 => [0, 0],
-        length => [u64::from(cell[0]) | u64::from(cell[length / 2]) << 8, cell[length - 1].into()],
-    };
-    Some([first, last, cell.len() as u64])
-}
-
-impl TextBuilder {
-    /// Adds a row. Outer spaces are dropped, accents are composed, and an empty cell is missing.
-    #[inline(always)]
-    pub fn push(&mut self, cell: &str) {
-        let Some(key) = key(cell.as_bytes()).filter(|_| !self.recent.is_empty()) else { return self.push_slowly(cell) };
-        let mixed = u128::from(key[0] ^ 0x243f_6a88_85a3_08d3) * u128::from(key[1] ^ 0x9e37_79b9_7f4a_7c15);
-        let slot =
-            (((mixed >> 64) as u64 ^ mixed as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize;
-        let (known, code) = self.recent[slot];
-        if (known[0] ^ key[0]) | (known[1] ^ key[1]) | (known[2] ^ key[2]) == 0 {
-            return self.codes.push(code);
-        }
-        self.push_slowly(cell);
-        self.recent[slot] = (key, self.codes[self.codes.len() - 1]);
-    }
-
-    #[inline(never)]
-    fn push_slowly(&mut self, cell: &str) {
-        // A known value is tidy already.
-        let code = self.known.get(cell).copied().unwrap_or_else(|| self.code(&tidy(cell)));
-        self.codes.push(code);
-        if self.recent.is_empty() && self.codes.len() >= FEWEST_ROWS_FOR_SLOTS {
-            self.recent = vec![([0; 3], EMPTY); 1 << SLOT_BITS];
-        }
-    }
-
-    /// Adds a row with the cell of an earlier one.
-    pub fn repeat(&mut self, row: usize) {
-        self.codes.push(self.codes[row]);
-    }
-
-    /// Adds all the rows of `text`.
-    pub fn append(&mut self, text: &Text) {
-        let codes: Vec<_> = text.distinct.iter().map(|value| self.code(value)).collect();
-        self.codes.extend(text.codes.iter().map(|&code| codes.get(code as usize).copied().unwrap_or(EMPTY)));
-    }
-
-    /// The number of rows so far.
-    pub fn rows(&self) -> usize {
-        self.codes.len()
-    }
-
-    /// The length of the distinct values so far.
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
-
-    fn code(&mut self, value: &str) -> u32 {
-        let next = self.known.len() as u32;
-        let code = if value.is_empty() { EMPTY } else { *self.known.entry_ref(value).or_insert(next) };
-        self.bytes += if code == next { value.len() } else { 0 };
-        code
-    }
-
-    /// The finished column.
-    pub fn finish(self) -> Text {
-        let mut distinct = vec![String::new(); self.known.len()];
-        for (value, code) in self.known {
-            distinct[code as usize] = value;
-        }
-        Text { distinct, codes: self.codes }
-    }
 }
 
 /// How often each of the codes below `distinct` occurs.

@@ -15,7 +15,7 @@ pub(super) const EXACT_DIGITS: usize = 15;
 
 /// The correctly rounded number in each cell, or NaN where it is not of the common kind. Cell `i` lies between
 /// `stops[i]` and `stops[i + 1]`. Whole numbers that are long or have a leading zero are declined: they may be codes.
-pub(super) fn decimals(text: &[u8], stops: &[u32], mark: u8, isa: Isa) -> Vec<f64> {
+pub(super) fn decimals(text: &[u8], stops: &[u32], mark: u8, has_text: bool, isa: Isa) -> Vec<f64> {
     let mut numbers = Vec::with_capacity(stops.len());
     vectorized!(isa, {
         for first in (0..stops.len() - 1).step_by(BLOCK) {
@@ -23,6 +23,14 @@ pub(super) fn decimals(text: &[u8], stops: &[u32], mark: u8, isa: Isa) -> Vec<f6
             let mut longest = 0;
             for cell in 0..stops.len() - 1 {
                 longest = longest.max(stops[cell + 1] - stops[cell] - 1);
+            }
+            // A long word must not make the numbers around it take more words.
+            if has_text && longest > 8 {
+                longest = 0;
+                for ends in stops.windows(2) {
+                    let may_be_number = text[ends[0] as usize + 1] <= b'9';
+                    longest = longest.max((ends[1] - ends[0] - 1) * u32::from(may_be_number));
+                }
             }
             let block = match longest {
                 ..=8 => read_block::<1>(text, stops, mark),
@@ -139,7 +147,7 @@ mod tests {
     fn read(cell: &str) -> Option<u64> {
         let text = format!("{0},{cell},{0}", "9".repeat(MARGIN));
         let stops = [MARGIN as u32, (MARGIN + 1 + cell.len()) as u32];
-        let read = |isa| Some(decimals(text.as_bytes(), &stops, b'.', isa)[0]).filter(|number| !number.is_nan());
+        let read = |isa| Some(decimals(text.as_bytes(), &stops, b'.', true, isa)[0]).filter(|number| !number.is_nan());
         let answers: Vec<_> = Isa::available().into_iter().map(|isa| read(isa).map(f64::to_bits)).collect();
         assert!(answers.iter().all(|answer| *answer == answers[0]));
         answers[0]

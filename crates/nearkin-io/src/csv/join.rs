@@ -2,6 +2,7 @@
 
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 use nearkin_search::{Exec, Result};
@@ -13,7 +14,8 @@ use super::parse::{Parser, Part};
 /// With this many parts waiting to be joined, parsing waits too.
 const MOST_WAITING: usize = 64;
 
-type Waiting = Mutex<BTreeMap<usize, Part>>;
+/// Each part, and the worker that parsed it, by its position.
+type Waiting = Mutex<BTreeMap<usize, (usize, Part)>>;
 
 /// The table in `chunks`, or `None` if some columns had to be marked as text, so that it must be parsed again.
 /// `size` is about how many bytes there are, or 0 if that is not known.
@@ -24,10 +26,12 @@ pub(super) fn parse_chunks<C: Borrow<Chunk>>(
     exec: &Exec,
 ) -> Result<Option<Table>> {
     let (columns, waiting) = (Mutex::new(Columns::new(&parser.is_text, size)), Waiting::default());
-    exec.for_each(chunks.enumerate(), |(position, chunk)| {
-        let part = parser.parse(chunk?.borrow(), exec.isa())?;
+    let (workers, texts) = (AtomicUsize::new(0), parser.is_text.iter().filter(|&&is_text| is_text).count());
+    let start = || (workers.fetch_add(1, Ordering::Relaxed), vec![TextBuilder::default(); texts]);
+    exec.for_each_with(chunks.enumerate(), start, |(worker, texts), (position, chunk)| {
+        let part = parser.parse(chunk?.borrow(), texts, exec.isa())?;
         exec.advance(part.bytes);
-        lock(&waiting).insert(position, part);
+        lock(&waiting).insert(position, (*worker, part));
         // Joining waits for fresh memory, so while one thread does it the others parse on.
         let is_behind = lock(&waiting).len() > MOST_WAITING;
         if let Some(mut columns) = if is_behind { Some(lock(&columns)) } else { columns.try_lock().ok() } {
@@ -58,6 +62,8 @@ struct Columns {
     lines: Vec<usize>,
     numbers: Vec<Vec<f64>>,
     texts: Vec<TextBuilder>,
+    /// For each worker and column of text, what its codes are in `texts`.
+    codes_of: BTreeMap<usize, Vec<Vec<u32>>>,
     surprises: Vec<usize>,
     empty_rows: usize,
     joined: usize,
@@ -68,17 +74,27 @@ impl Columns {
     fn new(is_text: &[bool], size: usize) -> Self {
         let texts = vec![TextBuilder::default(); is_text.iter().filter(|&&is_text| is_text).count()];
         let numbers = vec![Vec::new(); is_text.len() - texts.len()];
-        Self { lines: Vec::new(), numbers, texts, surprises: Vec::new(), empty_rows: 0, joined: 0, size }
+        Self {
+            lines: Vec::new(),
+            numbers,
+            texts,
+            codes_of: BTreeMap::new(),
+            surprises: Vec::new(),
+            empty_rows: 0,
+            joined: 0,
+            size,
+        }
     }
 
     /// Appends the parts that are next in order.
     fn join(&mut self, waiting: &Waiting) {
         let take = |position| lock(waiting).remove(&position);
-        while let Some(part) = take(self.joined) {
+        while let Some((worker, part)) = take(self.joined) {
             if self.joined == 0 {
                 let rows = part.lines.len() * self.size.div_ceil(part.bytes.max(1));
                 self.lines = with_room(rows);
                 self.numbers.fill_with(|| with_room(rows));
+                self.texts.fill_with(|| TextBuilder::with_room(with_room(rows)));
             }
             self.joined += 1;
             self.empty_rows += part.empty_rows;
@@ -91,7 +107,10 @@ impl Columns {
             for (column, numbers) in self.numbers.iter_mut().enumerate() {
                 numbers.extend(part.numbers.chunks_exact(width).map(|row| row[column]));
             }
-            self.texts.iter_mut().zip(&part.texts).for_each(|(whole, text)| whole.append(text));
+            let codes = self.codes_of.entry(worker).or_insert_with(|| vec![Vec::new(); part.texts.len()]);
+            for ((whole, piece), codes) in self.texts.iter_mut().zip(part.texts).zip(codes) {
+                whole.append_piece(piece, codes);
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use nearkin_search::exec::Isa;
 use nearkin_search::text::count;
 use nearkin_search::{Error, Message, Result};
-use nearkin_table::{DecimalMark, Origin, Text, TextBuilder, is_missing_number};
+use nearkin_table::{DecimalMark, Origin, TextBuilder, TextPiece, is_missing_number};
 
 use super::chunks::Chunk;
 use super::decimal::EXACT_DIGITS;
@@ -33,7 +33,7 @@ pub(super) struct Part {
     pub lines: Vec<usize>,
     /// The columns of numbers, row after row.
     pub numbers: Vec<f64>,
-    pub texts: Vec<Text>,
+    pub texts: Vec<TextPiece>,
     /// Columns that were taken for numbers, but hold text.
     pub surprises: Vec<usize>,
 }
@@ -43,12 +43,12 @@ impl Parser {
         self.origin.error_at_line(line, column.and_then(|column| self.names.get(column)).map(String::as_str), cause)
     }
 
-    pub fn parse(&self, chunk: &Chunk, isa: Isa) -> Result<Part> {
+    /// `texts` has a builder for each column of text.
+    pub fn parse(&self, chunk: &Chunk, texts: &mut [TextBuilder], isa: Isa) -> Result<Part> {
         let text = std::str::from_utf8(&chunk.bytes).map_err(|error| {
             self.error(chunk.line + self.dialect.count_lines(&chunk.bytes[..error.valid_up_to()]), None, not_utf8())
         })?;
         let mut scanner = Scanner::new(text, chunk.line, self.dialect);
-        let mut texts = vec![TextBuilder::default(); self.is_text.iter().filter(|&&is_text| is_text).count()];
         let mut empty_rows = 0;
         let mut surprising = vec![false; self.names.len()];
         let (mut lines, mut numbers) = (Vec::new(), Vec::with_capacity(text.len() / 2));
@@ -58,7 +58,7 @@ impl Parser {
             // No UTF-8 has this byte, so only whole numbers are taken.
             _ => 0xff,
         };
-        let mut stops = Stops::new(&chunk.bytes, self.dialect.delimiter, mark, isa);
+        let mut stops = Stops::new(&chunk.bytes, self.dialect.delimiter, mark, !texts.is_empty(), isa);
         // How many columns of numbers follow each other from each column on.
         let runs: Vec<_> = self.is_text.chunk_by(bool::eq).flat_map(|run| (1..=run.len()).rev()).collect();
         while scanner.start_row() {
@@ -98,7 +98,7 @@ impl Parser {
             empty_rows,
             lines,
             numbers,
-            texts: texts.into_iter().map(TextBuilder::finish).collect(),
+            texts: texts.iter_mut().map(TextBuilder::take_piece).collect(),
             surprises,
         })
     }

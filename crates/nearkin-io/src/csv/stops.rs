@@ -24,10 +24,10 @@ pub(super) struct Stops {
 }
 
 impl Stops {
-    pub fn new(text: &[u8], delimiter: u8, mark: u8, isa: Isa) -> Self {
+    pub fn new(text: &[u8], delimiter: u8, mark: u8, has_text: bool, isa: Isa) -> Self {
         let padded = [&[0xff; MARGIN][..], b"\n", text, b"\n", &[0xff; 64]].concat();
         let positions = vectorized!(isa, find(&padded, delimiter));
-        Self { numbers: decimals(&padded, &positions, mark, isa), positions, current: 0, delimiter }
+        Self { numbers: decimals(&padded, &positions, mark, has_text, isa), positions, current: 0, delimiter }
     }
 
     /// Catches up with a scanner that is at the start of a cell.

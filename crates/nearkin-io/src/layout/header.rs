@@ -19,6 +19,18 @@ pub(super) fn has_row_names(first: &Row, body: &[Row], width: usize) -> bool {
         && body.iter().all(|row| is_word(row.cell(0)) || row.cell(0).parse::<u64>().is_ok())
 }
 
+/// A row of units has no value of its own: a word or a dash above columns of values, and at most a dash above others.
+pub(super) fn is_row_of_units(row: &Row, body: &[Row]) -> bool {
+    let is_dash = |cell: &str| !cell.is_empty() && cell.chars().all(|sign| "-–—".contains(sign));
+    let (above_values, others): (Vec<_>, Vec<_>) = (0..row.cells.len()).partition(|&column| holds_values(body, column));
+    let is_unit = |column: usize| is_dash(row.cell(column)) || is_word(row.cell(column));
+    let is_unique_unit = |&&column: &&usize| is_unit(column) && !recurs(body, column, row.cell(column));
+    above_values.iter().filter(is_unique_unit).count() > 1
+        && above_values.iter().all(|&column| is_unit(column) || row.cell(column).is_empty())
+        && others.iter().all(|&column| is_dash(row.cell(column)) || row.cell(column).is_empty())
+        && body.len() >= FEWEST_ROWS_TO_STAND_OUT
+}
+
 pub(super) fn is_header(first: &Row, body: &[Row], expected: &Matcher) -> bool {
     let cells = || first.cells.iter().map(String::as_str).enumerate().filter(|(_, cell)| !cell.is_empty());
     let words: Vec<_> = cells().filter(|(_, cell)| is_word(cell)).collect();

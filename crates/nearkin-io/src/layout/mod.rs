@@ -8,7 +8,7 @@ use nearkin_search::{Message, Setting, message};
 use nearkin_table::Matcher;
 
 use crate::options::ReadOptions;
-use header::{has_row_names, is_header};
+use header::{has_row_names, is_header, is_row_of_units};
 use row::is_value;
 pub(crate) use row::{Row, is_word, number, usual_width};
 use title::first_table_row;
@@ -58,7 +58,12 @@ impl Layout {
             let guess = format!("{name}: took the numbers on line {line} for a header; ");
             notes.push(message![guess, Setting::to("header", false), " says they are data"]);
         }
-        let data = &rows[start + usize::from(header)..];
+        let units = body.split_first().filter(|(row, rest)| header && is_row_of_units(row, rest));
+        if let Some((row, _)) = units {
+            notes.push(format!("{name}: skipped line {}, which holds units or dashes and no value", row.line).into());
+        }
+        let data_start = start + usize::from(header) + usize::from(units.is_some());
+        let data = &rows[data_start..];
         let is_padding = |column: usize| data.iter().all(|row| row.cell(column).is_empty());
         // Without a header, only the position tells an empty last column from a stray separator.
         while header && names.len() > 1 && names[names.len() - 1].is_empty() && is_padding(names.len() - 1) {
@@ -74,6 +79,6 @@ impl Layout {
             // NumPy writes the header as a comment.
             names[0] = bare.to_owned();
         }
-        Self { data_start: start + usize::from(header), names, unnamed: !header }
+        Self { data_start, names, unnamed: !header }
     }
 }

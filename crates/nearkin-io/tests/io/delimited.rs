@@ -164,3 +164,32 @@ fn zeros_after_gzip_are_padding() {
     assert_eq!(lines(&read("t.csv.gz", &padded)), ["a|b", "1|2", "3|4"]);
     assert!(refusal("t.csv.gz", [&padded[..], b"other"].concat()).contains("damaged"));
 }
+
+#[test]
+fn text_survives_chunks_with_few_values_and_with_many() {
+    let cell = |row: usize| if (row / 30_000).is_multiple_of(2) { format!("k{}", row % 7) } else { format!("k{row}") };
+    let table = read("t.csv", format!("kind,n\n{}", String::from_iter((0..150_000).map(|row| cell(row) + ",1\n"))));
+    assert!((0..150_000).all(|row| table.columns()[0].values.get(row) == Some(cell(row).as_str().into())));
+}
+
+#[test]
+fn a_row_of_units_is_skipped_but_a_row_of_gaps_is_not() {
+    let rows = |first: &str| read("t.csv", format!("name,size,mass\n{first}\n{}", "cat,1.5,2\n".repeat(12))).rows();
+    assert_eq!([",mm,kg", "-,-,-", "Bob,-,-", ",NA,NA", ",4o,2"].map(rows), [12, 12, 13, 13, 13]);
+}
+
+#[test]
+fn batches_keep_a_row_of_totals_and_warn_of_it() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("t.csv"), "name,size\na,1\nb,2\nTotal,3\n").unwrap();
+    let mut reader = nearkin_io::Reader::open(&folder.path().join("t.csv"), &ReadOptions::default()).unwrap();
+    assert_eq!(reader.next_batch(&Default::default()).unwrap().unwrap().rows(), 3);
+    assert!(reader.warnings()[0].to_string().contains("line 4: this looks like a row of totals"));
+}
+
+#[test]
+fn ids_that_pandas_wrote_as_floats_are_whole_numbers() {
+    let ids = |text: &str| read("t.csv", text).ids("id").unwrap();
+    assert_eq!(ids("id,x\n1.0,5\n20.0,6\n"), [1.into(), 20.into()]);
+    assert_eq!(ids("id,x\n1.0,5\n1.10,6\n"), ["1.0".into(), "1.10".into()]);
+}
