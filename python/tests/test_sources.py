@@ -1,6 +1,8 @@
 """Files as people really have them."""
 
+import os
 import subprocess
+import sys
 
 import numpy as np
 import openpyxl
@@ -151,18 +153,48 @@ def test_whole_numbers_that_no_float_holds_are_refused_in_vectors(tmp_path):
             nearkin.Index(path)
 
 
-def test_small_arrow_files_cannot_claim_much_memory(tmp_path):
-    long_text = pa.DictionaryArray.from_arrays(pa.array([0, 0]), pa.array(["x" * (17 << 20)]))
-    tables = {
-        "cells a byte": pa.table({"x": pa.Array.from_buffers(pa.null(), 2_000_000_000, [None])}),
-        "400 times its size": pa.table({"x": np.zeros(9_000_000)}),
-        "16 MiB": pa.table({"x": long_text}),
-        "over the limit": pa.table({"x": pa.ListArray.from_arrays([0, *[100_000] * 100_000], np.zeros(100_000))}),
-    }
-    for words, table in tables.items():
-        with pa.ipc.new_file(
-            tmp_path / "t.arrow", table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")
-        ) as file:
+def arrow_file(column):
+    def write(path):
+        table = pa.table({"x": column()})
+        if path.suffix == ".parquet":
+            return pq.write_table(table, path, compression="brotli", compression_level=1, row_group_size=1 << 26)
+        with pa.ipc.new_file(path, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as file:
             file.write_table(table)
-        with pytest.raises(ValueError, match=words):
-            nearkin.Index(tmp_path / "t.arrow")
+
+    return write
+
+
+def one_vector_among_gaps():
+    return pa.ListArray.from_arrays([0, *[100_000] * 100_000], np.zeros(100_000))
+
+
+def repeated_text(length, rows):
+    return lambda: pa.DictionaryArray.from_arrays(np.zeros(rows, np.int8), ["x" * length])
+
+
+WIDE_HEADER = "@relation r\n" + "".join(f"@attribute a{number} numeric\n" for number in range(5000)) + "@data\n"
+TOO_LARGE = {
+    "nulls.arrow": (arrow_file(lambda: pa.Array.from_buffers(pa.null(), 2 * 10**9, [None])), "cells a byte"),
+    "zeros.arrow": (arrow_file(lambda: np.zeros(9_000_000)), "400 times its size"),
+    "cell.arrow": (arrow_file(repeated_text(17 << 20, 2)), "16 MiB"),
+    "cell.parquet": (arrow_file(repeated_text(17 << 20, 2)), "16 MiB"),
+    "gaps.arrow": (arrow_file(one_vector_among_gaps), "cells a byte"),
+    "gaps.parquet": (arrow_file(one_vector_among_gaps), "cells a byte"),
+    # These are within the limits, as long as the text is not copied for each row.
+    "shared.arrow": (arrow_file(repeated_text(1 << 20, 100_000)), "no column of numbers"),
+    "shared.parquet": (arrow_file(repeated_text(1 << 16, 50_000)), "no column of numbers"),
+    "sparse.arff": (lambda path: path.write_text(WIDE_HEADER + "{}\n" * 10**6), "10 a byte"),
+    "sparse.svm": (lambda path: path.write_text("1 250000:1\n" * 10**5), "10 a byte"),
+    "line.vec": (lambda path: path.write_text("word" + " 1" * (33 << 20)), "64 MiB"),
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not cap the address space")
+@pytest.mark.parametrize("name", TOO_LARGE)
+def test_the_limits_hold_with_little_memory_and_time(tmp_path, name):
+    write, words = TOO_LARGE[name]
+    write(tmp_path / name)
+    capped = f'ulimit -v 1500000 -t 20; exec "$0" -m nearkin index {name} -o t.nk --threads 2'
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run(["bash", "-c", capped, sys.executable], cwd=tmp_path, env=environment, capture_output=True)
+    assert (done.returncode, words in done.stderr.decode()) == (1, True), done.stderr
