@@ -254,7 +254,7 @@ impl Source for Arff {
             lines.push(self.lines.number);
             let checked = limits::check_filled((lines.len() * width) as u64, self.lines.bytes);
             checked.map_err(|cause| self.lines.error(None, cause))?;
-            if lines.len() % 256 == 0 {
+            if lines.len().is_multiple_of(256) {
                 exec.check()?;
             }
         }

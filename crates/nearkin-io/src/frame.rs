@@ -78,7 +78,7 @@ impl Frame {
         }
         let is_small = jobs.iter().map(Job::rows).sum::<usize>() < FEWEST_SHARED_CELLS;
         let exec = &if is_small { exec.clone().with_threads(1) } else { exec.clone() };
-        let columns = exec.map(jobs.into_iter(), |job| job.run(&origin, exec))?;
+        let columns = exec.map(jobs, |job| job.run(&origin, exec))?;
         let columns: Vec<_> = columns.into_iter().flatten().map(in_frame).collect();
         missing::blanked(Table::new(columns, origin)?, &options.missing)
     }

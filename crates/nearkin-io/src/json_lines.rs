@@ -134,7 +134,7 @@ impl Source for JsonLines {
                 self.add(lines.len(), name, value)?;
             }
             lines.push(self.lines.number);
-            if lines.len() % 256 == 0 {
+            if lines.len().is_multiple_of(256) {
                 exec.check()?;
                 // A cell here takes three times the memory of a number.
                 let width: usize = self.columns.iter().map(|column| column.lists.width.max(3)).sum();

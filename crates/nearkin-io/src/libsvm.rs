@@ -97,7 +97,7 @@ impl Source for Libsvm {
     fn next(&mut self, amount: Amount, exec: &Exec) -> Result<Option<Table>> {
         while self.done == 0 && self.lines.advance()? {
             self.parse().map_err(|cause| self.lines.error(None, cause))?;
-            if self.rows.len() % 256 == 0 {
+            if self.rows.len().is_multiple_of(256) {
                 exec.check()?;
             }
         }

@@ -104,7 +104,7 @@ impl Source for Words {
             words.push(self.parse(&mut values).map_err(|cause| self.lines.error(None, cause))?);
             lines.push(self.lines.number);
             self.done += 1;
-            if self.done % 256 == 0 {
+            if self.done.is_multiple_of(256) {
                 exec.check()?;
             }
         }

@@ -68,6 +68,7 @@ impl Targets {
     }
 
     #[doc(hidden)]
+    #[allow(clippy::len_without_is_empty, reason = "a table without targets is refused")]
     pub fn len(&self) -> usize {
         match self {
             Self::Classes(codes) => codes.len(),
