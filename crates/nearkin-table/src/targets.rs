@@ -76,6 +76,11 @@ impl Targets {
         }
     }
 
+    #[doc(hidden)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// A row's value, or the code of its class.
     #[doc(hidden)]
     pub fn get(&self, row: u32) -> f64 {

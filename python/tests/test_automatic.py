@@ -32,7 +32,8 @@ def test_the_automatic_estimators_pass_scikit_learns_checks(estimator, check):
 
 def test_the_automatic_estimators_take_frames():
     rows, labels = PENGUINS.drop(columns="species"), PENGUINS["species"].replace("Adelie", "NA")
-    assert cross_val_score(AutoKNeighborsClassifier(), rows, labels, cv=KFold(2, shuffle=True, random_state=0)).mean() > 0.95
+    halves = KFold(2, shuffle=True, random_state=0)
+    assert cross_val_score(AutoKNeighborsClassifier(), rows, labels, cv=halves).mean() > 0.95
     known = PENGUINS.dropna(subset="body_mass_g")
     rows = known.drop(columns="body_mass_g")
     regressor = pickle.loads(pickle.dumps(AutoKNeighborsRegressor().fit(rows, known["body_mass_g"])))
