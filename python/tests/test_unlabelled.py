@@ -137,6 +137,7 @@ def test_odd_rows_score_highest_and_name_their_columns():
     assert scores.mean() == pytest.approx(1)
     assert_allclose(nearkin.outliers(table.assign(x=table["x"] * 1e6 + 1e9)), scores, rtol=1e-6)
     assert_array_equal(nearkin.outliers(table, threads=1), scores)
+    assert_allclose(nearkin.outliers(table.reindex(range(-9, len(table)))), [*[0] * 9, *scores])
 
 
 def test_duplicates_do_not_blow_scores_up():

@@ -52,9 +52,6 @@ impl Outliers {
         let schema = Schema::infer(table, roles)?;
         let (cells, kinds) = (Cells::read(&schema, table, exec)?.0, CellKind::of(&schema));
         let (rows, columns) = (cells.view(), kinds.len());
-        if rows.rows() < 3 {
-            return Err(table.origin().error(None, None, "it takes at least 3 rows to tell which are odd"));
-        }
         // Copies of a row would otherwise set the scale of every column, and of the scores.
         let groups = Groups::of_rows(rows, exec)?;
         let distinct: Vec<u32> = (0..groups.points() as u32).map(|point| groups.members(&point)[0]).collect();
@@ -63,7 +60,13 @@ impl Outliers {
             return Err(table.origin().error(None, None, "no column has a value to compare rows by"));
         }
         let scales: Vec<ColumnScale> = scales.into_iter().map(Option::unwrap_or_default).collect();
-        let (mut scores, mut excess) = distances(rows, &scales, seed, exec)?;
+        let has_value =
+            |&row: &u32| rows.slice(row as usize..row as usize + 1).to_f64().iter().any(|cell| !cell.is_nan());
+        let filled: Vec<u32> = (0..rows.rows() as u32).filter(has_value).collect();
+        if filled.len() < 3 {
+            return Err(table.origin().error(None, None, "it takes at least 3 rows to tell which are odd"));
+        }
+        let (mut scores, mut excess) = distances(rows, &random::sample(&filled, REFERENCE_ROWS, seed), &scales, exec)?;
 
         let mean = |values: &mut dyn Iterator<Item = f64>| {
             let (total, count) =
@@ -125,9 +128,10 @@ impl ColumnScale {
     }
 }
 
-/// Each row's weighted mean distance to its neighbours, and each column's term in it. NaN where a row has no value.
-fn distances(rows: MatrixView, scales: &[ColumnScale], seed: u64, exec: &Exec) -> Result<(Vec<f64>, Vec<f32>)> {
-    let (sample, columns) = (random::positions(rows.rows(), REFERENCE_ROWS, seed), scales.len());
+/// Each row's weighted mean distance to its neighbours in the `sample`, and each column's term in it.
+/// NaN where a row has no value.
+fn distances(rows: MatrixView, sample: &[u32], scales: &[ColumnScale], exec: &Exec) -> Result<(Vec<f64>, Vec<f32>)> {
+    let columns = scales.len();
     // An odd value would go unseen beside neighbours that lack its column, so theirs are filled in.
     let mut reference = rows.select(sample.iter().map(|&row| row as usize)).view().to_f64();
     let gaps = reference.iter_mut().zip(scales.iter().cycle()).filter(|(value, _)| value.is_nan());

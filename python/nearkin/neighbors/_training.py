@@ -50,8 +50,12 @@ def weigh_classes(batch: Batch, class_weight: Any) -> Floats:
     given = weighted[present]
     for labels, weights in zip(batch.targets[present].T, each, strict=True):
         classes = classes_of(labels)
-        of_class = compute_class_weight(weights, classes=classes, y=labels, sample_weight=given)
-        weighted[present] *= of_class[codes_of(labels, classes)]
+        codes = codes_of(labels, classes)
+        if weights == "balanced":
+            of_class = given.sum() / (len(classes) * np.bincount(codes, given))
+        else:
+            of_class = compute_class_weight(weights, classes=classes, y=labels)
+        weighted[present] *= of_class[codes]
     if not (np.isfinite(weighted) & (weighted >= 0)).all():
         raise ValueError("class_weight must be finite and not negative")
     return weighted

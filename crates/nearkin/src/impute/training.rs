@@ -7,7 +7,7 @@ use super::predictor::{Donors, Parameters, Work};
 use super::variables::Coding;
 use crate::{Exec, Result};
 
-// `python -m benchmarks.unlabelled tune impute` retunes these. Halving or doubling one moves the error by under 1%.
+// `python -m benchmarks.unlabelled tune impute` retunes these.
 /// The rows of one step, in parts that threads can share.
 const PART: usize = 16;
 const PARTS: usize = 3;
