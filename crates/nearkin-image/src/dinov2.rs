@@ -1,6 +1,7 @@
 //! The forward pass of DINOv2 (Oquab et al., 2023), from pixels to the class token.
 
 use std::iter::repeat;
+use std::ops::Range;
 
 use image::RgbImage;
 use nearkin_kernels::Isa;
@@ -81,22 +82,25 @@ impl Dinov2 {
         self.width
     }
 
-    /// The features of a picture whose sides are whole numbers of patches.
-    pub(crate) fn embed(&self, pixels: &RgbImage, space: &mut Workspace) -> Vec<f32> {
-        self.cut_patches(pixels, &mut space.wide);
-        self.patch_projection.apply(&space.wide, &mut space.update);
-        space.tokens.clone_from(&self.class_token);
-        let grid = [pixels.width(), pixels.height()].map(|side| side as usize / self.patch_side);
-        self.positions.append(self.isa, grid, &mut space.tokens);
-        add(&mut space.tokens[self.width..], &space.update);
-        for (layer, block) in self.blocks.iter().enumerate() {
-            // Only the class token is read at the end, so the last block updates no other.
-            let kept = if layer + 1 == self.blocks.len() { self.width } else { space.tokens.len() };
-            block.apply(self, kept, space);
+    /// The features of each view, whose sides are whole numbers of patches. One pass reads the weights once for them all.
+    pub(crate) fn embed(&self, views: &[&RgbImage], space: &mut Workspace) -> Vec<Vec<f32>> {
+        space.tokens.clear();
+        let mut spans = Vec::new();
+        for view in views {
+            let start = space.tokens.len();
+            self.cut_patches(view, &mut space.wide);
+            self.patch_projection.apply(&space.wide, &mut space.update);
+            space.tokens.extend(&self.class_token);
+            let grid = [view.width(), view.height()].map(|side| side as usize / self.patch_side);
+            self.positions.append(self.isa, grid, &mut space.tokens);
+            add(&mut space.tokens[start + self.width..], &space.update);
+            spans.push(start..space.tokens.len());
         }
-        let mut features = Vec::new();
-        self.final_norm.apply(self.isa, &space.tokens, &mut features);
-        features
+        for (layer, block) in self.blocks.iter().enumerate() {
+            block.apply(self, &spans, layer + 1 == self.blocks.len(), space);
+        }
+        self.final_norm.apply(self.isa, &space.tokens, &mut space.narrow);
+        space.narrow.chunks(self.width).map(<[_]>::to_vec).collect()
     }
 
     /// One row a patch, ordered as the projection's weights are: by channel, then row, then column.
@@ -139,16 +143,24 @@ impl Block {
         })
     }
 
-    /// Updates the first `kept` values of the tokens, and drops the rest.
-    fn apply(&self, network: &Dinov2, kept: usize, space: &mut Workspace) {
+    /// Updates the tokens, of which each view has a span. Only class tokens are read at the end, so the last block drops
+    /// the others.
+    fn apply(&self, network: &Dinov2, spans: &[Range<usize>], is_last: bool, space: &mut Workspace) {
         let &Dinov2 { isa, width, heads, .. } = network;
         let Workspace { tokens, narrow, wide, update, attention } = space;
         self.attention_norm.apply(isa, tokens, narrow);
-        tokens.truncate(kept);
-        self.query.apply(&narrow[..kept], &mut attention.queries);
         self.key.apply(narrow, &mut attention.keys);
         self.value.apply(narrow, &mut attention.values);
-        attention.attend(isa, width, heads, narrow);
+        if is_last {
+            for values in [&mut *tokens, &mut *narrow] {
+                *values = spans.iter().flat_map(|span| &values[span.start..][..width]).copied().collect();
+            }
+        }
+        self.query.apply(narrow, &mut attention.queries);
+        for (view, span) in spans.iter().enumerate() {
+            let asking = if is_last { view * width..(view + 1) * width } else { span.clone() };
+            attention.attend(isa, [width, heads], asking, span.clone(), narrow);
+        }
         self.attention_output.apply(narrow, update);
         add(tokens, update);
 

@@ -15,7 +15,7 @@ const MOST_PARTS: f64 = 8.0;
 const PART_DETAIL: f64 = 0.75;
 
 // A glimpse is a small view of a picture's middle, like the local crops that DINOv2 was trained on. It lets a crop find
-// its original, for a sixth more time. The parts `copies` and `few_shot` of `benchmarks.images` would retune these.
+// its original, for an eighth more time. The parts `copies` and `few_shot` of `benchmarks.images` would retune these.
 const GLIMPSE_DETAIL: f64 = 0.375;
 /// The share of each side that it sees.
 const GLIMPSE_SHARE: f64 = 0.75;
@@ -56,16 +56,14 @@ impl Framing {
 
     /// From a picture's [`views`](Self::views).
     pub(crate) fn embed(self, network: &Network, views: &[RgbImage], space: &mut Workspace) -> Embedding {
-        let mut seen = features(network, views, space);
+        let shares: &[f64] = if self == Self::Whole { &[GLIMPSE_SHARE] } else { &[] };
+        let (mut seen, glimpses) = features(network, views, shares, space);
         let bytes = |part: &Vec<f32>| {
             let largest = part.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
             Vec::from_iter(part.iter().map(|value| (value / largest * f32::from(i8::MAX)).round() as i8))
         };
         let parts = seen[1..].iter().flat_map(bytes).collect();
-        let vector = match self {
-            Self::Whole => blend(&seen, &glimpse(network, &views[0], GLIMPSE_SHARE, space)),
-            Self::Centre => seen.remove(0),
-        };
+        let vector = glimpses.first().map(|glimpse| blend(&seen, glimpse)).unwrap_or_else(|| seen.remove(0));
         Embedding { vector, parts }
     }
 
@@ -81,24 +79,30 @@ impl Framing {
     /// What to search for, from a query's [`query_views`](Self::query_views). The first vector is the one that it would
     /// have in an index, and the others are guesses at that of a picture that it was cut from.
     pub(crate) fn embed_query(self, network: &Network, views: &[RgbImage], space: &mut Workspace) -> Vec<Vec<f32>> {
-        let seen = features(network, views, space);
-        match self {
-            Self::Whole => {
-                [GLIMPSE_SHARE, 1.0].map(|share| blend(&seen, &glimpse(network, &views[0], share, space))).into()
-            }
-            Self::Centre => seen,
+        if self == Self::Centre {
+            return features(network, views, &[], space).0;
         }
+        let (seen, glimpses) = features(network, views, &[GLIMPSE_SHARE, 1.0], space);
+        glimpses.iter().map(|glimpse| blend(&seen, glimpse)).collect()
     }
 }
 
-fn features(network: &Network, views: &[RgbImage], space: &mut Workspace) -> Vec<Vec<f32>> {
-    views.iter().map(|view| network.dinov2.embed(view, space)).collect()
-}
-
-fn glimpse(network: &Network, whole: &RgbImage, share: f64, space: &mut Workspace) -> Vec<f32> {
+/// Those of each view, and those of a glimpse of the first at each of `shares`.
+fn features(
+    network: &Network,
+    views: &[RgbImage],
+    shares: &[f64],
+    space: &mut Workspace,
+) -> (Vec<Vec<f32>>, Vec<Vec<f32>>) {
     let Patches { side, .. } = network.patches.scaled(GLIMPSE_DETAIL);
-    let middle = View::Middle { share, side }.of(whole, Orientation::NoTransforms);
-    network.dinov2.embed(&middle.expect("a view has pixels"), space)
+    let glimpse =
+        |&share| View::Middle { share, side }.of(&views[0], Orientation::NoTransforms).expect("a view has pixels");
+    let glimpses: Vec<_> = shares.iter().map(glimpse).collect();
+    // A glimpse alone would mostly wait for the weights. Larger views together would outgrow the cache.
+    let mut seen = network.dinov2.embed(&Vec::from_iter([&views[0]].into_iter().chain(&glimpses)), space);
+    let glimpses = seen.split_off(1);
+    seen.extend(views[1..].iter().flat_map(|view| network.dinov2.embed(&[view], space)));
+    (seen, glimpses)
 }
 
 /// The network attends to the most striking thing that it sees, so only a mean makes every part count.

@@ -1,5 +1,7 @@
 //! The layers of a vision transformer. Activations hold one token a row.
 
+use std::ops::Range;
+
 use nearkin_kernels::Isa;
 use nearkin_linalg::{Operand, multiply_f32};
 
@@ -102,14 +104,21 @@ pub(crate) struct Attention {
 }
 
 impl Attention {
-    /// Writes softmax(Q·Kᵀ)·V for each head. The queries already carry the factor 1/√(head width).
-    pub(crate) fn attend(&mut self, isa: Isa, width: usize, heads: usize, result: &mut Vec<f32>) {
-        let head_width = width / heads;
-        let (asking, tokens) = (self.queries.len() / width, self.keys.len() / width);
-        result.resize(self.queries.len(), 0.0);
-        self.scores.resize(asking * tokens, 0.0);
+    /// Writes softmax(Q·Kᵀ)·V for each head, where the queries are at `asking` and the keys and values at `answering`.
+    /// The queries already carry the factor 1/√(head width).
+    pub(crate) fn attend(
+        &mut self,
+        isa: Isa,
+        [width, heads]: [usize; 2],
+        asking: Range<usize>,
+        answering: Range<usize>,
+        result: &mut [f32],
+    ) {
+        let (head_width, tokens, result) = (width / heads, answering.len() / width, &mut result[asking.clone()]);
+        self.scores.resize(asking.len() / width * tokens, 0.0);
+        let inputs = [&self.queries[asking], &self.keys[answering.clone()], &self.values[answering]];
         for start in (0..width).step_by(head_width) {
-            for (head, all) in self.head.iter_mut().zip([&self.queries, &self.keys, &self.values]) {
+            for (head, all) in self.head.iter_mut().zip(inputs) {
                 head.clear();
                 all.chunks(width).for_each(|token| head.extend_from_slice(&token[start..][..head_width]));
             }
