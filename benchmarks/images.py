@@ -47,7 +47,7 @@ def speed(scratch: Path) -> None:
     paths, full, half = stamps()[::25][:32], Reference(), Reference()
     half.model.to(torch.bfloat16)
     pixels = full.pixels(paths)
-    entrants = {"nearkin": lambda: nearkin.embed_images(paths)}
+    entrants = {"nearkin": lambda: nearkin.embed_images(paths, crop=True)}
     for name, peer in {"float32": full, "bfloat16": half}.items():
         for batch in (1, 8):
             peer.embed(pixels[:batch], batch)

@@ -118,3 +118,13 @@ def test_a_list_says_that_it_is_cut_short(browser, command):
     table = pd.DataFrame({"x": x, "y": np.where((x > 0.5) ^ (np.arange(3000) % 25 == 0), "high", "low")})
     found, _, text = report_on(browser, command, table, "y", "--plain")
     assert f"The first 8 of {found['mislabelled_rows']}." in text
+
+
+def test_a_second_estimate_stands_under_the_first(browser, command):
+    random, person = np.random.default_rng(0), np.repeat(np.arange(60), 10)
+    table = pd.DataFrame(random.normal(size=(60, 4))[person] + random.normal(0, 0.05, (600, 4)), columns=list("abcd"))
+    table = table.assign(person=[f"p{number}" for number in person], y=random.choice(["no", "yes"], 60)[person])
+    found, page, _ = report_on(browser, command, table, "y", "--plain")
+    second = found["summary"]["second_estimate"]
+    assert f"Expect worse on {second['applies_to']}" in page.locator(".verdict").nth(1).inner_text()
+    assert f"{second['accuracy']:.1%}" in page.inner_text(".tiles")
