@@ -41,13 +41,13 @@ fn used_range(counts: &[usize]) -> [f64; 2] {
         return [0.0, u16::MAX.into()];
     }
     let strays = (STRAY_SHARE * counts.iter().sum::<usize>() as f64) as usize;
-    let end = |samples: &mut dyn Iterator<Item = usize>| {
+    let end = |mut samples: &mut dyn Iterator<Item = usize>| {
         let mut passed = 0;
         let is_end = |&sample: &usize| {
             passed += counts[sample];
             passed > strays
         };
-        samples.filter(is_end).next().unwrap_or(0)
+        Iterator::find(&mut samples, is_end).unwrap_or(0)
     };
     let (low, high) = (end(&mut (0..counts.len())), end(&mut (0..counts.len()).rev()));
     let is_narrow = high > low && ((high - low) as f64) < NARROW_SPAN * white(high);
