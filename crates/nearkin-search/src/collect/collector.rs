@@ -39,7 +39,7 @@ impl Collector {
     }
 
     /// How many points are being kept.
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.hits.len()
     }
 

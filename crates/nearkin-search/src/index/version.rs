@@ -345,7 +345,13 @@ impl Index {
     #[inline]
     fn find(&self, id: Id, mut each: impl FnMut(u32)) -> Result<()> {
         match (&self.ids, id) {
-            (Some(ids), _) => return ids.find(id, |slot| self.is_live(slot).then(|| each(slot)).unwrap_or(())),
+            (Some(ids), _) => {
+                return ids.find(id, |slot| {
+                    if self.is_live(slot) {
+                        each(slot)
+                    }
+                });
+            }
             (None, Id::Integer(id)) => {
                 id.try_into().ok().and_then(|position| self.live_slot(position)).map_or((), each)
             }
