@@ -303,7 +303,7 @@ class Index:
         return {stored["name"]: as_array(stored) for stored in self._core.attributes(as_ids(ids))}
 
     def calibrate(self, Q: Any) -> None:
-        """Makes the index keep its recall on these sample queries too, besides the kinds that it makes up from its rows.
+        """Makes the index keep its recall on these sample queries too, besides the kinds it makes up from its rows.
 
         The index keeps up to 2,000 of them, also in its file, to measure again after it has changed.
         """
