@@ -116,7 +116,8 @@ def measure(name: str, kinds: list[type[Peer]], conditions: list[Condition], com
         def run(searcher: Callable[[], Searcher]) -> Any:
             return one_by_one(searcher(), queries) if lone else [searcher()(queries)]
 
-        runs = race({label: partial(run, searcher) for label, searcher in searchers.items()})
+        # The budget leaves room for a second round, since a first hard query packs the rows for exact search.
+        runs = race({label: partial(run, searcher) for label, searcher in searchers.items()}, budget=4.0)
         ours, *theirs = (
             Speed(label, run.seconds / len(queries), task.recall(np.vstack(run.result))) for label, run in runs.items()
         )

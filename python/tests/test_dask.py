@@ -76,10 +76,12 @@ def test_statistics_cover_all_shards(client, scale, scaler, metric):
 
 
 def test_shards_keep_a_recall(client):
-    rows = np.random.default_rng(0).normal(size=(3000, 24))
-    found = spread.NearestNeighbors(recall=0.9).fit(da.from_array(rows, (1000, 24))).kneighbors()[1].compute()
-    exact = neighbors.NearestNeighbors().fit(rows).kneighbors()[1]
-    assert (found[:, :, None] == exact[:, None, :]).any(axis=2).mean() >= 0.88
+    random = np.random.default_rng(0)
+    points = (random.normal(size=(200_500, 14)) @ random.normal(size=(14, 96))).astype(np.float32)
+    rows, queries = points[500:], points[:500]
+    search = spread.NearestNeighbors(recall=0.9, shard_bytes=rows.nbytes // 2).fit(da.from_array(rows, (100_000, 96)))
+    found, exact = search.kneighbors(queries)[1].compute(), nearkin.Index(rows).search(queries, 5)[1]
+    assert 0.89 <= (found[:, :, None] == exact[:, None, :]).any(axis=2).mean() < 0.995
 
 
 def test_k_is_chosen_by_leaving_one_out_across_shards(client):

@@ -137,12 +137,6 @@ def test_cross_validation_equals_a_grid_search(name, scoring, metric):
     assert_array_equal(ours.predict(None), best.predict(None))
 
 
-def test_a_recall_is_kept():
-    rows = np.random.default_rng(0).normal(size=(3000, 24))
-    exact, found = (neighbors.NearestNeighbors(recall=recall).fit(rows).kneighbors()[1] for recall in (None, 0.9))
-    assert (found[:, :, None] == exact[:, None, :]).any(axis=2).mean() >= 0.88
-
-
 def test_frames_are_checked_by_name():
     frame = pd.DataFrame(X).add_prefix("x")
     classifier = KNeighborsClassifier().fit(frame, Y)

@@ -16,8 +16,8 @@ use crate::metric::Space;
 use crate::request::Request;
 use crate::store::{Reader, Writer};
 use crate::tuning::ivf::{
-    CHANGES_ONE_IN, FEWEST_POINTS, FEWEST_SAMPLES, HELD_OUT, MISFITS_ONE_IN, MOST_COLUMNS, MOST_SAMPLES,
-    QUERIES_OF_A_KIND, margin,
+    CHANCE_OVERFLOWS, CHANGES_ONE_IN, FEWEST_POINTS, FEWEST_SAMPLES, HELD_OUT, MISFITS_ONE_IN, MOST_COLUMNS,
+    MOST_SAMPLES, NEW_KIND_ONE_IN, QUERIES_OF_A_KIND, margin,
 };
 use crate::{Exec, Matrix, MatrixView, Result, ensure, random};
 
@@ -140,7 +140,16 @@ impl Approximate {
         self.state.recent += count;
         if let Some((file, _)) = &mut self.engine {
             let points: Vec<u32> = ((space.len() - count) as u32..space.len() as u32).collect();
-            *file = file.with(space, &points, &exec.silent())?;
+            let (quiet, state) = (exec.silent(), &self.state);
+            let grown = file.with(space, &points, false, &quiet)?;
+            // Where many overflow, in this call or since training, the rest are of their kind, and fit a list only by luck.
+            let are_many = |before: usize, added: usize| {
+                NEW_KIND_ONE_IN * grown.overflowing().saturating_sub(before + CHANCE_OVERFLOWS) > added
+            };
+            let is_new_kind = are_many(file.overflowing(), count)
+                || are_many(state.overflowing, state.added_since_training)
+                || file.are_shifted(space, &points, &quiet)?;
+            *file = if is_new_kind { file.with(space, &points, true, &quiet)? } else { grown };
         }
         Ok(())
     }
@@ -290,7 +299,13 @@ impl Approximate {
             return Ok(None);
         }
         let (state, space) = (reader.entry::<State>("index.approximate")?, request.space);
-        let counts = [state.trained_on, state.added_since_training, state.changed_since_calibration, state.recent];
+        let counts = [
+            state.trained_on,
+            state.added_since_training,
+            state.changed_since_calibration,
+            state.recent,
+            state.overflowing,
+        ];
         ensure!(counts.iter().all(|&count| count < 1 << 48), "the index has had too many changes");
         Approximation::check_recall(state.options.recall)?;
         ensure!(matches!(space.form(), Some(Form::Euclidean | Form::NegativeDot)), "the metric takes no recall");

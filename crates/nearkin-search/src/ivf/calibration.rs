@@ -13,7 +13,9 @@ use crate::exec::ranges;
 use crate::metric::Space;
 use crate::planner::Planner;
 use crate::request::{Request, Workload};
-use crate::tuning::ivf::{GAIN, MEASURED_KS, MIXTURE_PENALTIES, PILOT_ONE_IN, TRACED_MISSES, TRACED_SHARE, margin};
+use crate::tuning::ivf::{
+    COMPACT_EXACT_COST, GAIN, MEASURED_KS, MIXTURE_PENALTIES, PILOT_ONE_IN, TRACED_MISSES, TRACED_SHARE, margin,
+};
 use crate::{Exec, Result, cost};
 
 /// One query's search.
@@ -53,10 +55,16 @@ pub(super) fn calibrate(
         let planned = exact.plan(request, Workload::NONE, exec)?.cycles(request, exec.isa());
         // A tree's figure is for stored points, which find their near duplicates at once.
         let exact_cycles = if space.dimensions() > 16 { planned.clamp(scan / 2.0, scan) } else { planned.min(scan) };
+        let exact_cycles = exact_cycles * if file.trained.is_compact() { COMPACT_EXACT_COST } else { 1.0 };
         let tracer = Tracer { space, file, kinds: &kinds, k, recall, exec: &exec.silent() };
-        match tracer.fit(exact_cycles)? {
-            Some(rule) if forced || GAIN * rule.cycles < exact_cycles => rules.push(rule),
-            _ => break,
+        let Some(rule) = tracer.fit(exact_cycles)? else { break };
+        let gains = forced || GAIN * rule.cycles < exact_cycles;
+        // The first that gains nothing still serves the values of k between it and the one before.
+        if gains || !rules.is_empty() {
+            rules.push(rule);
+        }
+        if !gains {
+            break;
         }
     }
     Ok(rules)
@@ -108,8 +116,10 @@ impl Tracer<'_> {
         };
         let curve = |wanted: &dyn Fn(QueryKind) -> bool| {
             let curve_of = |kind| {
-                let lowest =
-                    |least: &mut f32, step| Some(*least = least.min(recall_of(kind, step).1 as f32)).map(|()| *least);
+                let lowest = |least: &mut f32, step| {
+                    *least = least.min(recall_of(kind, step).1 as f32);
+                    Some(*least)
+                };
                 RecallCurve((0..THRESHOLDS).scan(1.0, lowest).collect())
             };
             let chosen = (0..kinds.len()).filter(|&kind| wanted(kinds[kind].kind));
@@ -193,5 +203,5 @@ fn mean_and_floor(recalls: &[f64], k: usize) -> (f64, f64) {
     let squares = recalls.iter().map(|recall| (recall - mean).powi(2)).sum::<f64>() + (k as f64).powi(-2);
     let error = squares.sqrt() / count;
     // Falling short by under 0.01 is tolerated, so the margin widens only as the error nears that.
-    (mean, mean - (0.5 * error).max(2.0 * error - 0.008))
+    (mean, mean - error.max(2.8 * error - 0.008))
 }

@@ -25,13 +25,17 @@ pub(super) enum QueryKind {
     Recent,
     /// A row whose whole list is hidden, and with it the row's near duplicates.
     OutOfCluster,
-    /// Between two or three rows that can be found.
+    /// Almost midway between two rows that can be found, so that either may be the nearest.
     Blend,
+    /// The mean of a few rows that can be found, each of which is a neighbour.
+    MeanOfFew,
     /// The mean of many rows.
-    Mean,
+    MeanOfMany,
     Noisy,
-    /// Nearer to the centre, or further from it.
-    Scaled,
+    /// Nearer to the centre.
+    Shrunk,
+    /// Further from it.
+    Grown,
     /// A row less some of what it shares with its cluster, so that its neighbours are scattered over others.
     Residual,
     /// The user's own.
@@ -88,7 +92,7 @@ impl CalibrationQueries {
         let mut maker = Maker { ingredients: &ingredients, random: Random::seed_from_u64(seed), exec };
         let first = |points: &[u32], count: usize| space.gather(&points[..points.len().min(count)]);
         let mut kinds = vec![of(HeldOut, space.gather(held_out)), of(Recent, first(recent, QUERIES_OF_A_KIND))];
-        for kind in [Blend, Mean, Noisy, Scaled, Residual] {
+        for kind in [Blend, MeanOfFew, MeanOfMany, Noisy, Shrunk, Grown, Residual] {
             kinds.push(of(
                 kind,
                 (0..QUERIES_OF_A_KIND.min(2 * held_out.len())).flat_map(|_| maker.make(kind)).collect(),
@@ -97,11 +101,9 @@ impl CalibrationQueries {
         let (closed, strangers, mut allowed) = (maker.closed_lists(), &mut Vec::new(), allowed.clone());
         for &list in &closed {
             let members = ingredients.file.lists[list as usize].headers(ingredients.file.trained.codec);
-            members
-                .map(|header| header.id)
-                .inspect(|&point| allowed.remove(point))
-                .for_each(|point| strangers.push(point));
+            strangers.extend(members.map(|header| header.id));
         }
+        strangers.iter().for_each(|&point| allowed.remove(point));
         let drawn = crate::random::sample(strangers, 3 * QUERIES_OF_A_KIND, seed);
         let mut drawn: Vec<u32> =
             drawn.into_iter().filter(|&point| closed.contains(&maker.nearest_list(point))).collect();
@@ -176,23 +178,24 @@ impl Maker<'_> {
         let either = if self.random.random() { held_out } else { others };
         let mut query = match kind {
             QueryKind::Blend => {
-                // The hardest lie almost exactly between two, since either may be the nearest.
-                let (count, least) =
-                    if self.random.random() { (2, 0.999) } else { (self.random.random_range(2..=4), 0.5) };
-                let weights: Vec<f64> = (0..count).map(|_| self.between(least, 1.0)).collect();
+                let weights = [1.0, self.between(0.999, 1.0)];
                 self.mean(others, &weights)
             }
-            QueryKind::Mean => {
-                let count = self.between(3.0, 40.0) as usize;
-                self.mean(if count < 10 { others } else { either }, &vec![1.0; count])
+            QueryKind::MeanOfFew => {
+                let count = self.random.random_range(3..=7);
+                self.mean(others, &vec![1.0; count])
+            }
+            QueryKind::MeanOfMany => {
+                let count = self.between(8.0, 40.0) as usize;
+                self.mean(either, &vec![1.0; count])
             }
             QueryKind::Noisy => {
                 let size = radius * self.between(0.05, 3.0) * (3.0 / centre.len() as f64).sqrt();
                 let row = self.mean(either, &[1.0]);
                 row.into_iter().map(|value| value + size * self.random.random_range(-1.0..1.0)).collect()
             }
-            QueryKind::Scaled => {
-                let factor = self.between(0.2, 5.0);
+            QueryKind::Shrunk | QueryKind::Grown => {
+                let factor = if kind == QueryKind::Shrunk { self.between(0.15, 0.8) } else { self.between(2.0, 10.0) };
                 let row = self.mean(held_out, &[1.0]);
                 row.into_iter().zip(centre).map(|(value, centre)| centre + factor * (value - centre)).collect()
             }

@@ -19,7 +19,9 @@ use crate::buckets::by_bucket;
 use crate::exec::ranges;
 use crate::metric::Space;
 use crate::store::{Reader, Writer};
-use crate::tuning::ivf::{LISTS_PER_ROOT, OVERFLOW_REACH, SAMPLE_FOR_A_LIST, WIDE_COLUMNS, code_bits};
+use crate::tuning::ivf::{
+    LISTS_PER_ROOT, OVERFLOW_REACH, SAMPLE_FOR_A_LIST, SHIFT_SAMPLE, SHIFT_SHARE, WIDE_COLUMNS, code_bits,
+};
 use crate::{Exec, MatrixView, Result, ensure};
 
 /// The number of a point that is gone.
@@ -66,6 +68,10 @@ struct Coded {
 }
 
 impl Trained {
+    pub fn is_compact(&self) -> bool {
+        !self.spills
+    }
+
     pub fn overflow(&self) -> u32 {
         self.quantizer.len() as u32
     }
@@ -196,10 +202,28 @@ impl InvertedFile {
         self.lists.iter().zip(&self.trained.capacities).map(excess).sum()
     }
 
-    /// A version that also holds `points`.
-    pub fn with(&self, space: &Space, points: &[u32], exec: &Exec) -> Result<Self> {
+    /// Whether these points lie to one side of their centroids, by more than chance would put them.
+    pub fn are_shifted(&self, space: &Space, points: &[u32], exec: &Exec) -> Result<bool> {
+        let Trained { preprocessing, quantizer, .. } = &*self.trained;
+        let (sample, dimensions) = (crate::random::sample(points, SHIFT_SAMPLE.1, 0), preprocessing.dimensions());
+        if sample.len() < SHIFT_SAMPLE.0 {
+            return Ok(false);
+        }
+        let (mut total, mut squares, mut routing) = (vec![0.0; dimensions], 0.0, Routing::default());
+        for vector in preprocessed(preprocessing, space, &sample, exec)?.chunks(dimensions) {
+            let centroid = quantizer.centroid(quantizer.route(exec.isa(), vector, &mut routing));
+            for ((total, value), centre) in total.iter_mut().zip(vector).zip(centroid) {
+                (*total, squares) = (*total + value - centre, squares + (value - centre) * (value - centre));
+            }
+        }
+        // The squared length of a sum of unrelated offsets is about the sum of their squared lengths.
+        Ok(total.iter().map(|total| total * total).sum::<f32>() > squares * (3.0 + SHIFT_SHARE * sample.len() as f32))
+    }
+
+    /// A version that also holds `points`, all in the overflow list if they are known to be of a new kind.
+    pub fn with(&self, space: &Space, points: &[u32], are_new_kind: bool, exec: &Exec) -> Result<Self> {
         let (trained, mut lists) = (&self.trained, self.lists.to_vec());
-        let fits = |list: u32, squares| squares <= trained.reaches[list as usize];
+        let fits = |list: u32, squares| !are_new_kind && squares <= trained.reaches[list as usize];
         let coded = trained.encode(space, (points, None), fits, exec)?;
         for records in trained.by_list(&coded).chunk_by(|a, b| a.0 == b.0) {
             let list = &mut lists[records[0].0 as usize];

@@ -74,7 +74,7 @@ impl MissModel {
             let unscaled: Features = std::array::from_fn(|at| weights[at] * per_deviation[at]);
             (unscaled, weights[FEATURES] - unscaled.iter().zip(means).map(|(weight, mean)| weight * mean).sum::<f32>())
         };
-        let is_mixture = |kind| matches!(kind, QueryKind::Blend | QueryKind::Mean);
+        let is_mixture = |kind| matches!(kind, QueryKind::Blend | QueryKind::MeanOfFew | QueryKind::MeanOfMany);
         let fits = [
             fit(&|example| Some(example.missing), focus),
             fit(&|example| example.kind.is_real().then_some(example.missing), focus),

@@ -96,7 +96,13 @@ impl<'a> Probe<'a> {
                 scanned += 1;
                 self.place(Progress::stops_needed(scanned));
             }
-            if !self.neighbors.collect(isa, (request, own), trained.codec, &mut self.round, 8 * most_measured) {
+            if !self.neighbors.collect(
+                isa,
+                (request, own),
+                trained.codec,
+                &mut self.round,
+                most_measured.saturating_mul(8),
+            ) {
                 return Ok(None);
             }
             self.round.clear();

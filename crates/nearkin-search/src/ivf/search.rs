@@ -8,7 +8,9 @@ use super::stop_rule::Judge;
 use crate::collect::{Collector, Hit};
 use crate::metric::Space;
 use crate::request::Request;
-use crate::tuning::ivf::{CACHED_WORDS, FORBIDDEN_WEIGHT, ODDS_PER_LOG_WORK, PATIENCE, SKIPPING_EXCESS, TRACED_SHARE};
+use crate::tuning::ivf::{
+    CACHED_WORDS, FORBIDDEN_WEIGHT, GAIN, ODDS_PER_LOG_WORK, PATIENCE, SKIPPING_EXCESS, TRACED_SHARE,
+};
 use crate::{Exec, Result, cost};
 
 /// The counted cycles of a search on one inverted file.
@@ -63,9 +65,9 @@ impl<'a> IvfSearch<'a> {
             let share = (allowed.count() as f32 / request.space.len() as f32).min(1.0);
             cycles = judge.cycles(k / share)?.0;
             budget = budget.min(cost::scan(request, allowed.count(), 2.0 * cost::byte_point(request.space, isa)));
-            if cycles > budget {
-                return None;
-            }
+        }
+        if !forced && GAIN * cycles > budget {
+            return None;
         }
         let (costs, budget) = (Costs::of(file, request.space, isa), if forced { f64::INFINITY } else { budget });
         let most_measured = (((2.0 * PATIENCE * budget + cycles) / costs.measurement) as usize).max(4 * request.k());

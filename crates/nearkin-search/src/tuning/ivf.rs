@@ -8,6 +8,9 @@ pub const MOST_COLUMNS: usize = 8192;
 /// little under 1 because a lone exact query waits for memory, and takes several times as long.
 pub const GAIN: f64 = 0.85;
 
+/// Exact search of a compact index reads and packs every row afresh, so it counts as this many times as slow.
+pub const COMPACT_EXACT_COST: f64 = 8.0;
+
 /// Lists for each √n points. With more, routing costs what the shorter lists save.
 pub const LISTS_PER_ROOT: f64 = 3.0;
 /// The points that each centroid is trained on, and the rounds of training. More gain under 2% of the records scanned.
@@ -40,6 +43,13 @@ pub fn code_bits(dimensions: usize, compact: bool) -> usize {
 
 /// An added point overflows if its squared offset is this many times the largest that its list was built with.
 pub const OVERFLOW_REACH: f32 = 1.1;
+/// Added points are of a new kind if, beyond a few by chance, one in this many overflows.
+pub const NEW_KIND_ONE_IN: usize = 20;
+pub const CHANCE_OVERFLOWS: usize = 4;
+/// So are those of one call whose common offset from their centroids is this share of the squared offsets. It is judged on
+/// from so many to so many of them.
+pub const SHIFT_SHARE: f32 = 0.02;
+pub const SHIFT_SAMPLE: (usize, usize) = (32, 256);
 /// The points are clustered again once one in this many overflows or crowds a list. About one in 200 ordinary ones does.
 pub const MISFITS_ONE_IN: usize = 32;
 /// The recall is measured again once one point in this many has been added or removed.
@@ -47,7 +57,7 @@ pub const CHANGES_ONE_IN: usize = 8;
 
 /// A batch is sorted by the nearest of one centroid in this many, unless the codes fit in this many words of cache.
 pub const LISTS_FOR_A_LANDMARK: usize = 6;
-pub const CACHED_WORDS: usize = 1 << 22;
+pub const CACHED_WORDS: usize = 1 << 24;
 
 /// The lists that are scanned by distance, before anything is known of the neighbours.
 pub const NEAREST_LISTS: usize = 2;

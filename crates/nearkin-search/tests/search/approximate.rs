@@ -82,7 +82,7 @@ fn rows_in_families_do_not_flatter_the_recall() {
 fn copies_never_cost_a_row() {
     let rows = Matrix::new(data::rows(Distribution::Bell, 20, 8, 1).view().to_f64().repeat(100), 8).unwrap();
     // Three held-out points can vouch for no more than this.
-    let index = forced(&rows, Metric::Euclidean, Approximation::new(0.3), &Exec::default());
+    let index = forced(&rows, Metric::Euclidean, Approximation::new(0.05), &Exec::default());
     let query = data::rows(Distribution::Bell, 1, 8, 2);
     assert_ne!(index.info().recall.unwrap().engine, "exact");
     let mut found = nearest(&index, &query, 2000).rows;

@@ -217,7 +217,7 @@ fn narrow_rows_stay_narrow_and_answer_as_wide_ones() {
     let (exec, bytes) = (Exec::default(), data::rows(Distribution::Bytes, 2000, 19, 1).view().to_f64());
     let signed = Matrix::new(bytes.iter().map(|&byte| byte as u8 as i8).collect::<Vec<_>>(), 19).unwrap();
     let halves =
-        Matrix::new(bytes.iter().map(|&byte| F16::from_bits(byte as u16 * 251 & 0xbfff)).collect::<Vec<_>>(), 19)
+        Matrix::new(bytes.iter().map(|&byte| F16::from_bits((byte as u16 * 251) & 0xbfff)).collect::<Vec<_>>(), 19)
             .unwrap();
     let answer = |rows: &Matrix, metric: &Metric, engine| {
         let mut index = Index::from_view(rows.view().slice(0..1900), metric.clone(), &exec).unwrap();

@@ -129,7 +129,8 @@ fn queries_unlike_the_rows_get_the_recall() {
 #[test]
 fn added_rows_of_a_new_kind_are_found_at_once() {
     type Change = fn(Vec<f32>) -> Vec<f32>;
-    let changes: [(&str, Change); 3] = [
+    let changes: [(&str, Change); 4] = [
+        ("nudged", |rows| sum(&rows, &[0.5])),
         ("shifted", |rows| sum(&rows, &[8.0])),
         ("shrunk", |rows| scaled(rows, 0.01)),
         ("grown", |rows| scaled(rows, 5.0)),
@@ -191,8 +192,7 @@ fn zero_vectors_and_far_outliers_cost_no_neighbour() {
 #[test]
 fn answers_depend_on_neither_the_batch_nor_the_threads_nor_saving() {
     let (mut source, exec) = (Source::new(9, 256), Exec::default());
-    let mut index = Index::new(Matrix::new(source.rows(20_000), 256).unwrap(), Metric::Cosine, &exec).unwrap();
-    index = index.approximate(Approximation::new(0.95), &exec).unwrap();
+    let mut index = approximate(&source.rows(20_000), 256, Metric::Cosine, false);
     // A few rows are looked up in their lists, and many are swept out of all.
     for ids in [(0..50).collect(), (50..20_000).step_by(10).collect()] {
         index.remove(&Ids::Integers(ids), &exec).unwrap();
@@ -205,6 +205,7 @@ fn answers_depend_on_neither_the_batch_nor_the_threads_nor_saving() {
     let together = search(&index, &queries, 3);
     assert!(recall(&index, &queries, 10) < 1.0 && together.iter().all(|row| *row >= 50 && row % 10 != 0));
     assert!(queries.chunks(256).flat_map(|query| search(&index, query, 1)).eq(together.iter().copied()));
-    let opened = Index::from_reader(&Reader::from_bytes(index.to_bytes().unwrap()).unwrap(), &exec).unwrap();
+    let mut opened = Index::from_reader(&Reader::from_bytes(index.to_bytes().unwrap()).unwrap(), &exec).unwrap();
+    opened.force(Some(Engine::Partitions));
     assert!(search(&opened, &queries, 2) == together);
 }
