@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: make.sh NEARKIN VERSION
 # Saves a file of each kind with its answers. Run it once for a new format version, and never again for an old one.
-# Rows this few are searched exactly, so also save a compact index after `Index::force(Some(Engine::Partitions))`.
+# Rows this few are searched exactly, so also save a plain and a compact index after `Index::force(Some(Engine::Partitions))`.
 set -eu
 nearkin=$(realpath "$1")
 cd "$(dirname "$0")"
@@ -34,6 +34,8 @@ model centroid --proba --target species --plain --method centroid --scale minmax
 model weights --coverage=0.8 --target body_mass_g --learn weights --scale curves
 model nca --proba --target sex --learn nca --scale robust
 model network --proba --target island --learn network
+model average --proba --target sex --class-weight balanced --sample-weight year
+index gower --metric gower
 index exact --metric mahalanobis
 index approximate --metric cosine --recall 0.9
 index collection --id id --attributes island,year,day --columns bill_length_mm,bill_depth_mm
