@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 def used_paths(tree: str) -> Iterator[tuple[str, ...]]:
     """The paths of one `use` declaration."""
     open_groups, path = [()], ()
-    for token in re.findall(r"\w+|[{},*]", re.sub(r"\bas \w+", "", tree)) + [","]:
+    for token in re.findall(r"\w+|[{},*]", re.sub(r"\bas \w+", "", tree) + ","):
         if token == "{":
             open_groups.append(path)
         elif token in ",}":
@@ -39,7 +39,9 @@ def rust_imports(source: Path) -> Iterator[tuple[Path, Path]]:
     }
 
     def declared(module, prefix):
-        return [path for tree in re.findall(prefix + r"use (\w+::[\w:{},*\s]+);", code[module]) for path in used_paths(tree)]
+        return [
+            path for tree in re.findall(prefix + r"use (\w+::[\w:{},*\s]+);", code[module]) for path in used_paths(tree)
+        ]
 
     def home(module, path, followed=()):
         if path[0] not in ("crate", "super", "self") and (*module, path[0]) not in files:

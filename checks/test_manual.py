@@ -54,6 +54,13 @@ def folder(tmp_path):
         "digits": np.arange(50) % 10,
     }.items():
         np.save(tmp_path / f"{name}.npy", values)
+    dois = ["1706.03762", "1810.04805", *(f"2001.{number:05}" for number in range(48))]
+    papers = pd.DataFrame(
+        {"doi": dois, "year": 1990 + np.arange(50) % 35, "venue": "arXiv", "vector": list(pixels / 1)}
+    )
+    papers.to_parquet(tmp_path / "papers.parquet")
+    papers[:3].to_parquet(tmp_path / "revised.parquet")
+    nearkin.Index(papers, id="doi", attributes=["year", "venue"]).save(tmp_path / "papers.nk")
 
     animals = {"birds": ["amphibians", "birds", "fish", "insects", "mammals"], "more_birds": ["marsupials"]}
     for name, kinds in animals.items():

@@ -46,7 +46,7 @@ def _batches(pictures: Iterator[Picture]) -> Iterator[list[Picture]]:
             yield batch
             batch, held = [], 0
         batch.append(picture)
-        held += 0 if isinstance(picture, str) else memoryview(picture).nbytes
+        held += picture.nbytes if isinstance(picture, np.ndarray) else len(picture)
     yield batch
 
 

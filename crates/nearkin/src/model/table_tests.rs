@@ -38,16 +38,19 @@ fn probabilities_are_calibrated_and_sets_cover_a_rare_class() {
     // The true chances lose 0.136 on average, and the base rate 0.2.
     let log_loss = scores(&model, &fresh).log_loss.unwrap();
     assert!(log_loss < 0.16, "{log_loss}");
-    let (Targets::Classes(truth), sets) = (model.schema.labelled(&fresh).unwrap().targets, predicted.sets.unwrap())
-    else {
-        unreachable!()
-    };
-    assert!(sets.iter().all(|set| !set.is_empty()));
-    for class in 0..2 {
-        let own: Vec<_> = sets.iter().zip(&truth).filter(|(_, truth)| **truth == class).collect();
-        let covered = own.iter().filter(|(set, _)| set.contains(&class)).count() as f64 / own.len() as f64;
-        assert!(covered > 0.82, "{covered} of class {class}");
+    let Targets::Classes(truth) = model.schema.labelled(&fresh).unwrap().targets else { unreachable!() };
+    // One fit holds out about 60 rows of the rare class, so its coverage is off by 0.05 by chance.
+    let mut covered = [0.0; 2];
+    for seed in 2..10 {
+        let sets =
+            fit(&rare_class(3000, seed), json!({})).predict(&fresh, &options, &Exec::default()).unwrap().sets.unwrap();
+        assert!(sets.iter().all(|set| !set.is_empty()));
+        for (class, covered) in (0..).zip(&mut covered) {
+            let own: Vec<_> = sets.iter().zip(&truth).filter(|(_, truth)| **truth == class).collect();
+            *covered += own.iter().filter(|(set, _)| set.contains(&class)).count() as f64 / own.len() as f64 / 8.0;
+        }
     }
+    assert!(covered.iter().all(|&covered| covered > 0.85), "{covered:?}");
 }
 
 #[test]

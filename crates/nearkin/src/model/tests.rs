@@ -193,13 +193,17 @@ fn copies_and_groups_do_not_flatter_the_estimate() {
     // A fresh row that is one more copy still gets its label.
     assert_eq!(score(&model, &noise), 1.0);
 
-    let visits = copies
-        .with_column(numbers("jitter", (0..450).map(|row| f64::from(row / 3) + 0.01 * f64::from(row % 3))))
-        .unwrap();
-    let visits = visits.with_column(text("patient", (0..450).map(|row| format!("p{}", row / 3)))).unwrap();
-    let accuracy = |given| fit(&visits, given).summary().estimate.as_ref().unwrap().scores.accuracy.unwrap();
-    assert!(accuracy(json!({"plain": true, "drop": ["patient"]})) > 0.9);
-    assert!(accuracy(json!({"plain": true, "group": "patient"})) < 0.62);
+    let accuracy = |seed, given| {
+        let noise = generated(150, 3, seed, |_, random| f64::from(random.random::<bool>()));
+        let jitter = numbers("jitter", (0..450).map(|row| f64::from(row / 3) + 0.01 * f64::from(row % 3)));
+        let visits = noise.take(&(0..450).map(|row| row / 3).collect::<Vec<_>>()).with_column(jitter).unwrap();
+        let visits = visits.with_column(text("patient", (0..450).map(|row| format!("p{}", row / 3)))).unwrap();
+        fit(&visits, given).summary().estimate.as_ref().unwrap().scores.accuracy.unwrap()
+    };
+    assert!(accuracy(0, json!({"plain": true, "drop": ["patient"]})) > 0.9);
+    // One estimate from 150 patients is off by 0.07 by chance.
+    let mean = (0..12).map(|seed| accuracy(seed, json!({"plain": true, "group": "patient"}))).sum::<f64>() / 12.0;
+    assert!(mean < 0.57, "{mean}");
 }
 
 #[test]
