@@ -20,7 +20,9 @@ const SPACES: &[char] = &[' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
 /// Reads a trimmed cell as a number. A percentage is a fraction: `12%` is 0.12. Infinity is read, NaN is not.
 pub fn parse_number(cell: &str, mark: DecimalMark) -> Option<f64> {
-    if (mark == DecimalMark::Point || !cell.contains('.'))
+    // A last point groups no thousands, so `12.` says nothing about the mark.
+    let is_whole = || cell.strip_suffix('.').is_some_and(|digits| !digits.contains('.'));
+    if (mark == DecimalMark::Point || !cell.contains('.') || is_whole())
         && let Ok(number) = cell.parse::<f64>()
     {
         return (!number.is_nan()).then_some(number);

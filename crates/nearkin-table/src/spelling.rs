@@ -62,37 +62,59 @@ pub struct Matcher<'a> {
     exact: HashMap<&'a str, usize>,
     /// `None` where the known values differ only in spelling.
     loose: OnceCell<HashMap<String, Option<usize>>>,
+    bare: OnceCell<HashMap<String, Option<usize>>>,
 }
 
 impl<'a> Matcher<'a> {
     /// Matches against these distinct values.
     pub fn new(known: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { exact: known.into_iter().zip(0..).collect(), loose: OnceCell::new() }
+        Self { exact: known.into_iter().zip(0..).collect(), loose: OnceCell::new(), bare: OnceCell::new() }
     }
 
     /// The position of the known value that `text` means.
     pub fn find(&self, text: &str) -> Option<usize> {
         let text = text.trim();
-        self.exact.get(text).copied().or_else(|| *self.loose.get_or_init(|| self.loose_keys()).get(&loose_key(text))?)
+        self.exact
+            .get(text)
+            .copied()
+            .or_else(|| *self.loose.get_or_init(|| self.keys(loose_key)).get(&loose_key(text))?)
     }
 
-    /// Like [`find`](Self::find), but where the known values are a true and a false, any spelling of those matches.
+    /// Like [`find`](Self::find), but also regardless of stray punctuation. Where the known values are a true and a
+    /// false, any spelling of those matches.
     #[doc(hidden)]
     pub fn find_category(&self, text: &str) -> Option<usize> {
-        self.find(text).or_else(|| {
+        let bare = || *self.bare.get_or_init(|| self.keys(bare_key)).get(&bare_key(text))?;
+        self.find(text).or_else(bare).or_else(|| {
             let truth = parse_truth(text).filter(|_| self.exact.len() == 2)?;
             let position = |truth| self.exact.iter().find(|(known, _)| parse_truth(known) == Some(truth));
             position(!truth).and(position(truth)).map(|(_, &position)| position)
         })
     }
 
-    fn loose_keys(&self) -> HashMap<String, Option<usize>> {
+    fn keys(&self, key: fn(&str) -> String) -> HashMap<String, Option<usize>> {
         let mut keys = HashMap::new();
         for (known, &position) in &self.exact {
-            keys.entry(loose_key(known)).and_modify(|found| *found = None).or_insert(Some(position));
+            keys.entry(key(known)).and_modify(|found| *found = None).or_insert(Some(position));
         }
         keys
     }
+}
+
+/// A word without what a finger slips in: punctuation or quotes at its ends, and doubled spaces.
+pub(super) fn without_strays(text: &str) -> Cow<'_, str> {
+    const QUOTES: [char; 7] = ['"', '\'', '`', '“', '”', '‘', '’'];
+    const STOPS: [char; 8] = ['.', ',', ';', ':', '。', '，', '；', '、'];
+    if !text.contains(char::is_alphabetic) {
+        return text.into();
+    }
+    let text = text.trim_start_matches(QUOTES).trim_end_matches(|c: char| STOPS.contains(&c) || QUOTES.contains(&c));
+    text.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").into()
+}
+
+/// What the spellings of one category have in common.
+pub(super) fn bare_key(text: &str) -> String {
+    loose_key(&without_strays(text))
 }
 
 pub(super) fn loose_key(text: &str) -> String {

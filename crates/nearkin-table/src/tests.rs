@@ -256,6 +256,26 @@ fn a_rare_slip_in_case_is_no_category_of_its_own() {
 }
 
 #[test]
+fn rare_stray_punctuation_is_no_category_or_class_of_its_own() {
+    for (slip, usual) in [("Biscoe.", "Biscoe"), ("no;", "no"), ("'New  York'", "New York"), ("Inc", "Inc.")] {
+        let cell = |i: usize| if i == 0 { slip } else { [usual, "zoo"][i % 2] };
+        let table = generated("c|y", 60, |i| format!("{0}|{0}", cell(i)));
+        let schema = Schema::infer(&table, &predicting_y()).unwrap();
+        assert_eq!(schema.fields()[0].role, Role::Category { categories: vec![usual.into(), "zoo".into()] });
+        assert_eq!(codes(&schema, &format!("c\n{slip}")), [0]);
+        assert_eq!(schema.labelled(&table).unwrap().targets, crate::Targets::Classes((0..60).map(|i| i % 2).collect()));
+    }
+    let common = generated("c|y", 60, |i| format!("{}|{}", ["St.", "St"][i % 2], i % 2));
+    assert_eq!(codes(&Schema::infer(&common, &predicting_y()).unwrap(), "c\nSt.\nSt"), [1, 0]);
+}
+
+#[test]
+fn a_last_point_says_nothing_about_the_decimal_mark() {
+    let table = file("a|b|y\n1.234|0,5|p\n12.|1,5|q");
+    assert_eq!(numbers(&Schema::infer(&table, &predicting_y()).unwrap(), &table), [[1234.0, 12.0], [0.5, 1.5]]);
+}
+
+#[test]
 fn lists_saved_as_text_are_vectors() {
     let schema = schema("v|y\n[1.5, 2]|a\n[ 3. -4.]|b");
     let table = file("v\n[5, 6]");

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Label;
-use super::spelling::{loose_key, parse_truth_word};
+use super::spelling::{bare_key, parse_truth_word, without_strays};
 use nearkin_search::text::quoted;
 
 /// A spelling that is this many times rarer than another of the same word is a slip.
@@ -11,7 +11,7 @@ const RARER: usize = 20;
 
 /// The sorted values of a column, given how often each occurs, and a remark for the summary if any look alike.
 ///
-/// Values that differ only in case stay apart, unless one is a rare slip or they spell true and false. A spelling that
+/// Values that differ only in case or in stray punctuation stay apart, unless one is a rare slip or they spell true and false. A spelling that
 /// is left out here is still found by a [`Matcher`](super::Matcher).
 pub(super) fn distinct(values: Vec<Label>, counts: &[usize]) -> (Vec<Label>, String) {
     let truth = |value: &Label| if let Label::Text(text) = value { parse_truth_word(text) } else { None };
@@ -19,7 +19,7 @@ pub(super) fn distinct(values: Vec<Label>, counts: &[usize]) -> (Vec<Label>, Str
     let are_truths = values.iter().all(|value| truth(value).is_some()) && has(true) && has(false);
     let key = |value: &Label| match value {
         Label::Text(_) if are_truths => Label::Bool(truth(value) == Some(true)),
-        Label::Text(text) => Label::Text(loose_key(text)),
+        Label::Text(text) => Label::Text(bare_key(text)),
         other => other.clone(),
     };
     let mut spellings: Vec<_> =
@@ -34,7 +34,7 @@ pub(super) fn distinct(values: Vec<Label>, counts: &[usize]) -> (Vec<Label>, Str
         let [one, another] = [usual, other].map(|value| quoted(&value.to_string()));
         if are_truths || usual == other {
             kept.push(usual.clone());
-        } else if RARER * fewer <= most && usual.to_string().chars().filter(|c| c.is_alphabetic()).count() > 2 {
+        } else if RARER * fewer <= most && could_slip(&usual.to_string(), &other.to_string()) {
             kept.push(usual.clone());
             remark.get_or_insert(format!("; took {another} for {one}"));
         } else {
@@ -45,4 +45,9 @@ pub(super) fn distinct(values: Vec<Label>, counts: &[usize]) -> (Vec<Label>, Str
     kept.sort_unstable();
     kept.dedup();
     (kept, remark.unwrap_or_default())
+}
+
+/// In a code of one or two letters, the case may mean something.
+fn could_slip(usual: &str, other: &str) -> bool {
+    usual.chars().filter(|c| c.is_alphabetic()).count() > 2 || without_strays(other) == usual
 }
