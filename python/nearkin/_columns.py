@@ -42,10 +42,12 @@ class _Cells(NamedTuple):
     values: Any
 
 
-def columns_of(name: str, column: Any) -> list[Column]:
+def columns_of(name: str, column: Any, is_unused: bool = False) -> list[Column]:
     """The column, or one for each key if it holds dicts."""
     if not hasattr(column, "__len__"):
         column = list(column)
+    if is_unused:
+        return [Column(name, "faulty", (len(column), "was left out when the table was read"))]
     try:
         kind, values = _cells_of(column)
     except (TypeError, ValueError, OverflowError) as error:

@@ -65,10 +65,12 @@ def as_request(X: Any, y: Any, given: Mapping[str, Any], needs_labels: bool = Tr
         options["target"] = _target_name(X, y)
     weights = None if isinstance(options.get("sample_weight", ""), str) else _weights(options.pop("sample_weight"))
     options = _tidied(options)
-    data, held_out = as_data(X, reading, y, options["target"]), None
+    needed = {options.get(name, "").strip().casefold() for name in ("target", "group", "time", "sample_weight")}
+    unused = {name for name in options.get("drop", ()) if name.strip().casefold() not in needed}
+    data, held_out = as_data(X, reading, y, options["target"], unused), None
     if validation is not None:
         rows, labels = validation if isinstance(validation, tuple) else (validation, None)
-        held_out = as_data(rows, reading if is_path(rows) == is_path(X) else {}, labels, options["target"])
+        held_out = as_data(rows, reading if is_path(rows) == is_path(X) else {}, labels, options["target"], unused)
     return Request(data, options, None if matrix is None else as_matrix(matrix, "matrix"), held_out, weights)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
@@ -93,11 +93,13 @@ def _picture_data(pictures: Any, reading: Mapping[str, Any], labels: Any) -> Dat
     return Data(Pictures(pictures=as_pictures(pictures), model=model, drawings=reading.get("drawings")))
 
 
-def as_data(rows: Any, reading: Mapping[str, Any], labels: Any = None, target: str = "") -> Data:
-    """With `labels`, they become the column `target`, in place of any that `rows` has."""
+def as_data(
+    rows: Any, reading: Mapping[str, Any], labels: Any = None, target: str = "", unused: Container[str] = ()
+) -> Data:
+    """With `labels`, they become the column `target`, in place of any that `rows` has. No `unused` column is converted."""
     if are_pictures(rows):
         return _picture_data(rows, reading, labels)
-    source = as_source(rows)
+    source = as_source(rows, unused)
     if unknown := reading.keys() - set(ReadOptions._fields):
         raise TypeError(f"there is no option {', '.join(map(repr, sorted(unknown)))}")
     if isinstance(source, Columns) and (unused := reading.keys() - {"decimal", "dates", "missing"}):
@@ -135,14 +137,14 @@ def _labels(labels: Any, name: str) -> Source:
     return Columns(columns_of(name, labels), False)
 
 
-def as_source(rows: Any) -> Source:
+def as_source(rows: Any, unused: Container[str] = ()) -> Source:
     if are_files(rows):
         return [os.fsdecode(path) for path in ([rows] if is_path(rows) else rows)]
     if is_arrow_table(rows):
         return Columns([Column("", "table", rows)], False)
     if (columns := _named_columns(rows)) is not None:
         numbered = [name for name, _ in columns] == list(range(len(columns)))
-        own = [column for name, values in columns for column in columns_of(str(name), values)]
+        own = [column for name, values in columns for column in columns_of(str(name), values, str(name) in unused)]
         return Columns(own + _index_columns(rows, {column.name for column in own}), numbered)
     if not hasattr(rows, "tocsr") and not isinstance(rows, np.ma.MaskedArray):
         array = np.asarray(rows)

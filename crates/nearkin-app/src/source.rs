@@ -64,7 +64,7 @@ impl Data {
     /// These rows, as a table to fit or index whose columns have the given roles.
     #[must_use]
     pub fn for_roles(self, roles: &Roles) -> Self {
-        Self { options: self.options.for_roles(roles), ..self }
+        Self { options: self.options.for_training(roles), ..self }
     }
 
     /// These rows, as a later table that `schema` will read.

@@ -34,7 +34,7 @@ pub struct Score {
 impl Score {
     pub fn run(self, console: &Console) -> Result<()> {
         self.output.check(self.data.iter().map(PathBuf::as_path))?;
-        let options = self.reading.options().for_roles(&self.columns.roles(|_| false));
+        let options = self.reading.options().for_training(&self.columns.roles(|_| false));
         let options = ReadOptions { keep_empty_rows: true, ..options };
         let table = data::read(self.data.clone(), &options, console)?;
         let roles = self.columns.roles(|name| table.column(name).is_ok());

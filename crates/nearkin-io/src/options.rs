@@ -48,6 +48,16 @@ impl ReadOptions {
         Self { expected, text, ..self }
     }
 
+    /// The same, where nothing will use the columns that the roles leave out.
+    pub fn for_training(self, roles: &Roles) -> Self {
+        let options = self.for_roles(roles);
+        let needed = [&roles.target, &roles.group, &roles.time, &roles.weight].into_iter().flatten().chain(&roles.keep);
+        let expected = options.expected.iter().chain(needed.clone()).cloned().collect();
+        let needed = Matcher::new(needed.map(String::as_str));
+        let unused = roles.drop.iter().filter(|name| needed.find(name).is_none()).cloned().collect();
+        Self { expected, unused, required: roles.columns.clone(), ..options }
+    }
+
     /// These options, for a table that `schema` will read.
     pub fn for_schema(self, schema: &Schema) -> Self {
         let expected = schema.fields().iter().map(|field| field.name.clone()).collect();
@@ -64,11 +74,21 @@ impl ReadOptions {
 
     /// Whether each of a source's columns has to be converted.
     pub(crate) fn uses(&self, names: &[&str]) -> Vec<bool> {
+        // A command cuts its lists at commas before it knows the names.
+        if names.iter().any(|name| name.contains(',')) {
+            return vec![true; names.len()];
+        }
         let matcher = Matcher::new(names.iter().copied());
         if self.required.is_empty() {
             let mut used = vec![true; names.len()];
             self.unused.iter().filter_map(|name| matcher.find(name)).for_each(|position| used[position] = false);
-            self.text.iter().filter_map(|name| matcher.find(name)).for_each(|position| used[position] = true);
+            // A nested column's name stands for its members.
+            for owner in self.unused.iter().filter(|name| matcher.find(name).is_none()) {
+                let is_member = |name: &str| name.strip_prefix(owner).is_some_and(|rest| rest.starts_with('.'));
+                used.iter_mut().zip(names).for_each(|(used, name)| *used &= !is_member(name));
+            }
+            let wanted = self.expected.iter().filter(|name| !self.unused.contains(name)).chain(&self.text);
+            wanted.filter_map(|name| matcher.find(name)).for_each(|position| used[position] = true);
             return used;
         }
         // Without one of them, the columns may be matched by position or by type.

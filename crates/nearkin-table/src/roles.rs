@@ -30,6 +30,8 @@ pub struct Roles {
     pub group: Option<String>,
     /// The column that says when each row came. It is left out unless it is asked for.
     pub time: Option<String>,
+    /// The column that says what each row counts for. It is left out unless it is asked for.
+    pub weight: Option<String>,
     /// Use numbers that are constant or count the rows too, as coordinates and cosines need.
     pub every_number: bool,
     /// The rows are places, so use the columns that are named like latitude and longitude, in that order.
@@ -74,7 +76,7 @@ impl Given {
             used.clear();
             columns.retain(|&position| Some(position) != target && used.insert(position));
         }
-        for (name, option) in [(&roles.group, "group"), (&roles.time, "time")] {
+        for (name, option) in [(&roles.group, "group"), (&roles.time, "time"), (&roles.weight, "sample_weight")] {
             let is_free = |position: &usize| !used.contains(position) && id != Some(*position);
             drop.extend(table.positions(name.as_slice())?.pop().filter(is_free).map(|position| (position, option)));
         }

@@ -22,6 +22,7 @@ struct Leaf {
     /// The position in each struct on the way to it.
     path: Vec<usize>,
     kind: ColumnKind,
+    is_used: bool,
     categorical: bool,
     values: Growing,
     /// The rows since the last batch.
@@ -62,7 +63,9 @@ impl Converter {
     pub fn prepare(&mut self, used: &mut impl Iterator<Item = bool>, file_bytes: Option<u64>) {
         for (leaf, is_used) in self.leaves.iter_mut().zip(used) {
             leaf.values = Growing::new(file_bytes);
-            if !is_used {
+            leaf.is_used = is_used;
+            // Matching by position has to know these two kinds.
+            if !is_used && !matches!(leaf.kind, ColumnKind::RowNames | ColumnKind::Nested) {
                 leaf.kind = ColumnKind::Unused;
             }
         }
@@ -74,7 +77,7 @@ impl Converter {
     }
 
     pub fn notes(&self, origin: &Origin) -> impl Iterator<Item = Message> {
-        let skipped = self.leaves.iter().filter(|leaf| leaf.kind == ColumnKind::Nested);
+        let skipped = self.leaves.iter().filter(|leaf| leaf.is_used && leaf.kind == ColumnKind::Nested);
         let cause = |leaf: &Leaf| {
             format!("skipped {}, which is neither one value a row nor a list of numbers", quoted(&leaf.name))
         };
@@ -133,7 +136,16 @@ fn add_leaves(name: String, data_type: &DataType, path: Vec<usize>, leaves: &mut
         }
         _ => {
             let (kind, categorical) = (kind_of(data_type), matches!(data_type, DataType::Dictionary(..)));
-            leaves.push(Leaf { name, path, kind, categorical, values: Growing::new(None), rows: 0, fault: None });
+            leaves.push(Leaf {
+                name,
+                path,
+                kind,
+                is_used: true,
+                categorical,
+                values: Growing::new(None),
+                rows: 0,
+                fault: None,
+            });
         }
     }
 }

@@ -114,22 +114,19 @@ impl FitOptions {
             categorical: self.categorical.clone(),
             group: self.group.clone(),
             time: self.time.clone(),
+            weight: self.sample_weight.as_ref().and_then(SampleWeight::column).cloned(),
             every_number: self.matrix.is_some() || self.metric.is_some_and(MetricKind::has_own_units),
             geographic: self.metric == Some(MetricKind::Haversine),
         }
     }
 
-    /// The roles in this table. A column of weights is left out, and the dates that order the rows are still used.
+    /// The roles in this table. The dates that order the rows are still used.
     pub(super) fn roles_in(&self, table: &Table) -> Result<Roles> {
         let mut roles = self.roles();
         let is_among = |name: &str, names: &[String]| {
             let own = table.column(name).map(|column| &column.name).ok();
             names.iter().any(|other| table.column(other).is_ok_and(|other| Some(&other.name) == own))
         };
-        let weights = self.sample_weight.as_ref().and_then(SampleWeight::column);
-        roles
-            .drop
-            .extend(weights.filter(|name| !is_among(name, &self.keep) && !is_among(name, &self.columns)).cloned());
         if let Some(time) = &self.time
             && !(self.plain || roles.every_number || !self.columns.is_empty() || is_among(time, &self.drop))
             && table.holds_dates(time)?
