@@ -302,6 +302,13 @@ class Index:
         """Each attribute's values for the rows that have these ids."""
         return {stored["name"]: as_array(stored) for stored in self._core.attributes(as_ids(ids))}
 
+    def prepare(self, k: int = 10) -> None:
+        """Builds now what many searches for the k nearest rows would build over time, so that the first is as fast.
+
+        No result changes. It also reads any rows that `load` has left in the file, unless the index is compact.
+        """
+        self._core.prepare(check_count(k, "k"), self.threads)
+
     def calibrate(self, Q: Any) -> None:
         """Makes the index keep its recall on these sample queries too, besides the kinds it makes up from its rows.
 

@@ -134,6 +134,10 @@ class Model:
         data = as_data(rows, reading, y, self._target)
         warn_of(self._core.add(data, _spellings(data, self._target), self.threads))
 
+    def prepare(self) -> None:
+        """Builds now what many predictions would build over time, so that the first is as fast. No result changes."""
+        self._core.prepare(self.threads)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file that `nearkin.load` and the command line open. It holds the training rows."""
         self._core.save(path)

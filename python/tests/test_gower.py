@@ -114,3 +114,15 @@ def test_other_metrics_point_to_gower():
         nearkin.Index(ROWS[["income", "age"]])
     with pytest.raises(ValueError, match="no column has a value"):
         nearkin.Index(ROWS[["income", "age"]] * np.nan, "gower")
+
+
+def test_an_empty_index_takes_its_ranges_and_categories_from_its_first_rows():
+    index = pickle.loads(pickle.dumps(nearkin.Index(metric="gower")))
+    with pytest.raises(ValueError, match="two or more at once"):
+        index.add(ROWS[:1])
+    index.add(ROWS[:200])
+    index.add(ROWS[200:])
+    assert_nearest(pickle.loads(pickle.dumps(index)).search(QUERIES), gower(QUERIES, ROWS, ROWS[:200]))
+    index = nearkin.Index(metric="gower")
+    index.add(np.array([[0, 10, 0], [4, 30, np.nan]]))
+    assert index.search([1, 10, 0], 2)[0].tolist() == [[0.25 / 3, 1.75 / 2]]

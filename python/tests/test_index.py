@@ -180,3 +180,14 @@ def test_one_call_can_ask_for_another_recall():
     assert (exact.measure_recall(queries, 3), index.info["recall"]) == (1, before)
     with pytest.raises(ValueError, match="at most 1"):
         index.search(queries, recall=95)
+
+
+def test_prepare_builds_the_engines_and_changes_no_result():
+    rows = np.random.default_rng(0).normal(size=(5000, 40))
+    index = nearkin.Index(rows)
+    before = index.info["bytes"]
+    index.prepare(k=5)
+    assert index.info["bytes"] > before
+    assert np.array_equal(index.search(rows[:3], 5), nearkin.Index(rows).search(rows[:3], 5))
+    with pytest.raises(ValueError, match="k is 0"):
+        index.prepare(0)

@@ -123,3 +123,23 @@ def test_trees(Tree):
         assert_array_equal(positions[query], np.argsort(row)[: (row <= radii[query]).sum()])
         assert_allclose(distances[query], row[positions[query]])
     assert_array_equal(tree.two_point_correlation(QUERIES, [0.6, 0.8]), [(expected <= r).sum() for r in (0.6, 0.8)])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_dot_puts_the_largest_product_first(form):
+    search, expected = NearestNeighbors(metric="dot", radius=-1.5).fit(form(ROWS)), -QUERIES @ ROWS.T
+    assert_distances(search, expected, form(QUERIES))
+    for radius in None, np.linspace(-2, 0.5, 6):
+        within = expected <= np.reshape(-1.5 if radius is None else radius, (-1, 1))
+        assert_array_equal(search.radius_neighbors_graph(form(QUERIES), radius).toarray(), within)
+    with pytest.raises(ValueError, match="only NearestNeighbors"):
+        KDTree(ROWS, metric="dot")
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev", "sqeuclidean", "canberra"])
+def test_counts_and_pairs(metric):
+    rows = np.random.default_rng(1).integers(0, 30, (2000, 2))
+    tree, radii = KDTree(rows, metric=metric), [7.5, 0, 0.3, 1000, 2.5, 7.5]
+    within = cdist(rows[:500], rows, metric)[..., None] <= np.add(radii, 1e-9)
+    assert_array_equal(tree.query_radius(rows[:500], 7.5, count_only=True), within[..., 0].sum(axis=1))
+    assert_array_equal(tree.two_point_correlation(rows[:500], np.add(radii, 1e-9)), within.sum(axis=(0, 1)))

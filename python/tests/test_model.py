@@ -175,3 +175,31 @@ def test_the_command_reports_wrong_usage_and_starts_without_numpy():
 def test_bad_input_names_its_cause(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_loaded_model_is_the_same_before_and_after_prepare(model):
+    fresh, prepared, grown = (pickle.loads(pickle.dumps(model)) for _ in range(3))
+    assert pickle.dumps(fresh) == pickle.dumps(model)
+    prepared.prepare()
+    assert fresh.explain(FRAME[:9]) == prepared.explain(FRAME[:9]) == model.explain(FRAME[:9])
+    grown.add(FRAME[:3])
+    prepared.add(FRAME[:3])
+    assert_array_equal(grown.predict_proba(FRAME), prepared.predict_proba(FRAME))
+
+
+def test_a_dropped_column_is_not_converted():
+    class Unreadable:
+        def __str__(self):
+            raise RuntimeError("this cell was read")
+
+    table = FRAME.assign(junk=[Unreadable() for _ in range(len(FRAME))], note="\ud800".encode(errors="surrogatepass"))
+    model = nearkin.fit(table, target="species", plain=True, drop=["junk", "note"], validation=table[:20])
+    assert_array_equal(model.transform(FRAME), nearkin.fit(FRAME, target="species", plain=True).transform(FRAME))
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pa.table])
+@pytest.mark.parametrize("roles", [{}, {"drop": "year"}, {"columns": ["bill_length_mm", "sex"]}])
+@pytest.mark.parametrize("option", ["sample_weight", "group"])
+def test_a_column_that_an_option_needs_is_read_and_says_so(form, roles, option):
+    model = nearkin.fit(form(FRAME), target="species", plain=True, k=3, **roles, **{option: "year"})
+    assert model.summary["columns"][-1]["reason"] == f"given by {option}="

@@ -3,7 +3,7 @@
 use nearkin::exec::ranges;
 use nearkin::index::{Approximation, Ids};
 use nearkin::table::{IndexOptions, Table, TableIndex};
-use nearkin::{Error, Exec, Index, MatrixView, Message, MetricKind, Result, Setting, ensure, message};
+use nearkin::{Error, Exec, Index, MatrixView, Message, Metric, MetricKind, Result, Setting, ensure, message};
 use nearkin_io::ReadOptions;
 
 use crate::addition::{RowDetails, with_text};
@@ -28,7 +28,7 @@ impl IndexRequest {
     /// How to read a table that is to be indexed.
     pub fn reading(&self, reading: ReadOptions) -> ReadOptions {
         let IndexOptions { roles, attributes, .. } = &self.options;
-        with_text(ReadOptions { unused: roles.drop.clone(), ..reading.for_roles(roles) }, attributes)
+        with_text(reading.for_training(roles), attributes)
     }
 
     /// Opens the table that is to be indexed: in batches for a compact index, and otherwise whole.
@@ -143,8 +143,13 @@ impl IndexBuilder {
     /// The index, and what its user should know.
     pub fn finish(self, exec: &Exec) -> Result<(TableIndex, Vec<Message>)> {
         let IndexRequest { options, details: RowDetails { ids, attributes }, approximation } = self.request;
-        let empty =
-            || Index::empty(options.metric_for(MatrixView::new(&[0u8; 0][..], 1)?, exec)?, exec).map(Into::into);
+        let metric = || match options.metric {
+            MetricKind::Gower if options.p.is_none() && options.matrix.is_none() && !options.packed => {
+                Ok(Metric::Gower(Default::default()))
+            }
+            _ => options.metric_for(MatrixView::new(&[0u8; 0][..], 1)?, exec),
+        };
+        let empty = || Index::empty(metric()?, exec).map(Into::into);
         let mut built = self.built.map_or_else(empty, Ok)?;
         let index = &mut built.index;
         let repeats = ids.is_none() && index.has_repeated_ids()?;

@@ -267,6 +267,10 @@ impl Index {
         })
     }
 
+    fn prepare(&self, py: Python<'_>, k: usize, threads: Threads) -> PyResult<()> {
+        self.read(py, threads, |index, exec| index.prepare(k, exec))
+    }
+
     fn calibrate(&self, py: Python<'_>, queries: Rows, threads: Threads) -> PyResult<()> {
         let queries = queries.view()?;
         change(py, threads, &self.0, |stored, exec| stored.index.calibrate(queries, exec))

@@ -61,7 +61,7 @@ mod _core {
         model::{Model, fit},
         moments::{Moments, scaled},
         picture_source::are_pictures,
-        query::{count_within, nearest, within},
+        query::{count_pairs, count_within, nearest, within},
         shards::{merge_shards, shard_positions, shard_targets},
         targets::{ClassTargets, ValueTargets},
         unlabelled::{impute, outliers},

@@ -160,6 +160,10 @@ impl Model {
         })
     }
 
+    fn prepare(&self, py: Python<'_>, threads: Threads) -> PyResult<()> {
+        self.read(py, threads, |model, exec| model.prepare(exec))
+    }
+
     /// The current version, which later changes leave as it is.
     fn version(&self) -> Self {
         nearkin::Model::clone(&self.0.read()).into()

@@ -145,6 +145,11 @@ pub fn within(query: Query, radius: f64) -> PyResult<WithinArrays> {
 }
 
 #[pyfunction]
+pub fn count_pairs(query: Query, radii: Vec<f64>) -> PyResult<Vec<u64>> {
+    query.run(|search, exec| search.count_pairs(&radii, exec))
+}
+
+#[pyfunction]
 pub fn count_within(query: Query, radii: Vec<f64>) -> PyResult<Grid<usize>> {
     query.run(|search, exec| Ok(Grid::new(search.count_within(&radii, exec)?, radii.len())))
 }

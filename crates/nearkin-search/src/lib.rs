@@ -63,6 +63,8 @@ mod flat;
 
 mod kdtree;
 
+mod sets;
+
 mod planner;
 
 mod ivf;

@@ -14,6 +14,7 @@ use crate::flat::{Cascade, ScanChoice};
 use crate::kdtree::{Tree, TreeChoice};
 use crate::metric::Space;
 use crate::request::{Engine, Request, Workload};
+use crate::sets::{SetChoice, SetScan};
 use crate::tuning::flat::QUERIES_FOR_A_COPY;
 use crate::turn::Turns;
 use crate::{Exec, Result};
@@ -47,14 +48,46 @@ struct Engines {
     points: usize,
     scans: ScanChoice,
     tree: TreeChoice,
+    sets: SetChoice,
+}
+
+impl Engines {
+    fn choose(&mut self, request: Request, workload: Workload, is_kept: bool, exec: &Exec) -> Result<Plan> {
+        let queries = workload.queries;
+        if let Some(scan) = self.sets.scan(request.space, queries, exec)? {
+            return Ok(Plan::Sets(scan));
+        }
+        if is_kept || queries > QUERIES_FOR_A_COPY {
+            self.scans.take_in(request.space, exec)?;
+        }
+        let scan = self.scans.cycles(request, queries, exec);
+        Ok(match self.tree.tree(request, workload, scan, exec)? {
+            Some((tree, cycles)) => Plan::Tree(tree, cycles),
+            None => Plan::Scan(self.scans.cascade(request, queries, exec)?),
+        })
+    }
+
+    fn forget_spending(&mut self) {
+        self.scans.forget_spending();
+        self.tree.forget_spending();
+    }
+
+    fn bytes(&self) -> usize {
+        self.scans.bytes() + self.tree.bytes() + self.sets.bytes()
+    }
 }
 
 impl EngineCache {
     /// A copy of the engines, as far as they serve a space of this many points.
     fn engines_for(&self, points: usize) -> Option<Engines> {
         let engines = self.engines.load();
-        let Engines { scans, tree, .. } = engines.as_deref()?;
-        Some(Engines { points, scans: scans.limited_to(points), tree: tree.limited_to(points) })
+        let Engines { scans, tree, sets, .. } = engines.as_deref()?;
+        Some(Engines {
+            points,
+            scans: scans.limited_to(points),
+            tree: tree.limited_to(points),
+            sets: sets.limited_to(points),
+        })
     }
 
     fn is_ahead_of(&self, points: usize) -> bool {
@@ -87,8 +120,7 @@ impl Planner {
 
     /// Builds what any search of these points is sure to need.
     pub fn prepare(&self, space: &Space, exec: &Exec) -> Result<()> {
-        let engines =
-            Engines { points: space.len(), scans: ScanChoice::default(), tree: TreeChoice::new(space, exec)? };
+        let engines = Engines { points: space.len(), tree: TreeChoice::new(space, exec)?, ..Engines::default() };
         self.lineage.cache.engines.store(Some(Arc::new(engines)));
         Ok(())
     }
@@ -96,7 +128,9 @@ impl Planner {
     pub fn plan(&self, request: Request, workload: Workload, exec: &Exec) -> Result<Plan> {
         request.space.verify(exec)?;
         Ok(match self.forced {
-            None | Some(Engine::Partitions) => self.choose(request, workload, exec)?,
+            None | Some(Engine::Partitions) => self.with_engines(request.space.len(), |engines, is_kept| {
+                engines.choose(request, workload, is_kept, exec)
+            })?,
             Some(Engine::Tree) => Tree::new(request.space, exec)?
                 .map_or(Plan::Scan(Cascade::default()), |tree| Plan::Tree(Arc::new(tree), 0.0)),
             Some(Engine::Exhaustive) => Plan::Scan(Cascade::default()),
@@ -104,28 +138,52 @@ impl Planner {
         })
     }
 
-    fn choose(&self, request: Request, workload: Workload, exec: &Exec) -> Result<Plan> {
-        let (points, queries) = (request.space.len(), workload.queries);
+    /// Builds what searches like `request` would, if they went on and on. Stored points stand in for their queries.
+    pub fn build_ahead(&self, request: Request, exec: &Exec) -> Result<()> {
+        let space = request.space;
+        space.verify(exec)?;
+        let query = |at: usize| space.gather(&[(at % space.len()) as u32]);
+        let workload = Workload { queries: 1 << 26, query: &query };
+        exec.wait_for(|| {
+            self.with_engines(space.len(), |engines, is_kept| {
+                if !is_kept {
+                    return Ok(None);
+                }
+                let before = engines.bytes();
+                engines.choose(request, workload, true, exec)?;
+                engines.forget_spending();
+                // One engine may be the ground for the next.
+                Ok((engines.bytes() <= before).then_some(()))
+            })
+        })
+    }
+
+    /// A tree that can count the rows within the radius of `request`, if there is one or these queries pay for it.
+    pub fn tree_for_counts(&self, request: Request, queries: usize, exec: &Exec) -> Result<Option<Arc<Tree>>> {
+        if !matches!(self.forced, None | Some(Engine::Tree)) {
+            return Ok(None);
+        }
+        request.space.verify(exec)?;
+        self.with_engines(request.space.len(), |engines, _| {
+            let (each, batch) = engines.scans.cycles(request, queries, exec);
+            engines.tree.for_counts(request.space, (each, self.forced.map_or(batch, |_| 1e30)), exec)
+        })
+    }
+
+    /// Lets `work` use and change the engines, and tells it whether its changes are kept.
+    fn with_engines<T>(&self, points: usize, work: impl FnOnce(&mut Engines, bool) -> Result<T>) -> Result<T> {
         let cache = if self.lineage.cache.is_ahead_of(points) { &self.own } else { &self.lineage.cache };
         let turn = cache.turns.try_take().filter(|_| !cache.is_ahead_of(points));
         let mut engines = self.engines_for(points).unwrap_or(Engines { points, ..Engines::default() });
         if turn.is_none() {
             // Another search may be building. This one builds only what it pays for by itself, and keeps nothing.
-            engines.scans.forget_spending();
-            engines.tree.forget_spending();
+            engines.forget_spending();
         }
-        if turn.is_some() || queries > QUERIES_FOR_A_COPY {
-            engines.scans.take_in(request.space, exec)?;
-        }
-        let scan = engines.scans.cycles(request, queries, exec);
-        let plan = match engines.tree.tree(request, workload, scan, exec)? {
-            Some((tree, cycles)) => Plan::Tree(tree, cycles),
-            None => Plan::Scan(engines.scans.cascade(request, queries, exec)?),
-        };
+        let outcome = work(&mut engines, turn.is_some())?;
         if turn.is_some() {
             cache.engines.store(Some(Arc::new(engines)));
         }
-        Ok(plan)
+        Ok(outcome)
     }
 
     fn engines_for(&self, points: usize) -> Option<Engines> {
@@ -134,7 +192,7 @@ impl Planner {
 
     /// The memory of the engines that have been built for this many points.
     pub fn bytes(&self, points: usize) -> usize {
-        self.engines_for(points).map_or(0, |engines| engines.scans.bytes() + engines.tree.bytes())
+        self.engines_for(points).map_or(0, |engines| engines.bytes())
     }
 }
 
@@ -143,6 +201,7 @@ pub(crate) enum Plan {
     Scan(Cascade),
     /// With the cycles of one query.
     Tree(Arc<Tree>, f64),
+    Sets(Arc<SetScan>),
 }
 
 impl Plan {
@@ -151,6 +210,7 @@ impl Plan {
         match self {
             Self::Scan(cascade) => cascade.block_size(request, queries, exec),
             Self::Tree(tree, cycles) => tree.block_size(request, queries, *cycles, exec),
+            Self::Sets(scan) => scan.block_size(request, queries, exec),
         }
     }
 
@@ -159,6 +219,7 @@ impl Plan {
         match self {
             Self::Scan(cascade) => cascade.cycles(request, isa),
             Self::Tree(_, cycles) => *cycles,
+            Self::Sets(scan) => scan.cycles(request, isa),
         }
     }
 
@@ -173,6 +234,7 @@ impl Plan {
         match self {
             Self::Scan(cascade) => cascade.search(request, queries, exec, visit),
             Self::Tree(tree, _) => tree.search(request, queries, exec, visit).map(drop),
+            Self::Sets(scan) => scan.search(request, queries, exec, visit),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use nearkin_search::index::{Attributes, Ids};
-use nearkin_search::metric::MetricKind;
+use nearkin_search::metric::{Gower, MetricKind};
 use nearkin_search::store::{Destination, Reader, Writer};
 use nearkin_search::{Error, Exec, Index, Matrix, MatrixView, Metric, Result, Setting, message};
 use serde::Deserialize;
@@ -144,7 +144,14 @@ impl TableIndex {
             self.schema = Some(schema.clone());
         }
         let ids = labels.map(|labels| ids_of(&labels, self.index.has_names()));
-        Ok(TableRows { ids, ..TableRows::read(table, schema, attributes, exec)? })
+        let rows = TableRows { ids, ..TableRows::read(table, schema, attributes, exec)? };
+        if matches!(self.index.metric(), Metric::Gower(gower) if gower.awaits_rows()) {
+            let gower = Gower::of_first_rows(rows.values.view(), exec).map_err(|error| rows.locate(error))?;
+            self.index =
+                self.index.under(Metric::Gower(gower.with_categories(&rows.schema.category_columns())?), exec)?;
+            self.schema = Some(rows.schema.clone());
+        }
+        Ok(rows)
     }
 
     fn schema_beside(&self, table: &Table, id: Option<&str>, attributes: &[String]) -> Result<Arc<Schema>> {
@@ -152,7 +159,7 @@ impl TableIndex {
         let roles = Roles { id: id.map(str::to_owned), geographic, ..Roles::default() };
         // Only a schema that is kept can give later tables the same codes for categories.
         let metric = self.index.metric().kind().filter(|_| self.index.columns() == 0).unwrap_or_default();
-        if self.schema.is_none() && matches!(self.index.metric(), Metric::Gower(_)) {
+        if self.schema.is_none() && self.index.columns() > 0 && matches!(self.index.metric(), Metric::Gower(_)) {
             let schema = infer(table, &roles, attributes, MetricKind::Gower)?;
             let cause = "the index was built from a matrix, so it knows no categories";
             return if schema.category_columns().is_empty() {

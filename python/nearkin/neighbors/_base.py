@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearkin.neighbors._inputs import ROW_FORMAT, check_distances, check_queries, check_sample_weight
-from nearkin.neighbors._metrics import MetricLike, resolve_metric
+from nearkin.neighbors._metrics import Metric, MetricLike, resolve_metric
 from nearkin.neighbors._mixed import MixedRows
 from nearkin.neighbors._parameters import check_parameters
 from nearkin.neighbors._space import Space
@@ -83,13 +83,16 @@ class NeighborsBase(BaseEstimator):
             self.n_samples_fit_ += X.shape[0]
             return
         categories = {} if self._mixed is None else {"categorical": self._mixed.categories}
-        metric = resolve_metric(self.metric, self.p, {**(self.metric_params or {}), **categories})
+        metric = self._resolve_metric({**(self.metric_params or {}), **categories})
         self._training: Training = Training(
             batch, self._settings_for(batch, Settings(metric, self.recall, self._threads))
         )
         self.n_samples_fit_: int = X.shape[0]
         self.effective_metric_ = metric.name
         self.effective_metric_params_ = dict(metric.parameters)
+
+    def _resolve_metric(self, parameters: dict[str, Any]) -> Metric:
+        return resolve_metric(self.metric, self.p, parameters)
 
     def _as_numbers(self, X: Any) -> Any:
         return X if self._mixed is None else self._mixed.as_numbers(X)

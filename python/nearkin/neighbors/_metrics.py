@@ -46,6 +46,8 @@ def resolve_metric(name: MetricLike, p: float | None = None, metric_params: Mapp
     parameters = {key: value for key, value in (metric_params or {}).items() if value is not None}
     if isinstance(name, DistanceMetric) or callable(name):
         return Metric(name, parameters)
+    if isinstance(name, str) and name == "dot":
+        raise ValueError("Metric 'dot' can be negative, so only NearestNeighbors takes it. Try 'cosine'.")
     if not isinstance(name, str) or name not in _NAMES:
         raise ValueError(f"Metric {name!r} not valid. Use a function, or one of: {', '.join(sorted(_NAMES))}.")
     if name == "pyfunc":
@@ -55,7 +57,7 @@ def resolve_metric(name: MetricLike, p: float | None = None, metric_params: Mapp
 
     name = _ALIASES.get(name, name)
     if "p" in parameters and p is not None:
-        warnings.warn("p is given in metric_params, so the parameter p is ignored.", SyntaxWarning, stacklevel=4)
+        warnings.warn("p is given in metric_params, so the parameter p is ignored.", SyntaxWarning, stacklevel=5)
     p = parameters.pop("p", 2 if p is None else p)
     if unknown := parameters.keys() - _PARAMETERS.get(name, set()):
         raise ValueError(f"Metric '{name}' takes no parameter {', '.join(map(repr, sorted(unknown)))}.")
@@ -65,7 +67,7 @@ def resolve_metric(name: MetricLike, p: float | None = None, metric_params: Mapp
     if not p > 0:
         raise ValueError(f"The exponent p must be above 0. Got {p!r} instead.")
     if p < 1:
-        warnings.warn("Mind that for 0 < p < 1, Minkowski metrics are not distance metrics.", stacklevel=4)
+        warnings.warn("Mind that for 0 < p < 1, Minkowski metrics are not distance metrics.", stacklevel=5)
     if p in _EXPONENTS and not parameters:
         return Metric(_EXPONENTS[p])
     return Metric(name, {"p": p, "w": parameters.get("w")})

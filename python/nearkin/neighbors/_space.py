@@ -84,7 +84,7 @@ class Space:
 
     def within(self, X: Any, radius: Any, threads: int | None = None) -> Any:
         """The distances as a CSR array, each row nearest first. `radius` is a number, or one for each query."""
-        radii = as_radii(radius)
+        radii = np.asarray(radius, dtype=np.float64) if self.metric.name == "dot" else as_radii(radius)
         if radii.size != 1:
             return self._within_each(X, radii.ravel(), threads)
 
@@ -107,7 +107,7 @@ class Space:
             raise ValueError(f"There are {len(radii)} radii for {queries} queries.")
         rows, order = self.rows if X is None else X, np.argsort(radii)
         with np.errstate(divide="ignore"):
-            steps = np.floor(np.log(radii[order]) / np.log(_RADIUS_STEP))
+            steps = np.floor(np.log(np.abs(radii[order])) / np.log(_RADIUS_STEP))
         graphs = []
         for group in np.split(order, np.flatnonzero(steps[1:] != steps[:-1]) + 1):
             graph = self.within(rows[group], radii[group[-1]], threads)

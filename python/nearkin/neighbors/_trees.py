@@ -100,8 +100,8 @@ class Tree:
     def two_point_correlation(self, X: ArrayLike, r: ArrayLike, dualtree: bool = False) -> Positions:
         """For each radius, the number of pairs of a query and a row that are no farther apart."""
         radii, places = np.unique(np.atleast_1d(np.asarray(r, dtype=np.float64)), return_inverse=True)
-        pairs: Positions = self._space.count_within(_as_queries(X), radii).sum(axis=0)[places]
-        return pairs
+        pairs = _core.count_pairs(self._space.query(_as_queries(X)), radii.tolist())
+        return np.array(pairs, dtype=np.int64)[places]
 
     def kernel_density(
         self,

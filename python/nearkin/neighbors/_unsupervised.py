@@ -7,7 +7,8 @@ import sklearn.neighbors
 from sklearn.utils.metaestimators import available_if
 
 from nearkin.neighbors._base import NeighborsBase, can_add_rows
-from nearkin.neighbors._metrics import MetricLike
+from nearkin.neighbors._metrics import Metric, MetricLike
+from nearkin.neighbors._parameters import check_parameters, number
 from nearkin.neighbors._queries import KNeighborsMixin, RadiusNeighborsMixin
 
 
@@ -22,6 +23,7 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, sklearn.neighbors.
         Accepted as hints. The index is chosen from the data, and no choice changes a result.
     metric, p, metric_params
         Any of `VALID_METRICS`, "precomputed", or a function of two rows. `p` is the exponent of "minkowski".
+        "dot" is minus the product of two rows, so that the largest comes first, and a radius may be negative.
     n_jobs
         The number of threads. None uses every core.
     recall
@@ -55,6 +57,15 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, sklearn.neighbors.
         """Adds the rows of X after those already fitted."""
         self._fit(X, append=True)
         return self
+
+    def _check_parameters(self) -> None:
+        any_radius = {"radius": number("other than NaN", lambda value: value == value).or_none()}
+        check_parameters(self, **(any_radius if self.metric == "dot" else {}))
+
+    def _resolve_metric(self, parameters: dict[str, Any]) -> Metric:
+        if self.metric == "dot" and parameters:
+            raise ValueError("Metric 'dot' takes no parameter.")
+        return Metric("dot") if self.metric == "dot" else super()._resolve_metric(parameters)
 
 
 class _GraphTransformer(NeighborsBase):

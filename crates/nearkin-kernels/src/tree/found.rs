@@ -14,11 +14,24 @@ pub(super) const UNLIMITED: i32 = f32::INFINITY.to_bits() as i32;
 const SMALLEST_KEY: f32 = 1e-30;
 
 impl TreeView<'_> {
+    /// A sum of n terms is off by at most about n roundings, in the k-th key and again in the key that is tested.
+    #[inline(always)]
+    fn rounding(&self) -> f32 {
+        (self.shape.columns + 8) as f32 * 2.0 * f32::EPSILON
+    }
+
+    /// A key up to which every point is within `distance`. It is negative if there is none.
+    #[inline(always)]
+    pub(super) fn limit_inside(&self, distance: f32, slack: f32) -> i32 {
+        let distance = (distance.min(self.ceiling) * (1.0 - self.rounding()) - slack).max(0.0);
+        let key = self.norm.key(distance).min(f32::MAX / 4.0) - SMALLEST_KEY;
+        if key > 0.0 { key.to_bits() as i32 } else { -1 }
+    }
+
     /// The largest key that a point within `distance` may have.
     #[inline(always)]
     pub(super) fn limit_within(&self, distance: f32, slack: f32) -> i32 {
-        // A sum of n terms is off by at most about n roundings, in the k-th key and again in the key that is tested.
-        let distance = (distance + slack) * (1.0 + (self.shape.columns + 8) as f32 * 2.0 * f32::EPSILON);
+        let distance = (distance + slack) * (1.0 + self.rounding());
         if distance <= self.ceiling { (self.norm.key(distance) + SMALLEST_KEY).to_bits() as i32 } else { UNLIMITED }
     }
 

@@ -4,6 +4,8 @@
 //! way, so that one pass tests them all. Nodes are numbered as in a heap: the children of `n` start at `LINE * n + 1`,
 //! and the leaves follow the last full level. Distances are summed in f32, and so they only shortlist.
 
+mod boxes;
+mod count;
 mod found;
 mod group;
 mod layout;
@@ -12,6 +14,7 @@ mod norm;
 mod order;
 mod walk;
 
+pub use count::{Counter, Shell, Weights};
 pub use group::{Group, Query};
 pub use layout::{LEAF, MOST_COLUMNS, TreeShape, TreeView};
 pub use line::LINE;

@@ -4,11 +4,9 @@
 //! leaves within the limit are queued and scanned in runs, so that few branches depend on the data. Each stage is done
 //! for a whole group of queries, whose waits for results then overlap.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
-use bytemuck::cast_slice;
-
+use super::boxes::{Boxes, for_tree};
 use super::found::{KeyLists, UNLIMITED};
 use super::line::{LINE, Line, first_lanes};
 use super::order::{self, Pairs};
@@ -53,13 +51,7 @@ impl Walker {
             };
         }
         self.shortlists.clear();
-        self.opened += match (tree.has_f64, tree.norm, tree.shape.columns) {
-            (false, Norm::Squares, 2) => walk!(f32, Norm::Squares, 2),
-            (false, Norm::Squares, 3) => walk!(f32, Norm::Squares, 3),
-            (false, Norm::Squares, _) => walk!(f32, Norm::Squares, tree.shape.columns),
-            (false, ..) => walk!(f32, tree.norm, tree.shape.columns),
-            (true, ..) => walk!(f64, tree.norm, tree.shape.columns),
-        };
+        self.opened += for_tree!(tree, walk);
         self.found.finish(isa, tree, group, &mut self.shortlists);
     }
 }
@@ -67,15 +59,11 @@ impl Walker {
 struct Walk<'a, V, T> {
     isa: Isa,
     found: &'a mut KeyLists,
-    /// A copy, in which the optimiser can see the constant norm and columns.
-    tree: TreeView<'a>,
+    boxes: Boxes<'a, V, T>,
     group: Group<'a>,
-    nodes: &'a [T],
-    leaves: &'a [T],
     /// The leaves from this one on may have lanes that must not be found.
     first_sifted: usize,
     opened: usize,
-    vector: PhantomData<V>,
 }
 
 /// What a walk has yet to look at.
@@ -98,11 +86,8 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
         norm: Norm,
         columns: usize,
     ) -> Self {
-        let mut tree = TreeView { norm, ..*tree };
-        tree.shape.columns = columns;
-        let (nodes, leaves) = (cast_slice(tree.nodes), cast_slice(tree.leaves));
         let first_sifted = if group.allowed.is_some() { 0 } else { tree.shape.leaves - 1 };
-        Self { isa, found, tree, group: *group, nodes, leaves, first_sifted, opened: 0, vector: PhantomData }
+        Self { isa, found, boxes: Boxes::new(tree, norm, columns), group: *group, first_sifted, opened: 0 }
     }
 
     /// Gives the number of nodes and leaves that it opened.
@@ -110,11 +95,15 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
     #[allow(clippy::needless_range_loop, reason = "zipped iterators are not reliably inlined here")]
     fn run(mut self, shortlists: &mut Vec<Range<usize>>) -> usize {
         let (queries, mut limits) = (self.group.queries, [0; LINE]);
-        let mut buffer = [T::zeroed(); MOST_COLUMNS];
+        let (mut buffer, columns) = ([T::zeroed(); MOST_COLUMNS], self.boxes.tree.shape.columns);
         for at in 0..queries.len() {
             limits[at] = match self.group.k {
-                Some(k) => self.first_limit(self.place(at, &mut buffer), queries[at], k),
-                None => self.tree.limit_within(queries[at].radius, queries[at].slack),
+                Some(k) => self.first_limit(
+                    self.boxes.place(&self.group.coordinates[at * columns..], &mut buffer),
+                    queries[at],
+                    k,
+                ),
+                None => self.boxes.tree.limit_within(queries[at].radius, queries[at].slack),
             };
         }
         let mut frontier = Frontier {
@@ -125,7 +114,13 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
         };
         let mut start = 0;
         for at in 0..queries.len() {
-            let end = self.collect(self.place(at, &mut buffer), queries[at], limits[at], &mut frontier, start);
+            let end = self.collect(
+                self.boxes.place(&self.group.coordinates[at * columns..], &mut buffer),
+                queries[at],
+                limits[at],
+                &mut frontier,
+                start,
+            );
             shortlists.push(start..end);
             start = self.found.close::<V>(end);
             if start > MOST_LISTED {
@@ -135,33 +130,23 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
         self.opened
     }
 
-    #[inline(always)]
-    fn place<'b>(&self, query: usize, buffer: &'b mut [T]) -> &'b [T] {
-        let columns = self.tree.shape.columns;
-        let (given, place) = (&self.group.coordinates[query * columns..][..columns], &mut buffer[..columns]);
-        for (column, value) in place.iter_mut().enumerate() {
-            *value = T::from_f64(given[column]);
-        }
-        place
-    }
-
     /// The limit that the leaves around the query's own give.
     #[inline(always)]
     fn first_limit(&mut self, place: &[T], query: Query, k: usize) -> i32 {
         let span = (k + k / 2).div_ceil(LEAF).next_power_of_two();
         let (first, mut end) = (query.home as usize & !(span - 1), 0);
-        self.found.make_room(span.min(self.tree.shape.leaves) * LEAF);
-        for leaf in first..self.tree.shape.leaves.min(first + span) {
+        self.found.make_room(span.min(self.boxes.tree.shape.leaves) * LEAF);
+        for leaf in first..self.boxes.tree.shape.leaves.min(first + span) {
             end = self.scan(place, leaf, UNLIMITED, end);
         }
         self.found.close::<V>(end);
-        self.tree.limit_around(self.found.kth_or_more::<V>(self.isa, 0..end, k), query.slack)
+        self.boxes.tree.limit_around(self.found.kth_or_more::<V>(self.isa, 0..end, k), query.slack)
     }
 
     /// Lists the points within `limit` from `start`, and gives their end. The limit falls as more points are found.
     #[inline(always)]
     fn collect(&mut self, place: &[T], query: Query, mut limit: i32, frontier: &mut Frontier, start: usize) -> usize {
-        let (shape, home, mut first_of_level) = (self.tree.shape, query.home as usize, 0);
+        let (shape, home, mut first_of_level) = (self.boxes.tree.shape, query.home as usize, 0);
         for level in (1..shape.height).rev() {
             let child = home >> (level * LINE.ilog2() as usize);
             self.open_upper(place, first_of_level + child / LINE, limit, !(1 << (child % LINE)), frontier);
@@ -193,7 +178,7 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
                 {
                     self.found.close::<V>(end);
                     let key = self.found.kth_or_more::<V>(self.isa, start..end, k);
-                    limit = limit.min(self.tree.limit_around(key, query.slack));
+                    limit = limit.min(self.boxes.tree.limit_around(key, query.slack));
                     end = self.found.retain::<V>(start..end, limit);
                     crowded = end + (end - start).max(LINE);
                 }
@@ -218,57 +203,32 @@ impl<'a, V: Vector, T: Element> Walk<'a, V, T> {
     /// Queues the leaves of this parent that lie within the limit.
     #[inline(always)]
     fn open_parent(&mut self, place: &[T], parent: usize, limit: i32, frontier: &mut Frontier) {
-        let (keys, first) = (self.box_keys(place, self.tree.shape.first_parent + parent), parent * LINE);
-        let mask = keys.at_most(Line::splat(limit)) & first_lanes(self.tree.shape.leaves - first);
+        let (keys, first) = (self.box_keys(place, self.boxes.tree.shape.first_parent + parent), parent * LINE);
+        let mask = keys.at_most(Line::splat(limit)) & first_lanes(self.boxes.tree.shape.leaves - first);
         frontier.queued = frontier.queue.push(frontier.queued, keys, Line::counting_from(first), mask);
     }
 
     /// The least key that a point of each child can have.
     #[inline(always)]
     fn box_keys(&mut self, place: &[T], node: usize) -> Line<V> {
-        let (zero, sides) =
-            (Line::<V>::splat(0), &self.nodes.as_chunks::<LEAF>().0[node * place.len()..][..place.len()]);
-        let mut keys = zero;
-        for (column, &from) in place.iter().enumerate() {
-            let below = self.gaps(&sides[column], from);
-            let above = self.gaps(&sides[column][LINE..], from).xor(Line::splat(i32::MIN));
-            keys = self.tree.norm.add(keys, below.max_i32(above).max_i32(zero));
-        }
         self.opened += 1;
-        keys
+        self.boxes.nearest(place, node)
     }
 
     /// Lists this leaf's points that lie within the limit from `end`, and gives the new end.
     #[inline(always)]
     fn scan(&mut self, place: &[T], leaf: usize, limit: i32, end: usize) -> usize {
-        let values = &self.leaves.as_chunks::<LEAF>().0[leaf * place.len()..][..place.len()];
-        let (mut front, mut back) = (Line::<V>::splat(0), Line::splat(0));
-        for (column, &from) in place.iter().enumerate() {
-            front = self.tree.norm.add(front, self.gaps(&values[column], from));
-            back = self.tree.norm.add(back, self.gaps(&values[column][LINE..], from));
-        }
+        let [front, back] = self.boxes.of_leaf(place, leaf);
         self.opened += 1;
-        let points = &self.tree.points.as_chunks::<LEAF>().0[leaf];
+        let points = &self.boxes.tree.points.as_chunks::<LEAF>().0[leaf];
         let mut masks = [front.at_most(Line::splat(limit)), back.at_most(Line::splat(limit))];
         if leaf >= self.first_sifted {
-            masks = findable(masks, &points[..LEAF.min(self.tree.shape.points - leaf * LEAF)], self.group.allowed);
+            masks =
+                findable(masks, &points[..LEAF.min(self.boxes.tree.shape.points - leaf * LEAF)], self.group.allowed);
         }
         let mut room = self.found.room_for_leaf(end);
         let count = room.push(0, front, Line::load(points), masks[0]);
         end + room.push(count, back, Line::load(&points[LINE..]), masks[1])
-    }
-
-    /// `values − from`.
-    #[inline(always)]
-    fn gaps(&self, values: &[T], from: T) -> Line<V> {
-        if size_of::<T>() == size_of::<f32>() {
-            return Line::load(values).sub_f32(Line::splat(bytemuck::cast(from)));
-        }
-        let (values, mut gaps) = (&values[..LINE], [0.0; LINE]);
-        for (lane, gap) in gaps.iter_mut().enumerate() {
-            *gap = ((values[lane].into() - from.into()) * self.tree.scale) as f32;
-        }
-        Line::load(&gaps)
     }
 }
 

@@ -28,3 +28,4 @@ pub use neighborhood::{Cutoff, Neighborhood};
 pub use results::check_results;
 pub use results::{Nearest, Within};
 pub use search::Search;
+pub(crate) use search::count_hits;

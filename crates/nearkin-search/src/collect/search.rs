@@ -1,5 +1,7 @@
 //! The one interface between whatever finds neighbours and whatever uses them.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use bytemuck::Zeroable;
 use nearkin_kernels::memory::{fallibly, try_zeroed};
 
@@ -105,27 +107,69 @@ pub trait Search: Sync {
         }
     }
 
+    /// For implementers: hands each query's [`count_within`](Self::count_within) to the visitor of its block.
+    #[doc(hidden)]
+    fn visit_counts<'v>(&self, radii: &[f64], exec: &Exec, visitors: Visitors<'_, 'v, usize>) -> Result<()> {
+        count_hits(self, radii, exec, visitors)
+    }
+
     /// For each query and each of the ascending `radii`, how many rows are at that distance or less.
     fn count_within(&self, radii: &[f64], exec: &Exec) -> Result<Vec<usize>> {
-        ensure!(!radii.is_empty() && radii.is_sorted(), "the radii must be numbers in ascending order");
-        let width = radii.len();
+        let width = checked_radii(radii)?;
         check_results(self.queries().saturating_mul(width))?;
         let mut counts = try_zeroed(self.queries() * width)?;
         let mut left = &mut counts[..];
-        self.visit_in_any_order(self.checked(KOrRadius::Within(radii[width - 1]))?, exec, &mut |block| {
+        self.visit_counts(radii, exec, &mut |block| {
             let counts = left.split_off_mut(..block.len() * width).unwrap_or_default();
-            Box::new(move |query, hits| {
-                let counts = &mut counts[(query - block.start) * width..][..width];
-                let neighborhood = self.neighborhood(query, hits);
-                for hit in hits {
-                    counts[radii[..width - 1].partition_point(|&radius| radius < hit.distance)] +=
-                        neighborhood.count(hit);
-                }
-                (1..width).for_each(|radius| counts[radius] += counts[radius - 1]);
-            })
+            Box::new(move |query, own| counts[(query - block.start) * width..][..width].copy_from_slice(own))
         })?;
         Ok(counts)
     }
+
+    /// For each of the ascending `radii`, how many pairs of a query and a row are at that distance or less.
+    fn count_pairs(&self, radii: &[f64], exec: &Exec) -> Result<Vec<u64>> {
+        let totals = &Vec::from_iter((0..checked_radii(radii)?).map(|_| AtomicU64::new(0)));
+        self.visit_counts(radii, exec, &mut |block| {
+            let (mut sums, mut left) = (vec![0; radii.len()], block.len());
+            Box::new(move |_, counts| {
+                sums.iter_mut().zip(counts).for_each(|(sum, &count)| *sum += count as u64);
+                left -= 1;
+                if left == 0 {
+                    totals.iter().zip(&sums).for_each(|(total, &sum)| _ = total.fetch_add(sum, Relaxed));
+                }
+            })
+        })?;
+        Ok(totals.iter().map(|total| total.load(Relaxed)).collect())
+    }
+}
+
+/// How many there are.
+fn checked_radii(radii: &[f64]) -> Result<usize> {
+    let are_numbers = radii.first().is_some_and(|radius| !radius.is_nan());
+    ensure!(are_numbers && radii.is_sorted(), "the radii must be numbers in ascending order");
+    Ok(radii.len())
+}
+
+/// [`Search::visit_counts`], by finding every row within the last radius.
+pub(crate) fn count_hits(
+    search: &(impl Search + ?Sized),
+    radii: &[f64],
+    exec: &Exec,
+    visitors: Visitors<usize>,
+) -> Result<()> {
+    let last = radii.len() - 1;
+    search.visit_in_any_order(KOrRadius::Within(radii[last]), exec, &mut |block| {
+        let (mut visitor, mut counts) = (visitors(block), vec![0; radii.len()]);
+        Box::new(move |query, hits| {
+            let neighborhood = search.neighborhood(query, hits);
+            counts.fill(0);
+            for hit in hits {
+                counts[radii[..last].partition_point(|&radius| radius < hit.distance)] += neighborhood.count(hit);
+            }
+            (0..last).for_each(|radius| counts[radius + 1] += counts[radius]);
+            visitor(query, &counts);
+        })
+    })
 }
 
 impl<Row: Zeroable + Send> Nearest<Row> {

@@ -9,7 +9,9 @@ use super::condition::Condition;
 use super::filter::Filter;
 use super::ids::Ids;
 use super::version::Index;
-use crate::collect::{Collector, Groups, Hit, KOrRadius, Mask, Position, Visitors, for_each_block, tied_up_to};
+use crate::collect::{
+    Collector, Groups, Hit, KOrRadius, Mask, Position, Visitors, count_hits, for_each_block, tied_up_to,
+};
 use crate::ivf::{Approximate, Approximation, IvfSearch, Subject};
 use crate::planner::{Plan, Planner};
 use crate::request::{Request, Workload};
@@ -134,7 +136,7 @@ impl Batch<'_> {
 
 impl Batch<'_> {
     /// Writes the reduced coordinates of a block of queries.
-    fn reduce(&self, block: Range<usize>, exec: &Exec, reduced: &mut Vec<f64>) {
+    pub(super) fn reduce(&self, block: Range<usize>, exec: &Exec, reduced: &mut Vec<f64>) {
         let Index { space, groups, .. } = self.index;
         reduced.resize(block.len() * space.dimensions(), 0.0);
         if let Queries::Given(queries) = self.queries {
@@ -145,7 +147,7 @@ impl Batch<'_> {
         }
     }
 
-    fn reduced(&self, query: usize, exec: &Exec) -> Vec<f64> {
+    pub(super) fn reduced(&self, query: usize, exec: &Exec) -> Vec<f64> {
         let mut reduced = Vec::new();
         self.reduce(query..query + 1, exec, &mut reduced);
         reduced
@@ -255,10 +257,20 @@ impl Batch<'_> {
         self.index.approximate.as_ref()?.search(subject, self.recall, are_stored_rows, exec)
     }
 
+    /// The points that may be found, unless all may.
+    pub(super) fn allowed(&self) -> Option<&Mask> {
+        self.filter.as_deref().map(Filter::points).or(self.index.live_points())
+    }
+
+    /// Fails unless the metric is defined on the queries that were given.
+    pub(super) fn check_queries(&self, exec: &Exec) -> Result<()> {
+        if let Queries::Given(queries) = self.queries { self.index.metric().check(queries, exec) } else { Ok(()) }
+    }
+
     fn run(&self, k_or_radius: KOrRadius, in_order: bool, exec: &Exec, visitors: Visitors) -> Result<()> {
         let (Index { space, groups, .. }, queries) = (self.index, self.queries());
         match &self.queries {
-            Queries::Given(queries) => space.metric().check(*queries, exec)?,
+            Queries::Given(_) => self.check_queries(exec)?,
             Queries::Slots(slots) if slots.len() < space.len() / 64 => {
                 let points: Vec<u32> = slots.iter().map(|&slot| groups.point_of(slot as usize)).collect();
                 if let Some(rows) = space.rows_out_of_reach(&points)? {
@@ -273,8 +285,7 @@ impl Batch<'_> {
             (0..queries).for_each(|query| visitor(query, &[]));
             return Ok(());
         }
-        let allowed = self.filter.as_deref().map(Filter::points).or(self.index.live_points());
-        let request = Request { space, k_or_radius, allowed, in_order };
+        let request = Request { space, k_or_radius, allowed: self.allowed(), in_order };
         if let Some(search) = self.approximately(request, exec) {
             return self.visit_approximately(&search, request, exec, visitors);
         }
@@ -328,6 +339,11 @@ impl Search for Batch<'_> {
 
     fn visit_unchecked<'v>(&self, k_or_radius: KOrRadius, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
         fallibly(|| self.run(k_or_radius, true, exec, visitors))
+    }
+
+    fn visit_counts<'v>(&self, radii: &[f64], exec: &Exec, visitors: Visitors<'_, 'v, usize>) -> Result<()> {
+        let has_counted = fallibly(|| self.count_boxes(radii, exec, visitors))?;
+        if has_counted { Ok(()) } else { count_hits(self, radii, exec, visitors) }
     }
 
     fn visit_in_any_order<'v>(&self, k_or_radius: KOrRadius, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {

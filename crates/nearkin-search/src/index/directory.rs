@@ -173,12 +173,22 @@ impl Directory {
             _ => return Ok(()),
         };
         for run in self.runs.iter().rev() {
-            // Older versions share the run, so a table that is made this late leaves out no slot.
-            let table = run.table.get_or_try_init(|| Table::new(&self.keys, run.slots.clone(), |_| true))?;
+            let table = self.table(run)?;
             let last = table.last.find(table.hasher.hash_one(wanted), |&slot| self.keys.bytes(slot) == wanted);
             std::iter::successors(last, |&slot| table.earlier.get(slot)).for_each(|&slot| each(slot));
         }
         Ok(())
+    }
+
+    /// Makes the tables that the first lookup would.
+    pub fn prepare(&self) -> Result<()> {
+        self.runs.iter().try_for_each(|run| self.table(run).map(drop))
+    }
+
+    #[inline]
+    fn table<'a>(&self, run: &'a Run) -> Result<&'a Table> {
+        // Older versions share the run, so a table that is made this late leaves out no slot.
+        run.table.get_or_try_init(|| Table::new(&self.keys, run.slots.clone(), |_| true))
     }
 
     /// Appends ids of this directory's kind. Earlier slots that are not `is_live` need never be found again.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use nearkin_kernels::memory::{collected, fallibly, zeroed};
 
 use super::version::Index;
-use crate::collect::{Hit, KOrRadius, Position};
+use crate::collect::{Groups, Hit, KOrRadius, Position};
 use crate::exec::ranges;
 use crate::flat::shuffled;
 use crate::ivf::Approximate;
@@ -20,15 +20,14 @@ const CROWD: usize = 1024;
 const ALWAYS_EXACT: usize = 50_000;
 /// The k of approximate searches. A point that finds all k within the radius goes on to the next, and at last to all.
 const APPROXIMATE_KS: [usize; 2] = [8, 96];
-const NO_CROWD: u32 = u32::MAX;
 
 /// Disjoint sets of points, which any number of threads may join. A set's root is its first point.
 struct Forest {
     parents: Vec<AtomicU32>,
     /// Whether a point's own rows are within the radius of one another, which under `dot` need not be so.
     reaches_itself: Vec<AtomicBool>,
-    /// A point of the first crowd that was found.
-    crowd: AtomicU32,
+    /// Whether a root's set holds a crowd. A race may lose a mark, which costs only time.
+    is_crowded: Vec<AtomicBool>,
 }
 
 impl Forest {
@@ -48,7 +47,11 @@ impl Forest {
         loop {
             (a, b) = (self.root(a), self.root(b));
             let (first, last) = (a.min(b), a.max(b));
-            if a == b || self.parents[last as usize].compare_exchange(last, first, Relaxed, Relaxed).is_ok() {
+            if a == b {
+                return;
+            }
+            if self.parents[last as usize].compare_exchange(last, first, Relaxed, Relaxed).is_ok() {
+                self.is_crowded[first as usize].fetch_or(self.is_crowded[last as usize].load(Relaxed), Relaxed);
                 return;
             }
         }
@@ -62,15 +65,14 @@ impl Forest {
             }
         }
         if near.len() >= CROWD {
-            let _the_first_stays = self.crowd.compare_exchange(NO_CROWD, point, Relaxed, Relaxed);
+            self.is_crowded[self.root(point) as usize].store(true, Relaxed);
         }
     }
 
-    /// A pair with one point outside the crowd is found from that point, and a pair inside it adds nothing. This is the
-    /// shortcut of Afforest (Sutton, Ben-Nun and Barak, 2018).
-    fn must_search(&self, point: u32) -> bool {
-        let crowd = self.crowd.load(Relaxed);
-        crowd == NO_CROWD || self.root(point) != self.root(crowd)
+    /// A pair with one point outside the crowds is found from that point, and a pair inside one adds nothing. This is
+    /// the shortcut of Afforest (Sutton, Ben-Nun and Barak, 2018), which leaves only the pairs between two crowds.
+    fn is_in_crowd(&self, point: u32) -> bool {
+        self.is_crowded[self.root(point) as usize].load(Relaxed)
     }
 }
 
@@ -83,9 +85,9 @@ impl Index {
         ensure!(!radius.is_nan(), "the radius is not a number");
         fallibly(|| {
             let (points, quiet) = (self.space.len() as u32, exec.silent());
-            let (parents, reaches_itself) =
-                (collected((0..points).map(Into::into)), collected((0..points).map(|_| false.into())));
-            let forest = Forest { parents, reaches_itself, crowd: NO_CROWD.into() };
+            let (parents, marks) =
+                (collected((0..points).map(Into::into)), || collected((0..points).map(|_| false.into())));
+            let forest = Forest { parents, reaches_itself: marks(), is_crowded: marks() };
             let mut open = collected(self.subject().request.points());
             if open.len() > ALWAYS_EXACT && self.approximate.as_ref().is_some_and(Approximate::has_partitions) {
                 for k in APPROXIMATE_KS {
@@ -95,16 +97,20 @@ impl Index {
             exec.begin("searching", open.len());
             // Ever larger samples come first, so that a crowd is known before many of its members have searched.
             let mut open = shuffled(open.into_iter());
-            let (mut start, sampled) = (0, open.len() / 64);
+            let (mut start, sampled, mut crowded) = (0, open.len() / 64, Vec::new());
             open[sampled..].sort_unstable();
             while start < open.len() {
                 let end = if start < sampled { sampled.min(4 * start + 16) } else { open.len() };
                 for part in ranges(end - start, open.len().div_ceil(8).max(1 << 14)) {
-                    self.join_within(&open[start..][part.clone()], radius, &forest, &quiet)?;
+                    let mut points = collected(open[start..][part.clone()].iter().copied());
+                    crowded.try_reserve(points.len())?;
+                    crowded.extend(points.extract_if(.., |point| forest.is_in_crowd(*point)));
+                    self.join_within(&points, radius, &forest, &quiet)?;
                     exec.advance(part.len());
                 }
                 start = end;
             }
+            self.join_crowds(&mut crowded, radius, &forest, &quiet)?;
             Ok(self.groups_of(&forest))
         })
     }
@@ -114,11 +120,32 @@ impl Index {
     }
 
     fn join_within(&self, points: &[u32], radius: f64, forest: &Forest, exec: &Exec) -> Result<()> {
-        let points = &collected(points.iter().copied().filter(|&point| forest.must_search(point)));
         let batch = self.query_slots(self.first_slots(points));
         batch.visit_in_any_order(KOrRadius::Within(radius), exec, &mut |_| {
             Box::new(|query, hits| forest.take(points[query], hits))
         })
+    }
+
+    /// Finds the pairs of these points that lie in different sets. Half the sets search the others, and so on within each half.
+    fn join_crowds(&self, points: &mut [u32], radius: f64, forest: &Forest, exec: &Exec) -> Result<()> {
+        let Some(&first) = points.first() else { return Ok(()) };
+        if points.iter().all(|&point| forest.root(point) == forest.root(first)) {
+            return Ok(());
+        }
+        points.sort_unstable_by_key(|&point| forest.root(point));
+        let borders = (1..points.len()).filter(|&at| forest.root(points[at - 1]) != forest.root(points[at]));
+        let middle = borders.min_by_key(|at| at.abs_diff(points.len() / 2)).unwrap_or(points.len());
+        let (stored, asking) = points.split_at_mut(middle);
+        stored.sort_unstable();
+        let others = Self::of_parts(self.space.part(stored, exec)?, Groups::distinct(stored.len()));
+        for part in asking.chunks(1 << 14) {
+            let queries = self.space.select(part)?;
+            others.query(queries.view())?.visit_in_any_order(KOrRadius::Within(radius), exec, &mut |_| {
+                Box::new(|query, hits| hits.iter().for_each(|hit| forest.join(part[query], stored[hit.point as usize])))
+            })?;
+        }
+        drop(others);
+        [stored, asking].into_iter().try_for_each(|half| self.join_crowds(half, radius, forest, exec))
     }
 
     /// Joins each point to those of its k nearest that are within the radius. Returns the points that may have more.

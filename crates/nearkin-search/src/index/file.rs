@@ -13,7 +13,7 @@ use crate::collect::Groups;
 use crate::ivf::Approximate;
 use crate::metric::{Residence, Space};
 use crate::store::{Destination, Kind, Reader, Writer};
-use crate::{Exec, Result, ensure};
+use crate::{Exec, Metric, Result, ensure};
 
 /// A smaller file is verified whole on opening.
 const PAGED_FROM_BYTES: usize = 32 << 20;
@@ -110,6 +110,8 @@ impl Index {
             ensure!(ids.as_ref().is_none_or(|ids| ids.len() == groups.rows()), "the ids do not match the rows");
             let has_columns = !reader.has("index.awaits-columns");
             ensure!(has_columns || groups.next_position() == 0, "an index with rows has no columns");
+            let awaits_rows = matches!(space.metric(), Metric::Gower(gower) if gower.awaits_rows());
+            ensure!(!(has_columns && awaits_rows), "the gower metric has no ranges");
             let mut index = Self {
                 has_columns,
                 given: if reader.has("index.given-type") {

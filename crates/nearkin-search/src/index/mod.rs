@@ -3,6 +3,7 @@
 mod attributes;
 mod batch;
 mod condition;
+mod counts;
 mod directory;
 mod duplicates;
 mod edit;
@@ -11,6 +12,7 @@ mod filter;
 mod ids;
 mod matches;
 mod notes;
+mod prepare;
 mod recall;
 mod value;
 mod version;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arc_swap::ArcSwapOption;
 use nearkin_kernels::Isa;
 use nearkin_kernels::memory::{collected, fallibly};
 use once_cell::race::OnceBox;
@@ -17,8 +18,9 @@ use super::notes::Notes;
 use super::value::{AttributeKind, Attributes};
 use crate::collect::{Groups, Mask, Position};
 use crate::ivf::{Approximate, RecallInfo};
+use crate::kdtree::CountingTree;
 use crate::matrix::Width;
-use crate::metric::Space;
+use crate::metric::{Gower, Space};
 use crate::planner::Planner;
 use crate::request::Engine;
 use crate::{Error, Exec, Matrix, MatrixView, Metric, Result, ensure};
@@ -56,6 +58,7 @@ pub struct Index {
 #[derive(Default)]
 pub(super) struct Derived {
     pub filters: RecentFilters,
+    pub counting: ArcSwapOption<CountingTree>,
     ids_by_position: OnceBox<Ids>,
 }
 
@@ -90,7 +93,13 @@ impl std::fmt::Debug for Index {
 impl Index {
     /// Indexes `rows` for exact search. There may be none yet.
     pub fn new(rows: Matrix, metric: Metric, exec: &Exec) -> Result<Self> {
-        let given = rows.view().width();
+        let (given, metric) = (
+            rows.view().width(),
+            match metric {
+                Metric::Gower(gower) if gower.awaits_rows() => Metric::Gower(Gower::of_first_rows(rows.view(), exec)?),
+                metric => metric,
+            },
+        );
         fallibly(|| {
             metric.check(rows.view(), exec)?;
             if rows.rows() == 0 {
@@ -110,9 +119,20 @@ impl Index {
 
     /// An index without rows. The first that are added fix its columns.
     pub fn empty(metric: Metric, exec: &Exec) -> Result<Self> {
-        let columns = if let Metric::Mahalanobis { map } = &metric { map.inputs() } else { 2 };
+        let columns = match &metric {
+            Metric::Mahalanobis { map } => map.inputs(),
+            Metric::Gower(gower) if !gower.awaits_rows() => gower.ranges().len(),
+            _ => 2,
+        };
         metric.check_columns(columns)?;
         Ok(Self { has_columns: false, ..Self::blank(Width::U8, columns, metric, exec)? })
+    }
+
+    /// This index, which has had no rows, under another metric.
+    #[doc(hidden)]
+    pub fn under(&self, metric: Metric, exec: &Exec) -> Result<Self> {
+        ensure!(!self.has_columns, "the metric of an index cannot change once it has had rows");
+        Ok(Self { space: Self::empty(metric, exec)?.space, ..self.clone() })
     }
 
     fn blank(width: Width, columns: usize, metric: Metric, exec: &Exec) -> Result<Self> {
@@ -186,6 +206,7 @@ impl Index {
                 + of_rows
                 + masks.sum::<usize>()
                 + self.derived.filters.bytes()
+                + self.derived.counting.load().as_deref().map_or(0, CountingTree::bytes)
                 + self.notes.bytes(),
             attributes: self.attribute_kinds().map(|(name, kind)| (name.to_owned(), kind)).collect(),
             recall: self.approximate.as_ref().map(Approximate::info),

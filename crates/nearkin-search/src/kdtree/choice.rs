@@ -107,13 +107,7 @@ impl TreeChoice {
                 self.state = TreeState::Hopeless;
             }
         }
-        if let TreeState::Built(tree) = &self.state {
-            let added = (space.len() - tree.covered) as f64 * cost::measurement(space);
-            self.overdue += batch * (added / scan).min(1.0);
-            if self.overdue > build_cycles(space, space.len()) {
-                self.build(space, exec)?;
-            }
-        }
+        self.catch_up(space, (scan, batch), exec)?;
         let TreeState::Built(tree) = &self.state else { return Ok(None) };
         let tree = tree.clone();
         let known = match self.estimated {
@@ -137,6 +131,27 @@ impl TreeChoice {
         }
         self.spent += batch * (cycles / scan - 1.0);
         Ok(Some((tree, cycles)))
+    }
+
+    /// A tree to count with, once scans like this one have paid for it. Counting gains from a tree that prunes nothing.
+    pub fn for_counts(&mut self, space: &Space, (scan, batch): (f64, f64), exec: &Exec) -> Result<Option<Arc<Tree>>> {
+        if !Tree::can_count(space) || space.len() < 2 * LEAF {
+            return Ok(None);
+        }
+        self.spent += batch;
+        if !matches!(self.state, TreeState::Built(_)) && self.spent >= build_cycles(space, space.len()) {
+            self.build(space, exec)?;
+        }
+        self.catch_up(space, (scan, batch), exec)?;
+        Ok(if let TreeState::Built(tree) = &self.state { Some(tree.clone()) } else { None })
+    }
+
+    /// Builds the tree again once the points added since have cost as much.
+    fn catch_up(&mut self, space: &Space, (scan, batch): (f64, f64), exec: &Exec) -> Result<()> {
+        let TreeState::Built(tree) = &self.state else { return Ok(()) };
+        let added = (space.len() - tree.covered) as f64 * cost::measurement(space);
+        self.overdue += batch * (added / scan).min(1.0);
+        if self.overdue > build_cycles(space, space.len()) { self.build(space, exec) } else { Ok(()) }
     }
 
     /// The same choice, unless its tree holds more than the first `points` points.
@@ -237,7 +252,7 @@ impl Tree {
         Ok((total, tried))
     }
 
-    fn cycles(&self, space: &Space, isa: Isa, work: Work) -> f64 {
+    pub fn cycles(&self, space: &Space, isa: Isa, work: Work) -> f64 {
         let registers = (self.packed.transform.center.as_ref().map_or(2, |_| 1) * LEAF / isa.lanes()) as f64;
         cost::tree_walk(work.opened, registers, self.columns.len()) + work.measured as f64 * cost::measurement(space)
     }

@@ -3,6 +3,7 @@
 //! It only shortlists, with a margin for its rounding; the scorer measures the shortlist.
 
 mod choice;
+mod count;
 mod pack;
 mod search;
 mod split;
@@ -11,4 +12,5 @@ mod tests;
 mod tree;
 
 pub(crate) use choice::TreeChoice;
+pub(crate) use count::CountingTree;
 pub(crate) use tree::Tree;

@@ -73,9 +73,22 @@ impl TreeTransform {
         }
     }
 
+    /// Writes the tree's values for a reduced query, and gives its slack, which is at least `floor`.
+    #[inline(always)]
+    pub fn place_query(&self, query: &[f64], columns: &[usize], floor: f64, place: &mut [f64]) -> f32 {
+        // Rounding to f32 moves a query by at most 2⁻²⁴ of its distance from the centre, and a point near it as much.
+        let rounding = if self.center.is_some() { 1.01 * f64::from(f32::EPSILON) } else { 0.0 };
+        let mut slack = floor;
+        for (position, value) in place[..columns.len()].iter_mut().enumerate() {
+            *value = self.place(position, query[columns[position]]);
+            slack += rounding * value.abs();
+        }
+        slack as f32
+    }
+
     /// The tree's value for a reduced coordinate, in the column that it holds at `position`.
     #[inline(always)]
-    pub fn place(&self, position: usize, value: f64) -> f64 {
+    fn place(&self, position: usize, value: f64) -> f64 {
         match &self.center {
             Some(center) => ((value - center[position]) * self.scale).clamp(-Self::LARGEST, Self::LARGEST),
             None => value,

@@ -9,12 +9,12 @@ use crate::collect::{Collector, Hit, KOrRadius, Mask, tied_up_to};
 use crate::cost;
 use crate::exec::Isa;
 use crate::flat::exhaustive;
+use crate::metric::Space;
 use crate::request::Request;
-use crate::tuning::kdtree::{CACHED_ROW_BYTES, CACHED_TREE_BYTES, GROUP_POINTS, most_block_queries};
+use crate::tuning::kdtree::{
+    CACHED_ROW_BYTES, CACHED_TREE_BYTES, GROUP_POINTS, WORK_BETWEEN_CHECKS, most_block_queries,
+};
 use crate::{Exec, Metric, Result};
-
-/// The nodes, leaves and points between two looks for an interrupt.
-const WORK_BETWEEN_CHECKS: usize = 1 << 14;
 
 /// The operations of a search.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,8 +51,7 @@ impl Tree {
                 exhaustive::search(request, query_at(position), exec, &mut |_, hits| visit(position as usize, hits))?;
             }
         }
-        let others = self.zero_vectors.iter().copied().chain(self.covered as u32..space.len() as u32);
-        let others: Vec<u32> = others.filter(|&point| request.allows(point)).collect();
+        let others = self.left_out(request);
 
         let (mut lister, mut collector) = (Lister::new(self, request, isa), Collector::new(request.k_or_radius));
         let (mut joined, mut distances) = (Vec::new(), Vec::new());
@@ -106,8 +105,19 @@ impl Tree {
         Ok(Work { opened: lister.walker.opened, measured })
     }
 
+    /// The allowed points that the tree does not hold.
+    pub(super) fn left_out(&self, request: Request) -> Vec<u32> {
+        let others = self.zero_vectors.iter().copied().chain(self.covered as u32..request.space.len() as u32);
+        others.filter(|&point| request.allows(point)).collect()
+    }
+
+    /// The scorer cannot tell distances apart below this, in the tree's units.
+    pub(super) fn floor(&self, space: &Space) -> f64 {
+        space.reduced_bound(0.0).max(1e-300) * self.packed.transform.scale
+    }
+
     /// Each query's position and home. Queries that follow each other then read the same parts of the tree.
-    fn by_leaf(&self, homes: Vec<u32>) -> Vec<(u32, u32)> {
+    pub(super) fn by_leaf(&self, homes: Vec<u32>) -> Vec<(u32, u32)> {
         let order = (0..).zip(homes.iter().copied());
         if homes.len() <= 16 || self.bytes() <= CACHED_TREE_BYTES {
             return order.collect();
@@ -123,7 +133,6 @@ struct Lister<'a> {
     request: Request<'a>,
     isa: Isa,
     walker: Walker,
-    /// The scorer cannot tell distances apart below this, in the tree's units.
     floor: f64,
     queries: Vec<Query>,
     coordinates: Vec<f64>,
@@ -131,24 +140,18 @@ struct Lister<'a> {
 
 impl<'a> Lister<'a> {
     fn new(tree: &'a Tree, request: Request<'a>, isa: Isa) -> Self {
-        let floor = request.space.reduced_bound(0.0).max(1e-300) * tree.packed.transform.scale;
+        let floor = tree.floor(request.space);
         Self { tree, request, isa, walker: Walker::default(), floor, queries: Vec::new(), coordinates: Vec::new() }
     }
 
     /// Takes the reduced coordinates and the home of each query of a group.
     fn place<'q>(&mut self, group: impl ExactSizeIterator<Item = (&'q [f64], u32)>) {
         let (transform, columns) = (&self.tree.packed.transform, &self.tree.columns[..]);
-        // Rounding to f32 moves a query by at most 2⁻²⁴ of its distance from the centre, and a point near it as much.
-        let rounding = if transform.center.is_some() { 1.01 * f64::from(f32::EPSILON) } else { 0.0 };
         self.queries.clear();
         self.coordinates.resize(group.len() * columns.len(), 0.0);
         for (at, (query, home)) in group.enumerate() {
-            let mut slack = self.floor;
-            for (position, value) in self.coordinates[at * columns.len()..][..columns.len()].iter_mut().enumerate() {
-                *value = transform.place(position, query[columns[position]]);
-                slack += rounding * value.abs();
-            }
-            self.queries.push(Query { home, radius: 0.0, slack: slack as f32 });
+            let slack = transform.place_query(query, columns, self.floor, &mut self.coordinates[at * columns.len()..]);
+            self.queries.push(Query { home, radius: 0.0, slack });
         }
     }
 

@@ -38,6 +38,12 @@ impl Tree {
         exponent(space).is_some()
     }
 
+    /// Whether a tree of this space has its true distance, so that it can tell which boxes lie inside a radius.
+    pub(super) fn can_count(space: &Space) -> bool {
+        let columns = space.dimensions();
+        held_columns(space) == columns && exponent(space).is_some_and(|p| nearest_norm(p, columns).1.is_none())
+    }
+
     pub(super) fn of(space: &Space, among: impl ExactSizeIterator<Item = u32>, exec: &Exec) -> Result<Option<Self>> {
         let Some(p) = exponent(space) else { return Ok(None) };
         let mut points = zeroed(among.len() + LEAF);

@@ -1,10 +1,10 @@
-//! Metrics that have no fast path: every row is measured.
+//! Metrics that have no geometry for a tree or a scan of bytes.
 
 use nearkin_kernels::exact::sum;
 
 use crate::named_choices;
 
-/// A metric that has no fast path. Where a formula would be 0/0, the distance is 0.
+/// A metric that is no norm of the differences. Where a formula would be 0/0, the distance is 0.
 ///
 /// The metrics on sets take a value other than zero as a member. Below, `b` columns are in both rows, `d` in exactly
 /// one, and there are `n` in all.
@@ -64,28 +64,51 @@ impl BruteForceMetric {
                 let squares = sum(a, b, |a, b| if (a - b).is_nan() { 0.0 } else { (a - b) * (a - b) });
                 if present == 0.0 { f64::INFINITY } else { (squares * columns / present).sqrt() }
             }
-            _ => self.between_sets(a, b, columns),
+            _ => self.between_sets(Overlap::of(a, b, columns), columns),
         }
     }
 
+    /// Whether a row counts only as the set of its columns other than zero.
+    pub(crate) fn is_on_sets(&self) -> bool {
+        !matches!(self, Self::BrayCurtis | Self::Canberra | Self::NanEuclidean)
+    }
+
     #[inline(always)]
-    fn between_sets(&self, a: &[f64], b: &[f64], columns: f64) -> f64 {
-        let (mut in_a, mut in_b, mut both) = (0u64, 0u64, 0u64);
-        for (&a, &b) in a.iter().zip(b) {
-            in_a += u64::from(a != 0.0);
-            in_b += u64::from(b != 0.0);
-            both += u64::from((a != 0.0) & (b != 0.0));
-        }
-        let (only_a, only_b, both) = ((in_a - both) as f64, (in_b - both) as f64, both as f64);
-        let differing = only_a + only_b;
+    pub(crate) fn between_sets(&self, overlap: Overlap, columns: f64) -> f64 {
+        let Overlap { differing, only_first, only_second, both, neither } = overlap;
         match self {
             Self::Dice => share(differing, differing + 2.0 * both),
             Self::Jaccard => share(differing, differing + both),
             Self::RogersTanimoto => share(2.0 * differing, columns + differing),
             Self::RussellRao => share(columns - both, columns),
             Self::SokalSneath => share(2.0 * differing, 2.0 * differing + both),
-            _ => 2.0 * share(only_a * only_b, only_a * only_b + both * (columns - both - differing)),
+            _ => 2.0 * share(only_first * only_second, only_first * only_second + both * neither),
         }
+    }
+}
+
+/// Two sets, as numbers of columns. No distance falls as one of the first three rises, or rises with one of the last two.
+#[derive(Clone, Copy)]
+pub(crate) struct Overlap {
+    pub differing: f64,
+    pub only_first: f64,
+    pub only_second: f64,
+    pub both: f64,
+    pub neither: f64,
+}
+
+impl Overlap {
+    #[inline(always)]
+    fn of(a: &[f64], b: &[f64], columns: f64) -> Self {
+        let (mut in_a, mut in_b, mut both) = (0u64, 0u64, 0u64);
+        for (&a, &b) in a.iter().zip(b) {
+            in_a += u64::from(a != 0.0);
+            in_b += u64::from(b != 0.0);
+            both += u64::from((a != 0.0) & (b != 0.0));
+        }
+        let (only_first, only_second, both) = ((in_a - both) as f64, (in_b - both) as f64, both as f64);
+        let differing = only_first + only_second;
+        Self { differing, only_first, only_second, both, neither: columns - both - differing }
     }
 }
 

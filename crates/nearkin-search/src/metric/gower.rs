@@ -7,7 +7,7 @@ use crate::{Exec, MatrixView, Result, ensure};
 
 /// The mean, over the columns that both rows have, of |a − b| / range for a number, and of 0 or 1 for a category. NaN
 /// is a missing value, and rows with no column in common are infinitely far.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Gower {
     /// 0 for a column that is only compared for equality.
     ranges: Vec<f64>,
@@ -19,6 +19,11 @@ impl Gower {
         Self { ranges }
     }
 
+    /// Whether it has no ranges yet, as [`default`](Self::default) has not. It then takes those of an index's first rows.
+    pub fn awaits_rows(&self) -> bool {
+        self.ranges.is_empty()
+    }
+
     /// With the ranges of `rows`. A constant column is a category.
     pub fn of(rows: MatrixView, exec: &Exec) -> Result<Self> {
         ensure!(rows.rows() > 0, "gower needs rows to take each column's range from");
@@ -26,6 +31,13 @@ impl Gower {
         let limits = rows.map_columns(&Vec::from_iter(0..rows.rows() as u32), exec, |_, values| range(values))?;
         ensure!(limits.iter().any(|[low, high]| low <= high), "no column has a value to compare rows by");
         Ok(Self { ranges: limits.iter().map(|[low, high]| (high - low).clamp(0.0, f64::MAX)).collect() })
+    }
+
+    /// As [`of`](Self::of), for an index that started empty. One row would make every column a category.
+    #[doc(hidden)]
+    pub fn of_first_rows(rows: MatrixView, exec: &Exec) -> Result<Self> {
+        ensure!(rows.rows() > 1, "gower takes each column's range from the first rows, so add two or more at once");
+        Self::of(rows, exec)
     }
 
     /// The same, where the columns at these positions hold the codes of categories.
@@ -43,7 +55,10 @@ impl Gower {
 
     pub(crate) fn check_columns(&self, columns: usize) -> Result<()> {
         let known = self.ranges.len();
-        ensure!(known == columns, "the gower metric is for {known} columns, but there are {columns}");
+        ensure!(
+            known == columns || self.awaits_rows(),
+            "the gower metric is for {known} columns, but there are {columns}"
+        );
         ensure!(
             self.ranges.iter().all(|range| (0.0..f64::INFINITY).contains(range)),
             "a range is negative or infinite"

@@ -13,6 +13,7 @@ mod space;
 mod stored;
 
 pub use brute_force::BruteForceMetric;
+pub(crate) use brute_force::Overlap;
 pub(crate) use distance::LARGEST_FACTOR;
 pub use distance::{EARTH_RADIUS_KM, Metric};
 pub use gower::Gower;

@@ -290,6 +290,17 @@ impl Space {
         reduced + reduced.abs() * 1e-10
     }
 
+    /// A distance in [`form`](Self::form) up to which every point is within the true distance `bound`, zero vectors
+    /// under cosine aside.
+    pub fn reduced_floor(&self, bound: f64) -> f64 {
+        let reduced = match (&*self.metric, self.sphere_radius()) {
+            (Metric::Cosine, _) => (2.0 * bound).sqrt(),
+            (_, Some(radius)) => 2.0 * (bound / radius / 2.0).min(std::f64::consts::FRAC_PI_2).sin(),
+            _ => bound,
+        };
+        reduced * (1.0 - 1e-10)
+    }
+
     /// How far rounding can move a row's mapped coordinates.
     #[inline]
     pub(super) fn rounding_of(&self, row: MatrixView) -> f64 {

@@ -49,13 +49,18 @@ impl Space {
         if points.is_empty() {
             return Self::blank(self.points.width(), self.columns(), self.metric.clone(), exec);
         }
-        let kept = self.points.only(points, exec)?;
         if self.mapped.is_some() {
-            return Self::of(kept, self.metric.clone(), exec);
+            return Self::of(self.points.only(points, exec)?, self.metric.clone(), exec);
         }
+        self.part(points, exec)
+    }
+
+    /// Some of the points, which ascend, with every distance as it is here.
+    pub fn part(&self, points: &[u32], exec: &Exec) -> Result<Self> {
+        let mapped = self.mapped.as_ref().map(|mapped| mapped.only(points, exec)).transpose()?;
         let scaled = if self.scales.is_empty() { &[] } else { points };
         let scales = Shared::collect(scaled.iter().map(|&point| self.scales[point as usize]))?;
-        Ok(Self { points: kept, scales, ..self.clone() })
+        Ok(Self { points: self.points.only(points, exec)?, mapped, scales, ..self.clone() })
     }
 
     /// Moves the points out of memory, where they are what the scorer reads.

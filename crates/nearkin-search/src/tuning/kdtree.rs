@@ -42,3 +42,6 @@ pub fn most_block_queries(leaves: usize, dimensions: usize, cycles_each: f64) ->
     let sharing = (16 * leaves).clamp(1 << 14, 1 << 17);
     sharing.min((1 << 19) / dimensions + 1).min((2e8 / cycles_each).max(1.0) as usize)
 }
+
+/// The nodes, leaves and points between two looks for an interrupt.
+pub const WORK_BETWEEN_CHECKS: usize = 1 << 14;

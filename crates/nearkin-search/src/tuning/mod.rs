@@ -7,3 +7,4 @@ pub(crate) mod kdtree;
 pub(crate) mod projection;
 #[cfg(test)]
 mod refit;
+pub(crate) mod sets;

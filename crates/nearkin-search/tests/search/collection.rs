@@ -247,3 +247,14 @@ fn an_index_is_a_list_of_rows() {
         }
     }
 }
+
+#[test]
+fn crowds_are_joined_by_a_single_pair_between_them() {
+    // Five crowds on a line. The gap after the first and the third is the radius, and the others are a little wider.
+    let starts = [0.0, 2.0, 4.0001, 6.0001, 8.0002];
+    let values: Vec<f64> = (0..5 * 2049).map(|row| starts[row % 5] + (row / 5) as f64 / 2048.0).collect();
+    let index = Index::new(Matrix::new(values, 1).unwrap(), Metric::Euclidean, &Exec::default()).unwrap();
+    let rows_of = |crowds: &[u32]| (0..5 * 2049).filter(|row| crowds.contains(&(row % 5))).collect::<Vec<_>>();
+    let groups = index.duplicates(1.000_001, &Exec::default()).unwrap();
+    assert!(groups == [rows_of(&[0, 1]), rows_of(&[2, 3]), rows_of(&[4])]);
+}

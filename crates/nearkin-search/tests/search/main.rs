@@ -2,6 +2,7 @@
 
 mod approximate;
 mod collection;
+mod counts;
 mod data;
 mod editing;
 mod incomplete;
@@ -9,6 +10,7 @@ mod living;
 mod oracle;
 mod pitfalls;
 mod recall;
+mod sets;
 
 use nearkin_search::index::Engine;
 

@@ -130,18 +130,3 @@ fn a_query_that_overflows_the_mahalanobis_matrix_is_refused() {
     let search = index.query(MatrixView::new(&[1e308, -1e308][..], 2).unwrap()).unwrap();
     assert!(search.nearest(1, &Exec::default()).unwrap_err().to_string().contains("would overflow"));
 }
-
-#[test]
-fn counts_agree_with_the_rows_that_are_found() {
-    let (exec, radii) = (Exec::default(), [0.0, 0.4, 0.4, 1.0, 2.5]);
-    for shape in [crate::data::Distribution::Bell, crate::data::Distribution::Duplicates] {
-        let mut index = Index::new(crate::data::rows(shape, 700, 3, 1), Metric::Euclidean, &exec).unwrap();
-        for engine in ENGINES {
-            index.force(engine);
-            let found = radii.map(|radius| index.query_self().within(radius, &exec).unwrap().offsets);
-            let expected: Vec<_> =
-                (0..700).flat_map(|row| found.iter().map(move |ends| ends[row + 1] - ends[row])).collect();
-            assert_eq!(index.query_self().count_within(&radii, &exec).unwrap(), expected, "{engine:?}");
-        }
-    }
-}

@@ -43,9 +43,10 @@ impl Model {
             rows.cells = Some(self.training_cells(0..self.summary.rows)?);
         }
         rows.cells.iter_mut().try_for_each(|cells| cells.append(&added, exec))?;
-        let members = self.members.iter().map(|member| grown(member, &added, &rows, classes.len(), exec));
-        let members =
-            members.collect::<Result<_>>().map_err(|error| self.locate_in_coordinates(error, &labelled.table, 0))?;
+        let members = self.members(exec)?.iter().map(|member| grown(member, &added, &rows, classes.len(), exec));
+        let members = members
+            .collect::<Result<Vec<_>>>()
+            .map_err(|error| self.locate_in_coordinates(error, &labelled.table, 0))?;
 
         // Nothing can fail from here on.
         self.calibrator = Calibrator::new(self.calibrator.tempering, rows.labelling(classes.len())).into();
@@ -53,7 +54,7 @@ impl Model {
         Arc::make_mut(&mut self.novelty).admit(&added);
         let summary = Arc::make_mut(&mut self.summary);
         (summary.rows, summary.classes) = (rows.targets.len(), summary.classes.map(|_| classes.len()));
-        (self.schema, self.rows, self.members) = (schema.into(), rows.into(), members);
+        (self.schema, self.rows, self.members) = (schema.into(), rows.into(), Arc::new(members.into()));
         Ok(unseen)
     }
 

@@ -48,11 +48,14 @@ impl Model {
         let width = if options.proba { classes } else { 0 };
         check_results(rows.saturating_mul(width))?;
         let (cells, unseen) = Cells::read(&self.schema, table, exec)?;
-        let members = self.members_scoring(match limits {
-            _ if options.proba => classes,
-            None => 1,
-            Some(_) => self.decision().k,
-        });
+        let members = self.members_scoring(
+            match limits {
+                _ if options.proba => classes,
+                None => 1,
+                Some(_) => self.decision().k,
+            },
+            exec,
+        )?;
         let wanted = Wanted { probabilities: options.proba || limits.is_some(), spread: limits.as_ref().map(|_| 1.0) };
         let (mut values, mut distances, mut far) = (with_capacity(rows), with_capacity(rows), with_capacity(rows));
         let (mut probabilities, mut sets, mut intervals) = (try_zeroed(rows * width)?, Vec::new(), Vec::new());
@@ -104,7 +107,7 @@ impl Model {
         let labelled = self.schema.labelled(table)?;
         let (cells, unseen) = Cells::read(&self.schema, &labelled.table, exec)?;
         let (targets, classes) = (&labelled.targets, self.classes());
-        let (members, mut outcomes) = (&self.members, with_capacity(cells.rows()));
+        let (members, mut outcomes) = (self.members(exec)?, with_capacity(cells.rows()));
         self.forecast(
             members,
             (&labelled.table, &cells),

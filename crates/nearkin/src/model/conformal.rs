@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::select::{Calibrator, Forecast, Outcome};
+use crate::store::{Reader, Writer};
 use crate::table::Targets;
 use crate::{Error, Result, ensure};
 
@@ -13,10 +14,11 @@ const FEWEST_ROWS_OF_A_CLASS: usize = 9;
 /// How badly the predictions of held-out rows missed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct ConformalScores {
-    /// Ascending.
+    /// Ascending. Format version 1 keeps them here, and later ones as an array.
+    #[serde(default, skip_serializing)]
     misses: Vec<f64>,
     /// The class of each. A model of format version 1 has none; it has one limit for all, and its sets may be empty.
-    #[serde(default)]
+    #[serde(default, skip_serializing)]
     classes: Vec<u32>,
     /// For a regression, what is added to the neighbours' spread, which may be 0 by luck. For classes, a typical distance
     /// to the nearest row.
@@ -56,6 +58,22 @@ impl ConformalScores {
         let codes =
             misses.iter().filter(|_| classes > 0).map(|&(_, code)| if code < classes as u32 { code } else { u32::MAX });
         Self { classes: codes.collect(), misses: misses.iter().map(|miss| miss.0).collect(), unit }
+    }
+
+    pub fn write<'a>(&'a self, writer: &mut Writer<'a>) {
+        writer.entry("model.calibration", self);
+        writer.array("model.calibration.misses", &self.misses[..]);
+        writer.array("model.calibration.classes", &self.classes[..]);
+    }
+
+    pub fn read(reader: &Reader) -> Result<Self> {
+        let mut scores: Self = reader.entry("model.calibration")?;
+        if reader.has("model.calibration.misses") {
+            scores.misses = reader.array("model.calibration.misses")?;
+            scores.classes = reader.array("model.calibration.classes")?;
+        }
+        ensure!(scores.misses.iter().all(|miss| miss.is_finite()), "the calibration is out of range");
+        Ok(scores)
     }
 
     /// Gives each class its new code.

@@ -88,7 +88,7 @@ struct Listing {
 impl Model {
     /// Explains the prediction for each row of `table`.
     pub fn explain(&self, table: &Table, exec: &Exec) -> Result<Vec<Explanation>> {
-        let ((cells, _), members) = (Cells::read(&self.schema, table, exec)?, self.members_scoring(usize::MAX));
+        let ((cells, _), members) = (Cells::read(&self.schema, table, exec)?, self.members_scoring(usize::MAX, exec)?);
         let widest = |member: &Member| member.terms.iter().map(|term| most_listed(term.decision)).max().unwrap_or(1);
         let most = (MOST_CELLS / (members.iter().map(widest).sum::<usize>() * cells.matrix.columns())).max(1);
         ensure!(
@@ -172,7 +172,7 @@ impl Model {
 
     /// Each voter once, with all its shares and with its distance from the row `query`, nearest first.
     fn merged(&self, mut voters: Vec<Voter>, cells: &Cells, query: usize, exec: &Exec) -> Result<Vec<Voter>> {
-        if self.members.len() + self.members[0].terms.len() == 2 {
+        if self.recipes.len() + self.recipes[0].terms.len() == 2 {
             return Ok(voters);
         }
         voters.sort_by_key(|voter| voter.row);

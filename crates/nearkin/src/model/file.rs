@@ -1,13 +1,11 @@
 //! A model in the file format.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use serde::{Deserialize, Serialize};
-
-use super::{Model, RowWeights, Summary, TrainingRows};
+use super::{ConformalScores, Model, Recipe, RowWeights, Summary, TrainingRows};
 use crate::encode::{CellKind, Cells, UNSEEN};
-use crate::select::{Calibrator, Mapping, Member, Method, Predictor, Tempering, Term};
+use crate::select::{Calibrator, Method, Predictor, Tempering, Term};
 use crate::store::{self, Destination, Reader, Writer};
 use crate::table::{Role, Schema, Targets, Task};
 use crate::{Error, Exec, Index, Result, ensure};
@@ -37,11 +35,9 @@ impl Model {
         let mut writer = Writer::new(store::Kind::Model);
         let TrainingRows { cells, texts, targets, weights, names } = &*self.rows;
         writer.entry("model.schema", self.schema());
-        let stored =
-            |member: &Member| StoredMember { mapping: Mapping::clone(&member.mapping), terms: member.terms.clone() };
-        writer.entry("model.members", &Vec::from_iter(self.members.iter().map(stored)));
+        writer.entry("model.members", &&self.recipes[..]);
         writer.entry("model.tempering", &self.calibrator.tempering);
-        writer.entry("model.calibration", &*self.conformal);
+        self.conformal.write(&mut writer);
         writer.entry("model.novelty", &*self.novelty);
         writer.entry("model.summary", self.summary());
         writer.entry("model.notes", &self.notes);
@@ -56,14 +52,14 @@ impl Model {
             Targets::Values(values) => writer.array("model.targets", &values[..]),
         }
         cells.iter().for_each(|cells| writer.matrix("model.cells", cells.view()));
-        // An exact index is quicker to build again than to read.
+        // An exact index is quick to build again, and would make the file several times as large.
         if cells.is_none() || self.summary.recall.is_some() {
             self.predictor().index().write(&mut writer, exec)?;
         }
         Ok(writer)
     }
 
-    /// Opens a saved model.
+    /// Opens and verifies a saved model. Its rows are indexed by its first prediction, or by [`prepare`](Self::prepare).
     pub fn load(path: &Path, exec: &Exec) -> Result<Self> {
         Self::from_reader(&Reader::open(path)?, exec)
     }
@@ -91,7 +87,7 @@ impl Model {
             // Format version 1.
             false => {
                 let terms = vec![Term { decision: reader.entry("model.decision")?, share: 1.0 }];
-                (vec![StoredMember { mapping: reader.entry("model.mapping")?, terms }], None::<Tempering>, Vec::new())
+                (vec![Recipe { mapping: reader.entry("model.mapping")?, terms }], None::<Tempering>, Vec::new())
             }
         };
         let rows = TrainingRows {
@@ -110,26 +106,21 @@ impl Model {
             "the calibration is out of range"
         );
         check_members(&stored, &kinds, count, index.is_some())?;
-        let member = |StoredMember { mapping, terms }| {
-            let (method, labelling) = (terms[0].decision.method, rows.labelling(classes));
-            let predictor = match (&index, &rows.cells) {
-                (Some(index), _) => {
-                    let is_whole = index.rows() == count && index.ids().is_none() && method == Method::Knn;
-                    let fits = is_whole && mapping.outputs() == index.columns() && *index.metric() == mapping.metric;
-                    ensure!(fits, "the index is not that of the model");
-                    Predictor::on(index.clone(), labelling)?
-                }
-                (None, Some(cells)) => {
-                    Predictor::new(mapping.apply_to_all(cells, exec)?, &mapping.metric, labelling, method, exec)?
-                }
-                (None, None) => unreachable!("the index is read if there are no cells"),
-            };
-            Ok(Member { mapping: mapping.into(), predictor: predictor.into(), terms })
+        let members = match index {
+            None => OnceLock::new(),
+            Some(index) => {
+                let Recipe { mapping, terms } = &stored[0];
+                let is_whole = index.rows() == count && terms[0].decision.method == Method::Knn;
+                let fits = is_whole && mapping.outputs() == index.columns() && *index.metric() == mapping.metric;
+                ensure!(fits, "the index is not that of the model");
+                vec![stored[0].with(Predictor::on(index, rows.labelling(classes))?)].into()
+            }
         };
         Ok(Self {
-            members: stored.into_iter().map(member).collect::<Result<_>>()?,
+            recipes: stored.into(),
+            members: members.into(),
             calibrator: Calibrator::new(tempering, rows.labelling(classes)).into(),
-            conformal: Arc::new(reader.entry("model.calibration")?),
+            conformal: ConformalScores::read(reader)?.into(),
             novelty: Arc::new(reader.entry("model.novelty")?),
             notes: reader.entry("model.notes")?,
             schema: schema.into(),
@@ -139,13 +130,7 @@ impl Model {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct StoredMember {
-    mapping: Mapping,
-    terms: Vec<Term>,
-}
-
-fn check_members(members: &[StoredMember], kinds: &[CellKind], rows: usize, has_index: bool) -> Result<()> {
+fn check_members(members: &[Recipe], kinds: &[CellKind], rows: usize, has_index: bool) -> Result<()> {
     members.iter().try_for_each(|member| member.mapping.validate(kinds))?;
     let outputs: usize = members.iter().map(|member| member.mapping.outputs()).sum();
     ensure!(rows > 0 && rows.saturating_mul(outputs) <= MOST_COORDINATES, "the rows are too few or too many");

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::second_estimate::second_estimate;
 use super::summarize::FitParts;
 use super::warnings::warnings;
-use super::{ConformalScores, FitOptions, Model, Novelty, RowNames, RowWeights, SampleWeight, Study, TrainingRows};
+use super::{
+    ConformalScores, FitOptions, Model, Novelty, Recipe, RowNames, RowWeights, SampleWeight, Study, TrainingRows,
+};
 use crate::derive::derive_columns;
 use crate::encode::{CellKind, Cells};
 use crate::select::{Calibrator, Design, Grouping, Problem, SearchSpace, Splitter, copies};
@@ -97,7 +99,8 @@ impl Model {
             novelty: Novelty::new(&problem, train, &first.mapping, &first.predictor, silent)?.into(),
             calibrator: Calibrator::new(selection.tempering, rows.labelling(problem.classes)).into(),
             conformal: ConformalScores::new(&selection.validated, &targets, problem.classes).into(),
-            members: selection.members,
+            recipes: selection.members.iter().map(Recipe::of).collect(),
+            members: Arc::new(selection.members.into()),
             rows: Arc::new(rows),
             schema: schema.into(),
             summary: summary.into(),

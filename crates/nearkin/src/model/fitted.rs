@@ -1,13 +1,15 @@
 //! The model itself.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
 
 use super::{ConformalScores, Novelty, RowNames, RowWeights, Summary};
 use crate::encode::Cells;
-use crate::select::{Calibrator, Decision, Labelling, Mapping, Member, Method, Predictor};
+use crate::select::{Calibrator, Decision, Labelling, Mapping, Member, Method, Predictor, Term};
 use crate::table::{Label, Schema, Targets};
-use crate::{Metric, Result};
+use crate::{Error, Exec, Metric, Result};
 
 /// Training rows under one or more fitted distances, with the rules that turn neighbours into predictions.
 ///
@@ -18,13 +20,32 @@ pub struct Model {
     pub(super) schema: Arc<Schema>,
     pub(super) rows: Arc<TrainingRows>,
     /// Never empty. The first is the one that distances are given in.
-    pub(super) members: Vec<Member>,
+    pub(super) recipes: Arc<[Recipe]>,
+    /// One for each recipe. A loaded model makes them when they are first needed, unless its file holds an index.
+    pub(super) members: Arc<OnceLock<Vec<Member>>>,
     pub(super) calibrator: Arc<Calibrator>,
     pub(super) conformal: Arc<ConformalScores>,
     pub(super) novelty: Arc<Novelty>,
     pub(super) summary: Arc<Summary>,
     /// Whatever the maker of the model wants saved with it, such as the encoder of its pictures.
     pub notes: BTreeMap<String, serde_json::Value>,
+}
+
+/// A member without its rows.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Recipe {
+    pub mapping: Mapping,
+    pub terms: Vec<Term>,
+}
+
+impl Recipe {
+    pub fn of(member: &Member) -> Self {
+        Self { mapping: Mapping::clone(&member.mapping), terms: member.terms.clone() }
+    }
+
+    pub fn with(&self, predictor: Predictor) -> Member {
+        Member { mapping: self.mapping.clone().into(), predictor: predictor.into(), terms: self.terms.clone() }
+    }
 }
 
 #[derive(Clone)]
@@ -74,24 +95,50 @@ impl Model {
     }
 
     pub(crate) fn mapping(&self) -> &Mapping {
-        &self.members[0].mapping
+        &self.recipes[0].mapping
     }
 
+    /// Builds now what many predictions would build over time. No result changes. Clones share the gain.
+    pub fn prepare(&self, exec: &Exec) -> Result<()> {
+        self.members(exec)?.iter().try_for_each(|member| {
+            let widest = member.terms.iter().map(|term| term.decision.k).max().unwrap_or(1);
+            member.predictor.index().prepare(widest, exec)
+        })
+    }
+
+    /// Threads that meet here each index the rows, so that none waits for another.
+    pub(super) fn members(&self, exec: &Exec) -> Result<&[Member]> {
+        if let (None, Some(cells)) = (self.members.get(), &self.rows.cells) {
+            let (labelling, exec) = (self.rows.labelling(self.classes().len()), &exec.silent());
+            let member = |recipe @ Recipe { mapping, terms }: &Recipe| {
+                let (points, method) = (mapping.apply_to_all(cells, exec)?, terms[0].decision.method);
+                Predictor::new(points, &mapping.metric, labelling, method, exec).map(|predictor| recipe.with(predictor))
+            };
+            let members = self.recipes.iter().map(member).collect::<Result<_>>().map_err(|error| match error {
+                Error::Interrupted | Error::OutOfMemory => error,
+                _ => Error::Invalid(format!("the model's training rows cannot be indexed: {error}")),
+            })?;
+            let _the_first_stays = self.members.set(members);
+        }
+        Ok(self.members.get().expect("a model without cells has its index"))
+    }
+
+    /// Only for a model that has just been fitted, keeps no cells, is approximate, or has given its [`members`](Self::members).
     pub(crate) fn predictor(&self) -> &Predictor {
-        &self.members[0].predictor
+        &self.members.get().expect("the training rows are indexed")[0].predictor
     }
 
     pub(super) fn decision(&self) -> Decision {
-        self.members[0].terms[0].decision
+        self.recipes[0].terms[0].decision
     }
 
     /// The members, where the centroid method scores this many of the nearest centroids.
-    pub(super) fn members_scoring(&self, centroids: usize) -> Vec<Member> {
-        let mut members = self.members.clone();
+    pub(super) fn members_scoring(&self, centroids: usize, exec: &Exec) -> Result<Vec<Member>> {
+        let mut members = self.members(exec)?.to_vec();
         if self.decision().method == Method::Centroid {
             members[0].terms[0].decision.k = centroids;
         }
-        members
+        Ok(members)
     }
 
     /// What the user knows a training row by: its id, or else its position from 0 in the training table.

@@ -46,7 +46,7 @@ pub use apply::Predictions;
 use conformal::ConformalScores;
 pub use explain::{ExplainedCell, Explanation, Neighbor};
 pub use fitted::Model;
-use fitted::TrainingRows;
+use fitted::{Recipe, TrainingRows};
 use names::RowNames;
 use novelty::Novelty;
 pub use options::{FitOptions, PredictOptions};
