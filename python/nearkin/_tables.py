@@ -96,7 +96,7 @@ def _picture_data(pictures: Any, reading: Mapping[str, Any], labels: Any) -> Dat
 def as_data(
     rows: Any, reading: Mapping[str, Any], labels: Any = None, target: str = "", unused: Container[str] = ()
 ) -> Data:
-    """With `labels`, they become the column `target`, in place of any that `rows` has. No `unused` column is converted."""
+    """With `labels`, they become the column `target`, in place of any that `rows` has. `unused` ones are not read."""
     if are_pictures(rows):
         return _picture_data(rows, reading, labels)
     source = as_source(rows, unused)
