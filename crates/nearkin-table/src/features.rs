@@ -296,7 +296,8 @@ fn aligned(matrix: &Arc<Matrix>, own: usize, first: usize, width: usize, unseen:
 fn category_codes(cells: ColumnView, categories: &[String], unseen: &mut Unseen) -> Result<Vec<u32>> {
     let known = || categories.iter().map(String::as_str);
     let (matcher, levels) = (Matcher::new(known()), cells.levels(Some(are_codes(known())))?);
-    let code = |value: &Label| matcher.find_category(&value.to_string()).map_or(Feature::UNSEEN, |code| code as u32);
+    let find = |name: String| matcher.find_category(&name).or_else(|| matcher.find_slip(&name));
+    let code = |value: &Label| find(value.to_string()).map_or(Feature::UNSEEN, |code| code as u32);
     let found: Vec<_> = levels.values.iter().map(code).collect();
     let codes: Vec<_> =
         levels.codes.iter().map(|&at| found.get(at as usize).copied().unwrap_or(Feature::MISSING)).collect();

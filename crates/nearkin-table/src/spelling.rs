@@ -80,16 +80,19 @@ impl<'a> Matcher<'a> {
             .or_else(|| *self.loose.get_or_init(|| self.keys(loose_key)).get(&loose_key(text))?)
     }
 
-    /// Like [`find`](Self::find), but also regardless of stray punctuation. Where the known values are a true and a
-    /// false, any spelling of those matches.
+    /// Like [`find`](Self::find), but where the known values are a true and a false, any spelling of those matches.
     #[doc(hidden)]
     pub fn find_category(&self, text: &str) -> Option<usize> {
-        let bare = || *self.bare.get_or_init(|| self.keys(bare_key)).get(&bare_key(text))?;
-        self.find(text).or_else(bare).or_else(|| {
+        self.find(text).or_else(|| {
             let truth = parse_truth(text).filter(|_| self.exact.len() == 2)?;
             let position = |truth| self.exact.iter().find(|(known, _)| parse_truth(known) == Some(truth));
             position(!truth).and(position(truth)).map(|(_, &position)| position)
         })
+    }
+
+    /// The known value that `text` is but for stray punctuation.
+    pub(super) fn find_slip(&self, text: &str) -> Option<usize> {
+        *self.bare.get_or_init(|| self.keys(bare_key)).get(&bare_key(text))?
     }
 
     fn keys(&self, key: fn(&str) -> String) -> HashMap<String, Option<usize>> {

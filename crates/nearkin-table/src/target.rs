@@ -175,7 +175,14 @@ fn class_codes(cells: ColumnView, classes: &[Label]) -> Result<(Vec<u32>, Vec<La
     let levels = cells.levels(Some(super::spelling::are_codes(names.iter().map(String::as_str))))?;
     let values = levels.typed(cells.origin);
     let find = |name: String| matcher.find_category(&name).filter(|&at| !cells.origin.literal || names[at] == name);
-    let found: Vec<_> = values.iter().map(Label::to_string).map(find).collect();
+    let mut found: Vec<_> = values.iter().map(Label::to_string).map(find).collect();
+    // Labels that all differ are no slip, and the user should hear of them.
+    if !cells.origin.literal && found.iter().any(Option::is_some) {
+        found
+            .iter_mut()
+            .zip(&values)
+            .for_each(|(at, value)| *at = at.or_else(|| matcher.find_slip(&value.to_string())));
+    }
     let mut new: Vec<_> =
         values.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(v, _)| v.clone()).collect();
     new.sort_unstable();
