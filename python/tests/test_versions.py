@@ -174,7 +174,7 @@ def test_a_call_that_does_not_fit_raises_and_leaves_the_index_whole():
 def test_a_mistyped_instruction_set_is_an_error():
     script = [sys.executable, "-c", "import nearkin; nearkin.Index([[1]])"]
     ended = subprocess.run(script, env=os.environ | {"NEARKIN_ISA": "avx-2"}, capture_output=True, check=False)
-    assert b'ValueError: NEARKIN_ISA is "avx-2"; use avx512, avx2' in ended.stderr
+    assert b'ValueError: NEARKIN_ISA is "avx-2"; use avx512, avx-vnni, avx2' in ended.stderr
 
 
 @pytest.mark.parametrize("make", [["fit", "--target", "y", "--plain", "-k", "1"], ["index"]], ids=["model", "index"])

@@ -55,14 +55,16 @@ pub fn measure<T: Element>(
     let row = |index: u32| &rows[index as usize * columns..][..columns];
     // About 4 KB in flight hides the latency of scattered rows without flooding the cache.
     let ahead = (4096 / (columns * size_of::<T>())).clamp(1, 12);
+    // The processor streams the rest of a long row by itself.
+    let head = columns.min(8192 / size_of::<T>());
     let later = if size_of_val(rows) > CACHED_BYTES { picked } else { &[] };
     macro_rules! each {
         (|$index:pat_param, $row:ident| $distance:expr) => {
             vectorized!(isa, {
-                later.iter().take(ahead).for_each(|&index| prefetch(row(index)));
+                later.iter().take(ahead).for_each(|&index| prefetch(&row(index)[..head]));
                 for (position, (&index, result)) in picked.iter().zip(results).enumerate() {
                     if let Some(&later) = later.get(position + ahead) {
-                        prefetch(row(later));
+                        prefetch(&row(later)[..head]);
                         prefetch(scales.get(later as usize..later as usize + 1).unwrap_or_default());
                     }
                     let ($index, $row) = (index as usize, row(index));

@@ -12,6 +12,8 @@ pub(crate) enum Level {
     #[cfg(target_arch = "x86_64")]
     Avx2,
     #[cfg(target_arch = "x86_64")]
+    AvxVnni,
+    #[cfg(target_arch = "x86_64")]
     Avx512,
     #[cfg(target_arch = "aarch64")]
     Neon,
@@ -31,6 +33,9 @@ impl Isa {
             }
             if has!("avx2", "fma", "bmi1", "bmi2", "popcnt") {
                 found.push(Isa(Level::Avx2));
+                if has!("avxvnni") {
+                    found.push(Isa(Level::AvxVnni));
+                }
                 if has!("avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni") {
                     found.push(Isa(Level::Avx512));
                 }
@@ -58,7 +63,7 @@ impl Isa {
     }
 
     /// What `NEARKIN_ISA` takes. A name that this processor lacks stands for its fastest.
-    pub const NAMES: [&str; 5] = ["avx512", "avx2", "neon-dot", "neon", "portable"];
+    pub const NAMES: [&str; 6] = ["avx512", "avx-vnni", "avx2", "neon-dot", "neon", "portable"];
 
     /// The name that `NEARKIN_ISA` takes.
     pub fn name(self) -> &'static str {
@@ -66,6 +71,8 @@ impl Isa {
             Level::Portable => "portable",
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Level::AvxVnni => "avx-vnni",
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => "avx512",
             #[cfg(target_arch = "aarch64")]
@@ -79,7 +86,7 @@ impl Isa {
     pub fn lanes(self) -> usize {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => 8,
+            Level::Avx2 | Level::AvxVnni => 8,
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => 16,
             _ => 4,
@@ -112,7 +119,7 @@ impl Isa {
             Level::Portable | Level::Neon => work(),
             // SAFETY: `available` found these features before it made this value.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => unsafe { avx2(work) },
+            Level::Avx2 | Level::AvxVnni => unsafe { avx2(work) },
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => unsafe { avx512(work) },

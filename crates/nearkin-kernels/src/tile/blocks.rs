@@ -6,7 +6,7 @@ use crate::memory::zeroed;
 pub const BLOCK_ROWS: usize = 64;
 
 /// Words of a cache line. A vector load that straddles two lines costs two.
-const LINE: usize = 16;
+pub(super) const LINE: usize = 16;
 
 /// Consecutive rows in blocks.
 #[derive(Clone, Copy)]
@@ -33,6 +33,19 @@ pub fn put_row(block: &mut [u32], lane: usize, bias: u32, words: &[u32]) {
     let (columns, lane) = (block.as_chunks_mut::<BLOCK_ROWS>().0, lane % BLOCK_ROWS);
     columns[0][lane] = bias;
     columns[1..].iter_mut().zip(words).for_each(|(column, &word)| column[lane] = word);
+}
+
+/// Writes consecutive rows of one block from `lane`, each given as its bias and then its words. Unlike [`put_row`], this
+/// fills a cache line at a time, which matters once a block outgrows the cache.
+#[inline(always)]
+pub fn put_rows(block: &mut [u32], lane: usize, rows: &[u32]) {
+    let (columns, lane) = (block.as_chunks_mut::<BLOCK_ROWS>().0, lane % BLOCK_ROWS);
+    let words = columns.len();
+    for (part, columns) in columns.chunks_mut(LINE).enumerate() {
+        for (lane, row) in (lane..BLOCK_ROWS).zip(rows.chunks_exact(words)) {
+            columns.iter_mut().zip(&row[part * LINE..]).for_each(|(column, &word)| column[lane] = word);
+        }
+    }
 }
 
 /// Zeroed words that start on a cache line, to hold blocks.

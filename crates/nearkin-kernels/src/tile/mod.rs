@@ -1,22 +1,28 @@
 //! The scan's inner loop: a few queries against a block of rows, with every score held in a register.
 //!
-//! Rows and queries are sequences of 32-bit words, each of four bytes, 32 bits or one f32. A score is compared with its
+//! Rows and queries are sequences of 32-bit words, each of four bytes, two i16, 32 bits or one f32. A score is compared with its
 //! query's limit before it leaves the register, and only the few rows that pass are written anywhere.
 
 mod blocks;
 mod candidate;
+mod levels;
 mod score;
+mod shape;
+mod shorts;
 mod sink;
 
-pub use blocks::{Aligned, BLOCK_ROWS, Rows, block_words, put_row};
+pub use blocks::{Aligned, BLOCK_ROWS, Rows, block_words, put_row, put_rows};
 pub use candidate::{ActiveQuery, Candidate};
+pub use levels::Levels;
 use score::Accumulator;
 pub use score::{POWER_EXCESS, Score};
+pub use shape::strip_rows;
+use shape::with_tile;
+pub use shorts::{LARGEST_SHORT, short_shift};
 use sink::list_passing;
 
 use crate::Isa;
-use crate::isa::Level;
-use crate::vector::{self, Vector, with_vector};
+use crate::vector::{Vector, with_vector};
 
 /// Under [`Score::ByteProducts`], a query's bytes lie in −128/step..128/step, and the row's bias is divided by the step.
 pub fn query_step(isa: Isa) -> i32 {
@@ -28,6 +34,10 @@ pub fn scan(isa: Isa, score: Score, rows: Rows, queries: &[u32], active: &[Activ
     let job = Job::new(rows, queries, active, found);
     match score {
         Score::ByteProducts => job.run(isa, score::ByteProducts),
+        Score::ShortProducts => {
+            // SAFETY: `Job::new` has checked the lengths.
+            unsafe { shorts::scan(isa, job.rows, job.queries, job.active, job.found) }
+        }
         Score::ByteOverlap => job.run(isa, score::ByteOverlap),
         Score::ByteLargestGap => job.run(isa, score::ByteLargestGap),
         Score::ByteMismatches => job.run(isa, score::ByteMismatches),
@@ -57,24 +67,10 @@ impl<'a> Job<'a> {
     }
 
     fn run(self, isa: Isa, accumulator: impl Accumulator) {
-        // Each shape, queries by vectors, fills the registers of its instruction set.
-        macro_rules! shaped {
-            ($vector:ident, $queries:literal, $vectors:literal) => {
-                // SAFETY: `isa` proves the instruction set.
-                crate::vectorized!(isa, unsafe { self.all_blocks::<vector::$vector, $queries, $vectors>(accumulator) })
-            };
-        }
-        match isa.0 {
-            Level::Portable => shaped!(Portable, 2, 2),
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => shaped!(Avx2, 4, 2),
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => shaped!(Avx512, 6, 4),
-            #[cfg(target_arch = "aarch64")]
-            Level::Neon => shaped!(Neon, 4, 4),
-            #[cfg(target_arch = "aarch64")]
-            Level::NeonDot => shaped!(NeonDot, 6, 4),
-        }
+        with_tile!(isa, |V, Q, N| {
+            // SAFETY: the macro proves the instruction set.
+            unsafe { self.all_blocks::<V, Q, N>(accumulator) }
+        })
     }
 
     /// A block stays in the nearest cache while every query passes over it.

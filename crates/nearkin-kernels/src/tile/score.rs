@@ -9,6 +9,9 @@ use crate::vector::Vector;
 pub enum Score {
     /// ⌊bias / step⌋ + Σ x·q, on unsigned and signed bytes. See [`query_step`](super::query_step).
     ByteProducts,
+    /// bias + Σ x·q / 2ˢ or a little less, on i16 up to [`LARGEST_SHORT`](super::LARGEST_SHORT) either way. s is
+    /// [`short_shift`](super::short_shift).
+    ShortProducts,
     /// bias − 2 Σ min(x, q), on bytes. With Σx as the bias, this is Σ|x − q| − Σq.
     ByteOverlap,
     /// max |x − q|, on bytes.

@@ -12,7 +12,7 @@ pub(crate) use neon::{Neon, NeonDot};
 pub(crate) use operations::Vector;
 pub(crate) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
-pub(crate) use x86::{Avx2, Avx512};
+pub(crate) use x86::{Avx2, Avx512, AvxVnni};
 
 /// Evaluates an expression compiled for `isa`, with `V` as its [`Vector`] type.
 macro_rules! with_vector {
@@ -21,6 +21,8 @@ macro_rules! with_vector {
             $crate::isa::Level::Portable => $crate::vector::with_vector!(@Portable, $isa, $V, $body),
             #[cfg(target_arch = "x86_64")]
             $crate::isa::Level::Avx2 => $crate::vector::with_vector!(@Avx2, $isa, $V, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::isa::Level::AvxVnni => $crate::vector::with_vector!(@AvxVnni, $isa, $V, $body),
             #[cfg(target_arch = "x86_64")]
             $crate::isa::Level::Avx512 => $crate::vector::with_vector!(@Avx512, $isa, $V, $body),
             #[cfg(target_arch = "aarch64")]

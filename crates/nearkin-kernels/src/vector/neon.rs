@@ -98,6 +98,10 @@ impl<const HAS_DOT: bool> Vector for Arm<HAS_DOT> {
             let excess = dot::<HAS_DOT>(vdupq_n_s32(0), vdupq_n_s8(i8::MIN), cast(b));
             vsubq_s32(Self(total).dot_centred_bytes(Self(a), Self(b)).0, excess)
         };
+        dot_shorts(total, a, b) => {
+            let (a, b): (int16x8_t, int16x8_t) = (cast(a), cast(b));
+            vaddq_s32(total, vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)))
+        };
         count_bits_u8(a) => cast(vcntq_u8(cast(a)));
         min_u8(a, b) => cast(vminq_u8(cast(a), cast(b)));
         max_u8(a, b) => cast(vmaxq_u8(cast(a), cast(b)));

@@ -26,6 +26,8 @@ pub(crate) trait Vector: Copy {
         // SAFETY: the caller vouches for the instruction set.
         unsafe { self.dot_bytes(unsigned, signed) }
     }
+    /// Adds to each lane the two products of `a`'s and `b`'s halves, as i16.
+    unsafe fn dot_shorts(self, a: Self, b: Self) -> Self;
     /// The number of set bits in each byte.
     unsafe fn count_bits_u8(self) -> Self;
     unsafe fn min_u8(self, other: Self) -> Self;

@@ -33,6 +33,11 @@ fn dot(unsigned: i32, signed: i32) -> i32 {
     (0..4).map(|byte| i32::from(unsigned[byte]) * i32::from(signed[byte] as i8)).sum()
 }
 
+#[inline(always)]
+fn dot_halves(a: i32, b: i32) -> i32 {
+    (i32::from(a as i16) * i32::from(b as i16)).wrapping_add((a >> 16) * (b >> 16))
+}
+
 impl Vector for Portable {
     const LANES: usize = 4;
     const QUERY_STEP: i32 = 1;
@@ -71,6 +76,7 @@ impl Vector for Portable {
 
     lane_ops! {
         dot_bytes(total, a, b) => ints(total, ints(a, b, dot), i32::wrapping_add);
+        dot_shorts(total, a, b) => ints(total, ints(a, b, dot_halves), i32::wrapping_add);
         count_bits_u8(a) => bytes(a, a, |a, _| a.count_ones() as u8);
         min_u8(a, b) => bytes(a, b, u8::min);
         max_u8(a, b) => bytes(a, b, u8::max);

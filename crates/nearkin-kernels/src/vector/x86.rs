@@ -1,4 +1,4 @@
-//! AVX2, and AVX-512 with VNNI.
+//! AVX2 with or without VNNI, and AVX-512 with VNNI.
 
 use std::arch::x86_64::*;
 
@@ -10,10 +10,28 @@ use super::operations::{SET_LANES, Vector, lane_ops};
 const NIBBLE_BITS: [u8; 16] = [0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4];
 
 #[derive(Clone, Copy)]
-pub(crate) struct Avx2(__m256i);
+pub(crate) struct Avx<const HAS_DOT: bool>(__m256i);
+
+pub(crate) type Avx2 = Avx<false>;
+pub(crate) type AvxVnni = Avx<true>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(__m512i);
+
+/// The intrinsic would need a target feature of its own, and so one more copy of every vectorised loop.
+#[inline]
+#[target_feature(enable = "avx2")]
+unsafe fn vpdpbusd(mut total: __m256i, unsigned: __m256i, signed: __m256i) -> __m256i {
+    // SAFETY: the caller vouches for AVX-VNNI, and the instruction touches only these registers.
+    unsafe {
+        std::arch::asm!(
+            "{{vex}} vpdpbusd {0}, {1}, {2}",
+            inout(ymm_reg) total, in(ymm_reg) unsigned, in(ymm_reg) signed,
+            options(pure, nomem, nostack, preserves_flags)
+        );
+    }
+    total
+}
 
 /// Defines the methods that take or return something other than a vector.
 macro_rules! moves {
@@ -51,10 +69,10 @@ macro_rules! moves {
     };
 }
 
-impl Vector for Avx2 {
+impl<const HAS_DOT: bool> Vector for Avx<HAS_DOT> {
     const LANES: usize = 8;
-    /// The byte multiply saturates at 16 bits, which two products of 255 and 64 just fit.
-    const QUERY_STEP: i32 = 2;
+    /// Without VNNI, the byte multiply saturates at 16 bits, which two products of 255 and 64 just fit.
+    const QUERY_STEP: i32 = if HAS_DOT { 1 } else { 2 };
 
     moves!(_mm256_loadu_si256, _mm256_storeu_si256, _mm256_set1_epi32, _mm256_srav_epi32, |value, limit| {
         !(_mm256_movemask_ps(cast(_mm256_cmpgt_epi32(value, limit))) as u8)
@@ -68,9 +86,11 @@ impl Vector for Avx2 {
     }
 
     lane_ops! {
-        dot_bytes(total, a, b) => {
-            _mm256_add_epi32(total, _mm256_madd_epi16(_mm256_maddubs_epi16(a, b), _mm256_set1_epi16(1)))
+        dot_bytes(total, a, b) => match HAS_DOT {
+            true => vpdpbusd(total, a, b),
+            false => _mm256_add_epi32(total, _mm256_madd_epi16(_mm256_maddubs_epi16(a, b), _mm256_set1_epi16(1))),
         };
+        dot_shorts(total, a, b) => _mm256_add_epi32(total, _mm256_madd_epi16(a, b));
         count_bits_u8(a) => {
             let (table, nibble) = (cast([NIBBLE_BITS; 2]), _mm256_set1_epi8(15));
             let (low, high) = (_mm256_and_si256(a, nibble), _mm256_and_si256(_mm256_srli_epi16::<4>(a), nibble));
@@ -110,6 +130,7 @@ impl Vector for Avx512 {
 
     lane_ops! {
         dot_bytes(total, a, b) => _mm512_dpbusd_epi32(total, a, b);
+        dot_shorts(total, a, b) => _mm512_dpwssd_epi32(total, a, b);
         count_bits_u8(a) => {
             let (table, nibble) = (cast([NIBBLE_BITS; 4]), _mm512_set1_epi8(15));
             let (low, high) = (_mm512_and_si512(a, nibble), _mm512_and_si512(_mm512_srli_epi16::<4>(a), nibble));
