@@ -63,6 +63,7 @@ pub(crate) fn tile_cycles(isa: Isa, score: Score, words: usize) -> f64 {
                 WIDENED_BYTE_DOT_WORD
             }
         }
+        Score::ShortProducts => BYTE_DOT_WORD,
         Score::Squares | Score::Products | Score::Gaps | Score::LargestGap | Score::ByteOverlap => SIMPLE_WORD,
         _ => COMPOUND_WORD,
     };
@@ -85,13 +86,31 @@ pub(crate) fn packing(space: &Space, points: usize) -> f64 {
     points as f64 * (PACKED_POINT + PACKED_VALUE * columns) + QUANTIZED_COLUMN * columns
 }
 
-/// Finding the principal components, and packing every point by them.
+/// Finding the principal components, and clustering and packing every point by them.
 pub(crate) fn projection(space: &Space) -> f64 {
     let (points, columns) = (space.len() as f64, space.dimensions() as f64);
-    let kept = (columns / 2.0).min(projection::MOST_COMPONENTS as f64);
+    let kept = projection::KEPT_SHARE * columns;
     EIGEN_CUBE * columns.powi(3)
-        + projection::SAMPLE as f64 * columns * (SAMPLED_VALUE + COVARIANCE_PRODUCT * columns)
+        + projection::sample(space.len()) as f64 * columns * (SAMPLED_VALUE + COVARIANCE_PRODUCT * columns)
+        + points * CLUSTERED_POINT
         + points * columns * (PROJECTED_VALUE + PROJECTION_PRODUCT * kept)
+}
+
+/// One point's part in a search of all against all that scores each pair once.
+pub(crate) fn paired_query(request: Request, isa: Isa) -> f64 {
+    let (space, sampled) = (request.space, crate::tuning::flat::PAIRS_SAMPLED as f64);
+    let encoding = 3.0 * packing(space, space.len()) / space.len() as f64;
+    let listing = (request.k() as f64 + 5.0 * sampled) * LISTING;
+    scan(request, space.len(), (0.5 + 1.0 / sampled) * byte_point(space, isa)) + encoding + listing
+}
+
+/// Projecting one query to this many words, finding its nearest blocks, and scanning those ahead of their turn.
+pub(crate) fn clustered_query(space: &Space, words: usize, isa: Isa) -> f64 {
+    let blocks = space.len().div_ceil(tile::BLOCK_ROWS);
+    let near = (projection::near_blocks(blocks, 1) * tile::BLOCK_ROWS) as f64;
+    PROJECTION_PRODUCT * (space.dimensions() * 4 * words) as f64
+        + blocks as f64 * tile_cycles(isa, Score::ByteProducts, 16)
+        + near * (2.0 * tile_cycles(isa, Score::ByteProducts, words) + 1.0)
 }
 
 /// Building a k-d tree that holds this many columns.

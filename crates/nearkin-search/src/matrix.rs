@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use nearkin_kernels::memory::{or_unwind, try_zeroed, with_capacity, zeroed};
 pub use nearkin_kernels::{Element, F16};
-use nearkin_kernels::{Shared, vectorized};
+use nearkin_kernels::{Isa, Shared, vectorized};
 
 use crate::exec::ranges;
 use crate::named_choices;
@@ -13,6 +13,9 @@ use crate::{Error, Exec, Result, ensure};
 /// About how many values one thread takes at a time in a pass over a matrix.
 #[doc(hidden)]
 pub const PASS_VALUES: usize = 1 << 18;
+
+/// A huge page is cleared by the first thread to touch it, so each thread fills several.
+pub(crate) const BYTES_FOR_A_THREAD: usize = 8 << 20;
 
 /// The owned values of a matrix, row after row.
 #[derive(Clone, Debug, PartialEq)]
@@ -382,7 +385,7 @@ impl<'a> MatrixView<'a> {
         }
     }
 
-    fn narrowest_width(self, exec: &Exec) -> Result<Width> {
+    pub(crate) fn narrowest_width(self, exec: &Exec) -> Result<Width> {
         Ok(match self.width() {
             own @ (Width::U8 | Width::I8) => own,
             _ if self.fits(Width::U8, exec)? => Width::U8,
@@ -391,7 +394,7 @@ impl<'a> MatrixView<'a> {
         })
     }
 
-    fn fits(self, width: Width, exec: &Exec) -> Result<bool> {
+    pub(crate) fn fits(self, width: Width, exec: &Exec) -> Result<bool> {
         match width {
             Width::U8 => self.holds_everywhere(exec, is_byte),
             Width::I8 => self.holds_everywhere(exec, |value| f64::from(value as i8) == value),
@@ -413,27 +416,28 @@ impl<'a> MatrixView<'a> {
     }
 
     pub(crate) fn to_width(self, width: Width, exec: &Exec) -> Result<Matrix> {
-        let storage = match width {
-            Width::U8 => self.copy_as::<u8>(exec)?.into(),
-            Width::I8 => self.copy_as::<i8>(exec)?.into(),
-            Width::F16 => self.copy_as::<F16>(exec)?.into(),
-            Width::F32 => self.copy_as::<f32>(exec)?.into(),
-            Width::F64 => self.copy_as::<f64>(exec)?.into(),
-        };
-        Ok(Matrix { storage, columns: self.columns })
+        let (step, row_bytes) =
+            (BYTES_FOR_A_THREAD.div_ceil(self.columns * width.bytes()), self.columns * width.bytes());
+        Matrix::from_bytes(width, self.rows(), self.columns, |bytes| {
+            exec.for_each(ranges(self.rows(), step).zip(bytes.chunks_mut(step * row_bytes)), |(rows, into)| {
+                self.slice(rows).write_as(width, exec.isa(), into);
+                Ok(())
+            })
+        })
     }
 
-    fn copy_as<T: Element>(self, exec: &Exec) -> Result<Vec<T>> {
-        // A huge page is cleared by the first thread to touch it, so each thread takes several.
-        let chunk = (8 << 20) / size_of::<T>();
-        let mut copy = with_room(self.len())?;
-        with_values!(self.values, |values| {
-            exec.for_each(values.chunks(chunk).zip(copy.chunks_mut(chunk)), |(from, into)| {
-                vectorized!(exec.isa(), convert(from, into));
-                Ok(())
-            })?
-        });
-        Ok(copy)
+    /// Writes the nearest values of another type, as aligned bytes.
+    pub(crate) fn write_as(self, width: Width, isa: Isa, into: &mut [u8]) {
+        fn write<T: Element>(from: Values, isa: Isa, into: &mut [u8]) {
+            with_values!(from, |from| vectorized!(isa, convert(from, bytemuck::cast_slice_mut::<u8, T>(into))));
+        }
+        match width {
+            Width::U8 => write::<u8>(self.values, isa, into),
+            Width::I8 => write::<i8>(self.values, isa, into),
+            Width::F16 => write::<F16>(self.values, isa, into),
+            Width::F32 => write::<f32>(self.values, isa, into),
+            Width::F64 => write::<f64>(self.values, isa, into),
+        }
     }
 }
 

@@ -12,6 +12,8 @@ pub(crate) struct Request<'a> {
     pub allowed: Option<&'a Mask>,
     /// Whether the hits must be sorted. Only those of a radius search need not be.
     pub in_order: bool,
+    /// Whether every point that ties with the k-th is wanted, or only the first k by distance and then by number.
+    pub with_ties: bool,
 }
 
 /// The queries that a plan is for.
@@ -28,7 +30,7 @@ impl Workload<'_> {
 
 impl<'a> Request<'a> {
     pub fn new(space: &'a Space, k_or_radius: KOrRadius, allowed: Option<&'a Mask>) -> Self {
-        Self { space, k_or_radius, allowed, in_order: true }
+        Self { space, k_or_radius, allowed, in_order: true, with_ties: true }
     }
 
     #[inline]
@@ -64,6 +66,7 @@ pub enum Engine {
     Exhaustive,
     Floats,
     Bytes,
+    Leveled,
     Projected,
     Tree,
     /// Force it before asking for a recall.

@@ -13,6 +13,8 @@ use crate::{Exec, MatrixView, Result, ensure};
 
 /// With more thinned points than this, copying them for each removal costs more than making the lists anew.
 const MOST_THINNED: usize = 512;
+/// The rows that one thread hashes at a time.
+const STEP: usize = 1 << 13;
 
 /// The rows that each point stands for, by their slots. A clone shares the lists.
 #[derive(Clone, Debug)]
@@ -85,8 +87,28 @@ impl Groups {
 
     /// Groups the rows whose `bytes` are equal. Points are numbered in the order of their first rows.
     pub(crate) fn find<'a>(rows: usize, bytes: impl Fn(usize) -> &'a [u8] + Sync, exec: &Exec) -> Result<Self> {
+        let mut hashes: Vec<u64> = zeroed(rows);
+        exec.for_each(ranges(rows, STEP).zip(hashes.chunks_mut(STEP)), |(rows, hashes)| {
+            rows.zip(hashes).for_each(|(row, hash)| *hash = Self::hash(bytes(row)));
+            Ok(())
+        })?;
+        Self::find_hashed(&hashes, bytes, exec)
+    }
+
+    pub(crate) fn hash(row: &[u8]) -> u64 {
+        xxh3_64(row)
+    }
+
+    /// As [`of_rows`](Self::of_rows), given the [`hash`](Self::hash) of each.
+    pub(crate) fn of_hashed_rows(rows: MatrixView, hashes: &[u64], exec: &Exec) -> Result<Self> {
+        let (bytes, width) = (rows.bytes(), rows.columns() * rows.width().bytes());
+        Self::find_hashed(hashes, |row| &bytes[row * width..][..width], exec)
+    }
+
+    fn find_hashed<'a>(hashes: &[u64], bytes: impl Fn(usize) -> &'a [u8] + Sync, exec: &Exec) -> Result<Self> {
+        let rows = hashes.len();
         ensure!(rows <= Self::MOST_ROWS, "{rows} rows are more than the limit of {}", Self::MOST_ROWS);
-        let repeats = find_repeats(rows, bytes, exec)?;
+        let repeats = find_repeats(hashes, bytes, exec)?;
         if repeats.is_empty() {
             return Ok(Self::distinct(rows));
         }
@@ -286,16 +308,10 @@ impl Groups {
 }
 
 /// Each row that repeats an earlier one, with the first of its kind.
-fn find_repeats<'a>(rows: usize, bytes: impl Fn(usize) -> &'a [u8] + Sync, exec: &Exec) -> Result<Vec<(u32, u32)>> {
-    const STEP: usize = 1 << 13;
+fn find_repeats<'a>(hashes: &[u64], bytes: impl Fn(usize) -> &'a [u8] + Sync, exec: &Exec) -> Result<Vec<(u32, u32)>> {
     const AHEAD: usize = 16;
-    let mut hashes: Vec<u64> = zeroed(rows);
-    exec.for_each(ranges(rows, STEP).zip(hashes.chunks_mut(STEP)), |(rows, hashes)| {
-        rows.zip(hashes).for_each(|(row, hash)| *hash = xxh3_64(bytes(row)));
-        Ok(())
-    })?;
     // Each thread owns the hashes of one range. The table is open-coded so that its slots can be prefetched.
-    let shards = exec.threads().min(rows / (4 * STEP) + 1);
+    let shards = exec.threads().min(hashes.len() / (4 * STEP) + 1);
     let shard_of = |hash: u64| ((hash & 0xffff) as usize * shards) >> 16;
     let repeats = exec.map(0..shards, |shard| {
         let mut own: Vec<u32> = zeroed(hashes.iter().filter(|&&hash| shard_of(hash) == shard).count() + 1);

@@ -54,6 +54,12 @@ pub trait Search: Sync {
         self.visit_unchecked(k_or_radius, exec, visitors)
     }
 
+    /// The same, where only the first k rows are read, so that those that tie with the k-th may be missing.
+    #[doc(hidden)]
+    fn visit_first<'v>(&self, k_or_radius: KOrRadius, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
+        self.visit_unchecked(k_or_radius, exec, visitors)
+    }
+
     /// Fails if `k_or_radius` cannot be met. Otherwise gives one that also makes room for a query's own row.
     #[doc(hidden)]
     fn checked(&self, k_or_radius: KOrRadius) -> Result<KOrRadius> {
@@ -195,7 +201,7 @@ impl<Row: Zeroable + Send> Nearest<Row> {
         check_results(results)?;
         let (mut distances, mut rows) = (try_zeroed(results)?, try_zeroed::<Row>(results)?);
         let (mut distances_left, mut rows_left) = (&mut distances[..], &mut rows[..]);
-        search.visit_unchecked(k_or_radius, exec, &mut |block| {
+        search.visit_first(k_or_radius, exec, &mut |block| {
             let distances = distances_left.split_off_mut(..block.len() * k).unwrap_or_default();
             let rows = rows_left.split_off_mut(..block.len() * k).unwrap_or_default();
             Box::new(move |query, hits| {
@@ -238,7 +244,7 @@ impl<Row: Zeroable + Send> Within<Row> {
         };
         let buffered = |is_known_to_fit| {
             let buffer = Buffer::new(queries, limit, is_known_to_fit);
-            let outcome = search.visit_unchecked(k_or_radius, &buffer.tally.watching(exec), &mut |block| {
+            let outcome = search.visit_first(k_or_radius, &buffer.tally.watching(exec), &mut |block| {
                 let mut block = buffer.block(block);
                 Box::new(move |query, hits| block.take(query, search.neighborhood(query, hits)))
             });

@@ -4,18 +4,17 @@
 //! ‖q̂ − x̂‖ in integers, without error.
 
 use nearkin_kernels::exact::{self, Form};
-use nearkin_kernels::tile::{Score, query_step};
+use nearkin_kernels::tile::{Levels, Score, query_step};
 use nearkin_kernels::{Element, Isa, vectorized};
 
-use super::encoder::{Encoder, QueryTerms, pack};
+use super::centering::Centering;
+use super::encoder::{Encoder, QueryTerms, ROUNDING, pack_points};
 use super::scalar_quantizer::ScalarQuantizer;
+use crate::matrix::is_byte;
 use crate::metric::Space;
 
 /// With more columns, a score could overflow.
 pub(super) const MOST_COLUMNS: usize = 30_000;
-
-/// Covers the f64 rounding of coordinates and errors in the quantizer's steps.
-const ROUNDING: f64 = 1e-6;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum ByteNorm {
@@ -36,7 +35,7 @@ impl ByteNorm {
 
     /// What a point with these bytes starts its scores from.
     #[inline(always)]
-    fn bias(self, codes: &[u8]) -> u32 {
+    pub fn bias(self, codes: &[u8]) -> u32 {
         let (total, squares) = moments(codes);
         match self {
             Self::Euclidean => (squares / 2 - 127 * total) as u32,
@@ -55,17 +54,96 @@ impl ByteNorm {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct ByteEncoder {
     pub norm: ByteNorm,
     pub quantizer: ScalarQuantizer,
 }
 
 impl ByteEncoder {
+    /// An encoder that suits the first points of a shuffled `order`, if the metric has one.
+    pub fn new(space: &Space, order: &[u32]) -> Option<Self> {
+        let norm = ByteNorm::of(space.form()?)?;
+        let quantizer = if space.is_bytes() { ScalarQuantizer::for_bytes } else { ScalarQuantizer::around };
+        Some(Self { norm, quantizer: quantizer(Centering::of(space, order)) })
+    }
+
+    /// The distance between the codes of a query and of a point with this score, or a little less.
+    #[inline]
+    pub fn distance(&self, query: &QueryTerms, score: i32) -> f64 {
+        match self.norm {
+            ByteNorm::Euclidean => (2.0 * query.scale * f64::from(score) + query.offset).max(0.0).sqrt(),
+            ByteNorm::Manhattan | ByteNorm::Chebyshev => f64::from(score) + query.offset,
+        }
+    }
+
+    /// A score that no point exceeds whose code is within this distance of the query's.
+    pub fn score_at(&self, query: &QueryTerms, distance: f64) -> i32 {
+        // The bias is rounded down, which can only lower a score. A cast saturates.
+        match self.norm {
+            ByteNorm::Euclidean => ((distance * distance - query.offset) / 2.0 / query.scale).ceil() as i32,
+            ByteNorm::Manhattan | ByteNorm::Chebyshev => (distance - query.offset).floor() as i32,
+        }
+    }
+
     /// Writes a point's words, and returns its bias and its error.
     #[inline(always)]
     pub fn encode_point(&self, row: &mut [f64], words: &mut [u32]) -> (u32, f64) {
         let codes = self.quantizer.round(row, words);
         (self.norm.bias(codes), self.norm.error(row, codes))
+    }
+
+    /// As [`Encoder::encode_points`], perhaps in levels.
+    pub fn pack(
+        &self,
+        (isa, space, points): (Isa, &Space, &[u32]),
+        levels: Option<&Levels>,
+        blocks: &mut [u32],
+    ) -> f64 {
+        if space.is_bytes() && self.quantizer.is_integral() {
+            return self.pack_bytes((isa, space, points), levels, blocks);
+        }
+        let mut reduced = vec![0.0; space.dimensions()];
+        pack_points(
+            (isa, space, points),
+            (self.words(), levels),
+            blocks,
+            #[inline(always)]
+            |point, words| {
+                space.read_point(point, &mut reduced);
+                self.encode_point(&mut reduced, words)
+            },
+        )
+    }
+
+    /// Packs points that are stored as bytes, in integers. Their error is 0, unless they may have been clipped.
+    fn pack_bytes(
+        &self,
+        (isa, space, points): (Isa, &Space, &[u32]),
+        levels: Option<&Levels>,
+        blocks: &mut [u32],
+    ) -> f64 {
+        let ScalarQuantizer { origin, scale, shift } = &self.quantizer;
+        let offsets: Vec<i32> = origin.iter().map(|origin| (shift - origin * scale) as i32).collect();
+        let (values, scale) = (space.unscaled().bytes(), *scale as i32);
+        pack_points(
+            (isa, space, points),
+            (self.words(), levels),
+            blocks,
+            #[inline(always)]
+            |point, words| {
+                let row = &values[point * offsets.len()..][..offsets.len()];
+                let codes = &mut bytemuck::cast_slice_mut(words)[..row.len()];
+                if scale == 1 {
+                    codes.copy_from_slice(row);
+                    return (self.norm.bias(codes), 0.0);
+                }
+                for ((code, &value), offset) in codes.iter_mut().zip(row).zip(&offsets) {
+                    *code = (i32::from(value) * scale + offset).clamp(0, 255) as u8;
+                }
+                (self.norm.bias(codes), if may_be_clipped(codes) { f64::MIN_POSITIVE } else { 0.0 })
+            },
+        )
     }
 }
 
@@ -93,13 +171,7 @@ impl Encoder for ByteEncoder {
     }
 
     fn encode_points(&self, isa: Isa, space: &Space, points: &[u32], blocks: &mut [u32]) -> f64 {
-        pack(
-            (isa, space, points),
-            self.words(),
-            blocks,
-            #[inline(always)]
-            |row, words| self.encode_point(row, words),
-        )
+        self.pack((isa, space, points), None, blocks)
     }
 
     fn encode_queries(&self, isa: Isa, queries: &[f64], words: &mut [u32]) -> Vec<QueryTerms> {
@@ -115,6 +187,10 @@ impl Encoder for ByteEncoder {
                     // The nearest odd value.
                     codes.iter_mut().zip(&row).for_each(|(code, value)| *code = u8::from_f64(value - 0.5) | 1);
                 }
+                let is_exact = quantizer.is_integral()
+                    && quantizer.scale > 1.0
+                    && query.iter().fold(true, |all, &value| all & is_byte(value))
+                    && !may_be_clipped(codes);
                 let ((total, squares), error) = (moments(codes), norm.error(&row, codes));
                 let offset = match norm {
                     ByteNorm::Euclidean => {
@@ -128,6 +204,7 @@ impl Encoder for ByteEncoder {
                     offset: offset.into(),
                     error,
                     scale: step.into(),
+                    is_exact,
                     ..QueryTerms::default()
                 });
             }
@@ -136,13 +213,14 @@ impl Encoder for ByteEncoder {
     }
 
     fn limit(&self, query: &QueryTerms, point_error: f64, bound: f64) -> i32 {
-        let widened = bound * self.quantizer.scale + query.error + point_error + ROUNDING;
-        // The bias is rounded down, which can only lower a score. A cast saturates.
-        match self.norm {
-            ByteNorm::Euclidean => ((widened * widened - query.offset) / 2.0 / query.scale).ceil() as i32,
-            ByteNorm::Manhattan | ByteNorm::Chebyshev => (widened - query.offset).floor() as i32,
-        }
+        self.score_at(query, bound * self.quantizer.scale + query.error + point_error + ROUNDING)
     }
+}
+
+/// Whether any code is at an end of the range. A query's 0 may have become 1, to be odd.
+#[inline(always)]
+fn may_be_clipped(codes: &[u8]) -> bool {
+    codes.iter().fold(false, |any, &code| any | (code.wrapping_add(1) <= 2))
 }
 
 /// Σx and Σx².

@@ -1,8 +1,10 @@
 //! Where the bulk of the points lies.
 
+use nearkin_kernels::{Isa, vectorized};
+
 use crate::metric::Space;
 use crate::statistics::quantile;
-use crate::tuning::flat::{COLUMN_TAIL, QUANTIZER_SAMPLE, UNCLIPPED_SHARE};
+use crate::tuning::flat::{COLUMN_TAIL, UNCLIPPED_SHARE, quantizer_sample};
 
 /// A cube that holds nearly all the points. Clipping to it brings no two rows further apart, so a distance between
 /// clipped rows is still a lower bound, and an outlier costs the other rows no precision.
@@ -16,7 +18,8 @@ pub(super) struct Centering {
 impl Centering {
     /// The cube of the first points of a shuffled `order`.
     pub fn of(space: &Space, order: &[u32]) -> Self {
-        Self::around(&space.gather(&order[..order.len().min(QUANTIZER_SAMPLE)]), space.dimensions(), UNCLIPPED_SHARE)
+        let sample = order.len().min(quantizer_sample(space.dimensions()));
+        Self::around(&space.gather(&order[..sample]), space.dimensions(), UNCLIPPED_SHARE)
     }
 
     /// The cube that holds a `share` of the sample's rows whole.
@@ -43,5 +46,30 @@ impl Centering {
         for ((value, centre), into) in row.iter().zip(&self.centre).zip(into) {
             *into = ((value - centre) * scale).clamp(-1e14, 1e14) as f32;
         }
+    }
+
+    /// [`to_f32`](Self::to_f32) for each of `rows`.
+    pub fn rows_to_f32(&self, isa: Isa, rows: &[f64]) -> Vec<f32> {
+        let (columns, mut centred) = (self.centre.len(), vec![0.0; rows.len()]);
+        vectorized!(isa, {
+            for (row, into) in rows.chunks(columns).zip(centred.chunks_mut(columns)) {
+                self.to_f32(row, into);
+            }
+        });
+        centred
+    }
+
+    /// [`to_f32`](Self::to_f32) for each of `points`.
+    pub fn points_to_f32(&self, isa: Isa, space: &Space, points: &[u32]) -> Vec<f32> {
+        let columns = self.centre.len();
+        let (mut row, mut centred) = (vec![0.0; columns], vec![0.0; points.len() * columns]);
+        vectorized!(isa, {
+            for (position, into) in centred.chunks_mut(columns).enumerate() {
+                space.prefetch_ahead(&points[position..]);
+                space.read_point(points[position] as usize, &mut row);
+                self.to_f32(&row, into);
+            }
+        });
+        centred
     }
 }

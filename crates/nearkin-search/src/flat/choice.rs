@@ -8,9 +8,14 @@ use std::sync::Arc;
 use nearkin_kernels::exact::Form;
 use nearkin_kernels::tile::BLOCK_ROWS;
 
+use super::bytes::{ByteEncoder, MOST_COLUMNS};
 use super::cascade::{Cascade, Stage};
+use super::clusters::Clusters;
 use super::codes::{Codes, byte_encoder, shuffled};
-use super::projection::Components;
+use super::components::Components;
+use super::cuts::Cuts;
+use super::leveled::LeveledEncoder;
+use super::projection::ProjectedEncoder;
 use crate::collect::KOrRadius;
 use crate::cost;
 use crate::metric::Space;
@@ -25,7 +30,7 @@ pub(crate) struct ScanChoice {
     /// How many points of the order were shuffled.
     shuffled: usize,
     bytes: Option<Arc<Stage>>,
-    /// With the k or radius that its number of components was chosen for.
+    /// With the k or radius that its levels were chosen for.
     projected: Option<(Arc<Stage>, KOrRadius)>,
     /// A k or radius at which a projection was found not to pay.
     hopeless: Option<KOrRadius>,
@@ -85,14 +90,26 @@ impl ScanChoice {
         let mut scans = Self::default();
         scans.pack_bytes(request.space, 0..request.space.len() as u32, exec)?;
         let dimensions = request.space.dimensions();
+        let several_levels = |coordinates: usize| {
+            let mut ends = [16, 8, 4].map(|share| coordinates.div_ceil(share)).to_vec();
+            ends.dedup();
+            Cuts { ends, cycles: cost::byte_point(request.space, exec.isa()) }
+        };
         match engine {
             Engine::Projected if request.space.form() == Some(Form::Euclidean) && dimensions > 1 => {
-                scans.project(request, Some(dimensions / 2), exec)?;
+                scans.project(request, Some(several_levels(dimensions * 3 / 4)), exec)?;
+            }
+            Engine::Leveled if request.space.form() == Some(Form::Euclidean) && dimensions <= MOST_COLUMNS => {
+                let (space, order) = (request.space, &scans.base.order);
+                if let Some(bytes) = ByteEncoder::new(space, order) {
+                    let encoder = Box::new(LeveledEncoder::new(bytes, several_levels(dimensions)));
+                    scans.bytes = Some(Stage::new(Codes::new(encoder, space, order, exec)?, None));
+                }
             }
             Engine::Floats => scans.bytes = None,
             _ => {}
         }
-        Ok(scans.existing(request.k_or_radius))
+        Ok(Cascade { is_forced: true, ..scans.existing(request.k_or_radius) })
     }
 
     /// Packs the whole blocks of points that have joined the space. They are not shuffled in, so once they are many, all
@@ -113,9 +130,7 @@ impl ScanChoice {
         self.base.order.extend(known as u32..whole as u32)?;
         self.base.floats = Arc::default();
         for stage in &mut stages {
-            let mut codes = stage.codes.clone();
-            codes.extend(space, &self.base.order, exec)?;
-            **stage = Stage::new(codes);
+            **stage = stage.extended(space, &self.base.order, exec)?;
         }
         Ok(())
     }
@@ -140,7 +155,7 @@ impl ScanChoice {
     /// The memory of the packed points.
     pub fn bytes(&self) -> usize {
         let stages = self.bytes.iter().chain(self.projected.iter().map(|(stage, _)| stage));
-        stages.map(|stage| stage.codes.bytes()).sum::<usize>() + size_of_val(&self.base.order[..])
+        stages.map(|stage| stage.bytes()).sum::<usize>() + size_of_val(&self.base.order[..])
     }
 
     /// The cascade of all the points of the space.
@@ -160,10 +175,10 @@ impl ScanChoice {
             self.shuffled = self.base.order.len();
         }
         let order = &self.base.order;
-        self.bytes = byte_encoder(space, order)
+        self.bytes = byte_encoder(space, order, exec.isa())
             .map(|encoder| Codes::new(encoder, space, order, exec))
             .transpose()?
-            .map(Stage::new);
+            .map(|codes| Stage::new(codes, None));
         Ok(())
     }
 
@@ -175,19 +190,22 @@ impl ScanChoice {
             && self.hopeless.is_none_or(|hopeless| !is_no_wider(hopeless, request.k_or_radius))
     }
 
-    /// Packs the leading components: `count` of them, or else the best number if that beats the plain bytes.
-    fn project(&mut self, request: Request, count: Option<usize>, exec: &Exec) -> Result<()> {
+    /// Packs the leading components: in these levels, or else in the best if those beat the plain bytes.
+    fn project(&mut self, request: Request, cuts: Option<Cuts>, exec: &Exec) -> Result<()> {
         let (space, order) = (request.space, self.base.order.clone());
         self.spent = 0.0;
         let Some(components) = Components::find(space, &order, exec)? else { return Ok(()) };
-        let Some(count) = count.map_or_else(|| self.best_count(request, &components, exec), |count| Ok(Some(count)))?
-        else {
+        let Some(cuts) = cuts.map_or_else(|| self.best_cuts(request, &components, exec), |cuts| Ok(Some(cuts)))? else {
             self.hopeless = Some(request.k_or_radius);
             return Ok(());
         };
         self.projected = None;
-        self.projected =
-            Some((Stage::new(Codes::new(components.encoder(count), space, &order, exec)?), request.k_or_radius));
+        let encoder = ProjectedEncoder::new(components, cuts);
+        // Versions with fewer points share this stage, so the points that were added stay last.
+        let mut clusters = Clusters::new(&encoder, space, self.shuffled, exec)?;
+        clusters.order.extend_from_slice(&order[self.shuffled..])?;
+        let codes = Codes::new(Box::new(encoder), space, &clusters.order, exec)?;
+        self.projected = Some((Stage::new(codes, Some(clusters)), request.k_or_radius));
         let held = self.bytes() + space.bytes();
         if held as f64
             > (1.0 + projection::MEMORY_SHARE)
@@ -198,7 +216,7 @@ impl ScanChoice {
         Ok(())
     }
 
-    fn best_count(&self, request: Request, components: &Components, exec: &Exec) -> Result<Option<usize>> {
+    fn best_cuts(&self, request: Request, components: &Components, exec: &Exec) -> Result<Option<Cuts>> {
         let (space, order) = (request.space, &self.base.order);
         // The components come from the start of the order, so the queries come from its end.
         let queries = space.gather(&order[order.len().saturating_sub(projection::CALIBRATION_QUERIES)..]);
@@ -212,10 +230,11 @@ impl ScanChoice {
                 })?;
             }
         }
-        let best = components.best_count(exec.isa(), &queries, &bounds, cost::candidate(space));
-        Ok(best
-            .filter(|&(_, cycles)| cycles < projection::MOST_COST * cost::byte_point(space, exec.isa()))
-            .map(|(count, _)| count))
+        let Some(best) = components.best_cuts(space, &queries, &bounds, exec)? else { return Ok(None) };
+        // Plain bytes have their candidates too. Levels of theirs were estimated more roughly, so they do not count.
+        let each = cost::byte_point(space, exec.isa());
+        let plain = cost::scan(request, space.len(), each) / space.len() as f64;
+        Ok((best.cycles < projection::MOST_COST * plain).then_some(best))
     }
 }
 

@@ -70,6 +70,7 @@ impl Encoder for ProductEncoder {
                 error: sum(&negated, &rounded, |a, b| (a - b) * (a - b)).sqrt(),
                 length: length(&rounded),
                 scale: gain * self.quantizer.scale,
+                is_exact: false,
             }
         };
         queries

@@ -6,6 +6,7 @@ use super::centering::Centering;
 use crate::metric::Space;
 
 /// Before rounding, a code is (value − origin)·scale + shift.
+#[derive(Clone)]
 pub(super) struct ScalarQuantizer {
     pub origin: Vec<f64>,
     pub scale: f64,
@@ -19,7 +20,8 @@ impl ScalarQuantizer {
 
     /// A quantizer under which bytes lose nothing.
     pub fn for_bytes(centering: Centering) -> Self {
-        let scale = (127.0 / (centering.radius + 0.5)).floor();
+        // An even scale makes every code odd, so that a score can be halved without loss.
+        let scale = 2.0 * (125.0 / 2.0 / (centering.radius + 0.5)).floor();
         match scale >= 2.0 {
             true => {
                 Self { origin: centering.centre.iter().map(|centre| centre.round()).collect(), scale, shift: 127.0 }
@@ -39,6 +41,11 @@ impl ScalarQuantizer {
         let centre = low.iter().zip(&high).map(|(low, high)| (low + high) / 2.0).collect();
         let radius = low.iter().zip(&high).fold(1e-100f64, |radius, (low, high)| radius.max((high - low) / 2.0));
         Self::around(Centering { centre, radius })
+    }
+
+    /// Whether it turns whole numbers into whole numbers.
+    pub fn is_integral(&self) -> bool {
+        self.shift.fract() == 0.0
     }
 
     /// The words of one row of bytes.

@@ -26,13 +26,14 @@ impl FlatScan<'_> {
         let blocks = self.order.len().div_ceil(BLOCK_ROWS);
         let (first, end) = (blocks * part / parts, blocks * (part + 1) / parts);
         let order = &self.order[first * BLOCK_ROWS..self.order.len().min(end * BLOCK_ROWS)];
-        let packed = self.packed.map(|(blocks, error)| (&blocks[first * block_words(self.encoder.words())..], error));
+        let packed =
+            self.packed.map(|(blocks, error)| (&blocks[first * block_words(self.encoder.packed_words())..], error));
         Self { order, packed, ..self }
     }
 
     /// The points at these positions, packed into `scratch` unless they are packed already.
     pub fn rows<'a>(&'a self, space: &Space, span: Range<usize>, isa: Isa, scratch: &'a mut Aligned) -> Rows<'a> {
-        let words = self.encoder.words();
+        let words = self.encoder.packed_words();
         let blocks = match self.packed {
             Some((blocks, _)) => &blocks[span.start / BLOCK_ROWS * block_words(words)..],
             None => {

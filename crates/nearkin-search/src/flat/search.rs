@@ -1,5 +1,7 @@
 //! Taking a block of queries through the rounds of one scan.
 
+use nearkin_kernels::Isa;
+use nearkin_kernels::memory::zeroed;
 use nearkin_kernels::tile::{self, ActiveQuery, Aligned, BLOCK_ROWS};
 
 use super::rounds::{self, ScanRound};
@@ -9,26 +11,34 @@ use crate::collect::Collector;
 use crate::exec::ranges;
 use crate::metric::Space;
 use crate::request::Request;
-use crate::tuning::flat::{FIRST_ROOM, SCRATCH_WORDS, SPAN};
+use crate::tuning::flat::{FIRST_ROOM, SCRATCH_WORDS, SPAN, is_worth_tightening};
 use crate::{Exec, Result};
 
 impl FlatScan<'_> {
+    /// The words and the shortlist of each of the reduced `queries`.
+    pub(super) fn start<'a>(
+        &'a self,
+        request: Request<'a>,
+        queries: &'a [f64],
+        isa: Isa,
+    ) -> (Vec<u32>, Vec<Shortlist<'a>>) {
+        let dimensions = request.space.dimensions();
+        let mut words = zeroed(queries.len() / dimensions * self.encoder.words());
+        let all_terms = self.encoder.encode_queries(isa, queries, &mut words);
+        let start = |(query, terms)| Shortlist::new(self, request, isa, query, terms);
+        (words, queries.chunks_exact(dimensions).zip(all_terms).map(start).collect())
+    }
+
     /// Searches for each of the reduced `queries`. `None` stands for a query on which the score is too weak to pay.
     pub fn search(&self, request: Request, queries: &[f64], exec: &Exec) -> Result<Vec<Option<Collector>>> {
-        let dimensions = request.space.dimensions();
-        let mut words = vec![0; queries.len() / dimensions * self.encoder.words()];
-        let all_terms = self.encoder.encode_queries(exec.isa(), queries, &mut words);
-        let start = |(query, terms)| Shortlist::new(self, request, exec.isa(), query, terms);
-        let mut lists: Vec<Shortlist> = queries.chunks_exact(dimensions).zip(all_terms).map(start).collect();
+        let measurement = crate::cost::measurement(request.space);
+        let (words, mut lists) = self.start(request, queries, exec.isa());
+        let words = self.encoder.levels().map(|levels| levels.lay_out_queries(exec.isa(), &words)).unwrap_or(words);
         for guess in [true, false] {
             if lists.iter().any(Shortlist::is_open) {
-                self.pass(
-                    request.space,
-                    &words,
-                    &mut lists,
-                    &rounds::plan(self.order.len(), request.k_or_radius, guess),
-                    exec,
-                )?;
+                let mut rounds = rounds::plan(self.order.len(), request.k_or_radius, guess);
+                rounds.retain(|round| round.rank.is_none_or(|rank| is_worth_tightening(round.end, rank, measurement)));
+                self.pass(request.space, &words, &mut lists, &rounds, exec)?;
             }
         }
         Ok(lists.into_iter().map(Shortlist::into_result).collect())
@@ -65,16 +75,19 @@ impl FlatScan<'_> {
                     return Ok(());
                 }
                 let rows = self.rows(space, span, exec.isa(), &mut scratch);
-                tile::scan(exec.isa(), self.encoder.score(), rows, queries, &active, &mut found);
-            }
-            for (list, found) in lists.iter_mut().zip(&mut found).filter(|(list, _)| list.is_open()) {
-                match round.rank {
-                    Some(rank) => list.tighten(found, rank, round.end),
-                    None => list.conclude(found),
+                match self.encoder.levels() {
+                    Some(levels) => levels.scan(exec.isa(), (rows, &[]), queries, &active, &mut found),
+                    None => tile::scan(exec.isa(), self.encoder.score(), rows, queries, &active, &mut found),
                 }
+            }
+            if let Some(rank) = round.rank {
+                let open = lists.iter_mut().zip(&mut found).filter(|(list, _)| list.is_open());
+                open.for_each(|(list, found)| list.tighten(found, rank, round.end));
             }
             start = round.end;
         }
+        Shortlist::resolve_all(lists, &mut found, exec)?;
+        lists.iter_mut().for_each(Shortlist::conclude);
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use nearkin_kernels::memory::{collected, fallibly};
+use nearkin_kernels::memory::{collected, fallibly, zeroed};
 
 use super::condition::Condition;
 use super::filter::Filter;
@@ -12,6 +12,7 @@ use super::version::Index;
 use crate::collect::{
     Collector, Groups, Hit, KOrRadius, Mask, Position, Visitors, count_hits, for_each_block, tied_up_to,
 };
+use crate::flat::AllPairs;
 use crate::ivf::{Approximate, Approximation, IvfSearch, Subject};
 use crate::planner::{Plan, Planner};
 use crate::request::{Request, Workload};
@@ -138,7 +139,10 @@ impl Batch<'_> {
     /// Writes the reduced coordinates of a block of queries.
     pub(super) fn reduce(&self, block: Range<usize>, exec: &Exec, reduced: &mut Vec<f64>) {
         let Index { space, groups, .. } = self.index;
-        reduced.resize(block.len() * space.dimensions(), 0.0);
+        match block.len() * space.dimensions() {
+            len if len > reduced.capacity() => *reduced = zeroed(len),
+            len => reduced.resize(len, 0.0),
+        }
         if let Queries::Given(queries) = self.queries {
             return space.reduce(exec.isa(), queries.slice(block), reduced);
         }
@@ -267,7 +271,13 @@ impl Batch<'_> {
         if let Queries::Given(queries) = self.queries { self.index.metric().check(queries, exec) } else { Ok(()) }
     }
 
-    fn run(&self, k_or_radius: KOrRadius, in_order: bool, exec: &Exec, visitors: Visitors) -> Result<()> {
+    fn run(
+        &self,
+        k_or_radius: KOrRadius,
+        [in_order, with_ties]: [bool; 2],
+        exec: &Exec,
+        visitors: Visitors,
+    ) -> Result<()> {
         let (Index { space, groups, .. }, queries) = (self.index, self.queries());
         match &self.queries {
             Queries::Given(_) => self.check_queries(exec)?,
@@ -275,7 +285,7 @@ impl Batch<'_> {
                 let points: Vec<u32> = slots.iter().map(|&slot| groups.point_of(slot as usize)).collect();
                 if let Some(rows) = space.rows_out_of_reach(&points)? {
                     let given = Batch { queries: Queries::Given(rows.view()), ..self.clone() };
-                    return given.run(k_or_radius, in_order, exec, visitors);
+                    return given.run(k_or_radius, [in_order, with_ties], exec, visitors);
                 }
             }
             _ => space.verify(exec)?,
@@ -285,12 +295,21 @@ impl Batch<'_> {
             (0..queries).for_each(|query| visitor(query, &[]));
             return Ok(());
         }
-        let request = Request { space, k_or_radius, allowed: self.allowed(), in_order };
+        let request = Request { space, k_or_radius, allowed: self.allowed(), in_order, with_ties };
         if let Some(search) = self.approximately(request, exec) {
             return self.visit_approximately(&search, request, exec, visitors);
         }
         let plan = self.plan(request, Workload { queries, query: &|query| self.reduced(query, exec) }, exec)?;
         let size = plan.block_size(request, queries, exec);
+        if let (Queries::AllSlots, Plan::Scan(cascade), false) = (&self.queries, &plan, space.rounds_points())
+            && let Some(pairs) = AllPairs::find(cascade, request, exec)?
+        {
+            return for_each_block(queries, size, visitors, exec, Vec::new, |reduced, block, visitor| {
+                self.reduce(block.clone(), exec, reduced);
+                let point_at = |at| groups.point_of(block.start + at);
+                pairs.search((reduced, point_at), exec, &mut |at, hits| visitor(block.start + at, hits))
+            });
+        }
         for_each_block(queries, size, visitors, exec, Vec::new, |reduced, block, visitor| {
             self.reduce(block.clone(), exec, reduced);
             match space.rounds_points() {
@@ -338,7 +357,15 @@ impl Search for Batch<'_> {
     }
 
     fn visit_unchecked<'v>(&self, k_or_radius: KOrRadius, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
-        fallibly(|| self.run(k_or_radius, true, exec, visitors))
+        fallibly(|| self.run(k_or_radius, [true, true], exec, visitors))
+    }
+
+    fn visit_first<'v>(&self, k_or_radius: KOrRadius, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
+        // Points are in the order of their first rows only until some rows are removed or filtered out.
+        let Index { groups, live_slots, .. } = self.index;
+        let are_in_order =
+            groups.are_distinct() || (self.filter.is_none() && live_slots.is_none() && groups.positions().1 == 0);
+        fallibly(|| self.run(k_or_radius, [true, !are_in_order], exec, visitors))
     }
 
     fn visit_counts<'v>(&self, radii: &[f64], exec: &Exec, visitors: Visitors<'_, 'v, usize>) -> Result<()> {
@@ -347,6 +374,6 @@ impl Search for Batch<'_> {
     }
 
     fn visit_in_any_order<'v>(&self, k_or_radius: KOrRadius, exec: &Exec, visitors: Visitors<'_, 'v>) -> Result<()> {
-        fallibly(|| self.run(k_or_radius, matches!(k_or_radius, KOrRadius::Nearest(_)), exec, visitors))
+        fallibly(|| self.run(k_or_radius, [matches!(k_or_radius, KOrRadius::Nearest(_)), true], exec, visitors))
     }
 }

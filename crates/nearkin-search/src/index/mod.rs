@@ -10,6 +10,7 @@ mod edit;
 mod file;
 mod filter;
 mod ids;
+mod intake;
 mod matches;
 mod notes;
 mod prepare;

@@ -105,16 +105,25 @@ impl Index {
             if rows.rows() == 0 {
                 return Self::blank(rows.view().width(), rows.columns(), metric, exec);
             }
-            let (points, groups) = distinct(rows.narrowed(exec)?, exec)?;
-            let index = Self { given, ..Self::of_parts(Space::new(points, metric, exec)?, groups) };
-            index.planner.prepare(&index.space, exec)?;
-            Ok(index)
+            Self::of_points(distinct(rows.narrowed(exec)?, exec)?, given, metric, exec)
         })
     }
 
     /// As [`new`](Self::new), with a copy of `rows`.
     pub fn from_view(rows: MatrixView, metric: Metric, exec: &Exec) -> Result<Self> {
-        Ok(Self { given: rows.width(), ..Self::new(rows.to_matrix(exec)?, metric, exec)? })
+        if rows.rows() == 0 {
+            return Ok(Self { given: rows.width(), ..Self::new(rows.to_matrix(exec)?, metric, exec)? });
+        }
+        fallibly(|| {
+            let (copy, groups) = super::intake::take_in(rows, &metric, exec)?;
+            Self::of_points(first_of_each(copy, groups), rows.width(), metric, exec)
+        })
+    }
+
+    fn of_points((points, groups): (Matrix, Groups), given: Width, metric: Metric, exec: &Exec) -> Result<Self> {
+        let index = Self { given, ..Self::of_parts(Space::new(points, metric, exec)?, groups) };
+        index.planner.prepare(&index.space, exec)?;
+        Ok(index)
     }
 
     /// An index without rows. The first that are added fix its columns.
@@ -422,10 +431,14 @@ impl Index {
 }
 
 /// The distinct rows, and the rows that each stands for.
-pub(super) fn distinct(mut rows: Matrix, exec: &Exec) -> Result<(Matrix, Groups)> {
+pub(super) fn distinct(rows: Matrix, exec: &Exec) -> Result<(Matrix, Groups)> {
     let groups = Groups::of_rows(rows.view(), exec)?;
+    Ok(first_of_each(rows, groups))
+}
+
+fn first_of_each(mut rows: Matrix, groups: Groups) -> (Matrix, Groups) {
     if !groups.are_distinct() {
         rows.keep_rows(groups.first_rows());
     }
-    Ok((rows, groups))
+    (rows, groups)
 }

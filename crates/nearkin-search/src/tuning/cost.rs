@@ -48,6 +48,8 @@ pub const COVARIANCE_PRODUCT: f64 = 1.0 / 12.0;
 /// The same for a point that is projected.
 pub const PROJECTED_VALUE: f64 = 2.0;
 pub const PROJECTION_PRODUCT: f64 = 1.0 / 24.0;
+/// Placing one point in a block of similar ones.
+pub const CLUSTERED_POINT: f64 = 1000.0;
 
 /// Placing one point in a k-d tree, and each of its values.
 pub const TREE_POINT: f64 = 150.0;

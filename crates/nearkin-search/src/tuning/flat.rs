@@ -8,16 +8,30 @@ pub const LEAST_GAIN: f64 = 1.5;
 pub const MOST_GROWTH: f64 = 1.25;
 /// A batch of more queries repays packing new points for itself alone.
 pub const QUERIES_FOR_A_COPY: usize = 16;
-/// One thread packs at least so many blocks at a time, and more while their columns sum to less than that.
-pub const PACKED_BLOCKS: usize = 16;
-pub const PACKED_VALUES: usize = 4096;
+/// One thread packs as many blocks at a time as have about this many columns between them.
+pub const PACKED_VALUES: usize = 8192;
 
 /// The points that the quantizer is trained on. Its range is only a matter of speed, so a few serve.
 pub const QUANTIZER_SAMPLE: usize = 256;
+
+/// Of very wide rows, so many would take longer than packing all the others.
+pub fn quantizer_sample(dimensions: usize) -> usize {
+    ((1 << 19) / dimensions).clamp(24, QUANTIZER_SAMPLE)
+}
+
 /// The share of the points that are not clipped. With more, outliers widen the steps: see the heavy-tailed row.
 pub const UNCLIPPED_SHARE: f64 = 0.98;
 /// A column's centre lies midway between this quantile and its opposite, which suits skewed columns better than a median.
 pub const COLUMN_TAIL: f64 = 0.01;
+
+/// Up to this many columns, the margin of bytes is small beside the spread of any distances: see the very wide rows.
+pub const BYTES_ALWAYS_SERVE: usize = 1024;
+/// Past it, so many points are measured from so many, and 12 bits are used if the margin is this many standard deviations.
+pub const SPREAD_SAMPLE: usize = 32;
+pub const SPREAD_QUERIES: usize = 2;
+pub const COARSEST_MARGIN: f64 = 0.9;
+/// 12 bits span this many times the range of bytes, since they have steps to spare.
+pub const SHORT_HEADROOM: f64 = 1.25;
 
 /// Each round sees about this many times the points of the one before. More rounds measure more, and fewer list more.
 pub const ROUND_GROWTH: usize = 6;
@@ -33,6 +47,16 @@ pub const FIRST_ROOM: usize = 1024;
 pub const ROOM: usize = 4096;
 /// A radius that holds more points is left to the exhaustive engine, which holds those of one query at a time.
 pub const ROOM_IN_A_RADIUS: usize = 1 << 16;
+
+/// For more neighbours than this, a bound is guessed from so many distances, instead of being proved by k of them.
+pub const FEW_NEIGHBORS: usize = 48;
+pub const PROBES: usize = 6;
+
+/// Whether a round that ends after so many points repays measuring `rank` of them, at this many cycles each. It saves
+/// listing the points of the next round: see the very wide rows.
+pub fn is_worth_tightening(seen: usize, rank: usize, measurement: f64) -> bool {
+    seen > ROOM / ROUND_GROWTH || (ROUND_GROWTH * seen) as f64 * 16.0 > rank as f64 * measurement
+}
 
 /// Whether so many of the points seen still pass that the score can hardly tell them apart: see the lopsided row.
 pub fn is_too_weak(passing: usize, seen: usize, rank: usize) -> bool {
@@ -63,8 +87,9 @@ pub fn is_failing(gave_up: usize, queries: usize) -> bool {
 pub const RESTING_BLOCKS: u32 = 7;
 
 /// Enough queries to share the cost of fetching the points, and few enough for their lists to stay in the cache.
-pub fn most_block_queries(k: usize, dimensions: usize, is_packed: bool) -> usize {
-    ((1 << 17) / (k + dimensions / 8 + 1)).clamp(6, if is_packed { 288 } else { 768 })
+/// Fetching costs more where the points are packed on the way, or are mostly skipped.
+pub fn most_block_queries(k: usize, dimensions: usize, is_plain: bool) -> usize {
+    ((1 << 17) / (k + (dimensions / 8).min(2000) + 1)).clamp(6, if is_plain { 288 } else { 768 })
 }
 
 /// Streaming fewer packed words than this does not repay starting a thread: see the rows of one query at a time.
@@ -73,4 +98,25 @@ pub const WORDS_FOR_A_THREAD: usize = 1 << 20;
 /// Whether a batch is so small, and the points' values so many, that it is bound by memory.
 pub fn shares_points(queries: usize, values: usize) -> bool {
     queries <= 24 && values >= 8 * WORDS_FOR_A_THREAD
+}
+
+/// The best scores that a bound for k neighbours is taken from. Scores rank a little differently from distances.
+pub fn seeds(k: usize) -> usize {
+    k + k / 8 + 2
+}
+
+/// Where every point is a query, one in this many is in the sample that all are scored against first. A larger sample
+/// costs more tiles, and a smaller one more candidates: see the rows of all against all.
+pub const PAIRS_SAMPLED: usize = 12;
+/// The points that then scan together. They fill whole blocks, and whole tiles of 4 or 6 queries.
+pub const PAIRED_QUERIES: usize = 3 * BLOCK_ROWS;
+
+/// A point with more candidates than this, where it wants so many, is left to the cascade. This bounds the memory.
+pub fn most_paired_candidates(wanted: usize) -> usize {
+    6 * wanted + 64
+}
+
+/// A distance between codes, with the margin and a little more, since the true distance may be the longer.
+pub fn widened_reach(distance: f64, margin: f64) -> f64 {
+    1.001 * (distance + 1.1 * margin)
 }

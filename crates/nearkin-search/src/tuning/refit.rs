@@ -11,7 +11,7 @@ use nearkin_kernels::tree::LEAF;
 use rand::{RngExt, SeedableRng};
 
 use super::cost::*;
-use super::projection::SAMPLE;
+use super::projection::{KEPT_SHARE, SURVEYED, sample};
 use crate::collect::{Collector, KOrRadius, Mask};
 use crate::flat::{ScanChoice, exhaustive, shuffled};
 use crate::kdtree::Tree;
@@ -207,20 +207,20 @@ impl Machine {
     fn packing(&self) {
         let build = |space: &Space, engine| self.cycles(|| ScanChoice::forced(nearest(space, 1), engine, &self.exec));
         let (mut bytes, mut projected) = (Vec::new(), Vec::new());
-        for (points, columns) in pairs([SAMPLE, 15_000, 50_000], [32, 128, 384, 768]) {
+        for (points, columns) in pairs([SURVEYED, 15_000, 50_000], [32, 128, 384, 768]) {
             let space = self.space(points, columns, Metric::Euclidean);
             let (packing, modelled) = (build(&space, Engine::Bytes), cost::packing(&space, points));
-            let (points, columns, sample) = (points as f64, columns as f64, SAMPLE as f64);
+            let (points, columns, sample) = (points as f64, columns as f64, sample(points) as f64);
             bytes.push(Observation { counts: [points, points * columns, columns], modelled, measured: packing });
             let (sampled, values) = (sample * columns, points * columns);
             projected.push(Observation {
-                counts: [columns.powi(3), sampled, sampled * columns, values, values * columns / 2.0],
+                counts: [columns.powi(3), sampled, sampled * columns, values, values * columns * KEPT_SHARE, points],
                 modelled: cost::projection(&space),
                 measured: build(&space, Engine::Projected) - packing,
             });
         }
         fit!(PACKED_POINT, PACKED_VALUE, QUANTIZED_COLUMN; bytes);
-        fit!(EIGEN_CUBE, SAMPLED_VALUE, COVARIANCE_PRODUCT, PROJECTED_VALUE, PROJECTION_PRODUCT; projected);
+        fit!(EIGEN_CUBE, SAMPLED_VALUE, COVARIANCE_PRODUCT, PROJECTED_VALUE, PROJECTION_PRODUCT, CLUSTERED_POINT; projected);
     }
 
     fn tree(&self) {

@@ -14,11 +14,12 @@ mod sets;
 
 use nearkin_search::index::Engine;
 
-const ENGINES: [Option<Engine>; 6] = [
+const ENGINES: [Option<Engine>; 7] = [
     None,
     Some(Engine::Exhaustive),
     Some(Engine::Floats),
     Some(Engine::Bytes),
+    Some(Engine::Leveled),
     Some(Engine::Projected),
     Some(Engine::Tree),
 ];

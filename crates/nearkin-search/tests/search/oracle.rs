@@ -105,7 +105,7 @@ fn check(shape: Distribution, count: usize, columns: usize, k: usize, seed: u64)
         assert!(expected.1.offsets[1] >= k, "{case}: the radius lost a row at exactly that distance");
         for engine in ENGINES.into_iter().filter(|&engine| engine != Some(Engine::Exhaustive)) {
             index.force(engine);
-            for (isa, threads) in Isa::available().into_iter().zip([1, 3, 2]) {
+            for (isa, threads) in Isa::available().into_iter().zip([1, 3, 2].into_iter().cycle()) {
                 let exec = Exec::default().with_isa(isa).with_threads(threads);
                 assert!(answers(&index, &exec) == expected, "{case} {engine:?} {}", isa.name());
             }
@@ -138,6 +138,99 @@ proptest! {
 fn every_engine_agrees_where_the_scan_has_several_rounds() {
     for (seed, shape) in DISTRIBUTIONS.into_iter().enumerate() {
         check(shape, 1500, [2, 7, 20][seed % 3], [10, 3][seed % 2], seed as u64);
+    }
+}
+
+/// Holds the `engines` to the exhaustive one, on every instruction set.
+fn check_engines<T: PartialEq>(mut index: Index, engines: &[Engine], case: &str, answer: impl Fn(&Index, &Exec) -> T) {
+    index.force(Some(Engine::Exhaustive));
+    let expected = answer(&index, &Exec::default());
+    for (&engine, isa) in engines.iter().flat_map(|engine| Isa::available().into_iter().map(move |isa| (engine, isa))) {
+        index.force(Some(engine));
+        assert!(answer(&index, &Exec::default().with_isa(isa)) == expected, "{case} {engine:?} {}", isa.name());
+    }
+}
+
+fn index_of(rows: Matrix, metric: Metric) -> Index {
+    Index::new(rows, metric, &Exec::default()).unwrap()
+}
+
+#[test]
+fn clusters_and_levels_skip_no_neighbour() {
+    use Distribution::*;
+    for (shape, metric) in [(LowRank, Metric::Euclidean), (Sorted, Metric::Cosine), (Outliers, Metric::Euclidean)] {
+        let (rows, queries) = (data::rows(shape, 9000, 40, 1), data::rows(shape, 130, 40, 2));
+        check_engines(
+            index_of(rows, metric),
+            &[Engine::Leveled, Engine::Projected],
+            &format!("{shape:?}"),
+            |index, exec| {
+                let batch = index.query(queries.view()).unwrap();
+                let (few, some) = (batch.nearest(10, exec).unwrap(), batch.clone().allowing((0..4000).step_by(7)));
+                let within = batch.within(few.distances[9], exec).unwrap();
+                (few, batch.nearest(120, exec).unwrap(), within, some.nearest(5, exec).unwrap())
+            },
+        );
+    }
+}
+
+#[test]
+fn threads_that_share_the_clusters_find_the_same() {
+    let (rows, queries) =
+        (data::rows(Distribution::LowRank, 90_000, 128, 1), data::rows(Distribution::LowRank, 3, 128, 2));
+    let (mut index, exec) = (index_of(rows, Metric::Euclidean), Exec::default().with_threads(2));
+    for k in [4, 200] {
+        let [expected, found] = [Engine::Exhaustive, Engine::Projected].map(|engine| {
+            index.force(Some(engine));
+            index.query(queries.view()).unwrap().nearest(k, &exec).unwrap()
+        });
+        assert!(found == expected, "k = {k}");
+    }
+}
+
+#[test]
+fn scoring_each_pair_once_loses_no_neighbour() {
+    let metrics = [Metric::Euclidean, Metric::Cosine, Metric::Manhattan, Metric::Euclidean, Metric::Chebyshev];
+    for (seed, (shape, metric)) in DISTRIBUTIONS.into_iter().zip(metrics.into_iter().cycle()).enumerate() {
+        let (case, k) = (format!("{shape:?} {}", metric.name()), [1, 10, 25][seed % 3]);
+        check_engines(
+            index_of(data::rows(shape, 700, 18, seed as u64), metric),
+            &[Engine::Bytes],
+            &case,
+            |index, exec| (index.query_self().nearest(k, exec).unwrap(), votes(&index.query_self(), k, exec)),
+        );
+    }
+}
+
+#[test]
+fn twelve_bits_lose_no_neighbour_among_thousands_of_columns() {
+    use Distribution::*;
+    for (shape, columns) in [(Bell32, 9001), (HugeOffset, 6000), (Bytes, 30_001), (Outliers, 30_001)] {
+        let (rows, queries) = (data::rows(shape, 70, columns, 1), data::rows(shape, 9, columns, 2));
+        check_engines(index_of(rows, Metric::Euclidean), &[Engine::Bytes], &format!("{shape:?}"), |index, exec| {
+            index.query(queries.view()).unwrap().nearest(3, exec).unwrap()
+        });
+    }
+}
+
+#[test]
+fn of_many_tied_rows_the_first_are_found() {
+    // Rows of 0 and 1, with repeats. In the second case one value lies beyond the quantizer's range.
+    for (metric, stray) in [Metric::Euclidean, Metric::Manhattan, Metric::Chebyshev, Metric::Cosine, Metric::Dot]
+        .into_iter()
+        .flat_map(|metric| [(metric.clone(), 1.0), (metric, 9.0)])
+    {
+        let mut values = data::rows(Distribution::Bits, 1500, 14, 1).view().to_f64();
+        values[14 * 3] = stray;
+        let mut queries = data::rows(Distribution::Bits, 20, 14, 2).view().to_f64();
+        queries.extend([[0.0; 14], [0.5; 14], [0.0; 14], [7.0; 14]].as_flattened());
+        queries.extend_from_within(..14);
+        let (case, queries) = (format!("{} {stray}", metric.name()), Matrix::new(queries, 14).unwrap());
+        check_engines(index_of(Matrix::new(values, 14).unwrap(), metric), &[Engine::Bytes], &case, |index, exec| {
+            let batch = index.query(queries.view()).unwrap();
+            let (late, others) = (batch.clone().allowing(700..1500), index.query_rows(&[0, 5, 900]).unwrap());
+            ([&batch, &late, &others].map(|batch| batch.nearest(12, exec).unwrap()), votes(&batch, 12, exec))
+        });
     }
 }
 
