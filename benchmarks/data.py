@@ -140,15 +140,45 @@ def words() -> np.ndarray:
     return vectors[vectors.any(axis=1)]
 
 
+def photographs() -> list[Path]:
+    return sorted(Path("/usr/share/doc/opencv-doc").rglob("*.jpg"))
+
+
 @cached
 def sift() -> np.ndarray:
     import cv2
 
     detector = cv2.SIFT_create()
-    pictures = sorted(Path("/usr/share/doc/opencv-doc").rglob("*.jpg"))
-    grey = (cv2.imread(str(picture), cv2.IMREAD_GRAYSCALE) for picture in pictures)
+    grey = (cv2.imread(str(picture), cv2.IMREAD_GRAYSCALE) for picture in photographs())
     found = (detector.detectAndCompute(pixels, None)[1] for pixels in grey if pixels is not None)
     return np.unique(np.vstack([rows for rows in found if rows is not None]), axis=0)
+
+
+@cached
+def patches() -> np.ndarray:
+    """150,000 colour patches of 12 × 12 pixels that do not overlap and are not blank, each less its mean."""
+    import cv2
+
+    found = []
+    for pixels in (cv2.imread(str(picture)) for picture in photographs()):
+        if pixels is not None:
+            down, across = pixels.shape[0] // 12, pixels.shape[1] // 12
+            tiles = pixels[: 12 * down, : 12 * across].reshape(down, 12, across, 36).swapaxes(1, 2).reshape(-1, 432)
+            found.append(tiles[np.ptp(tiles, axis=1) > 32])
+    rows = np.unique(np.vstack(found).view("V432")).view(np.uint8).reshape(-1, 432)
+    rows = np.random.default_rng(0).permutation(rows)[:150_000].astype(np.float32)
+    return rows - rows.mean(axis=1, keepdims=True)
+
+
+@cached
+def topics() -> np.ndarray:
+    """WordNet's definitions by latent semantic analysis: 256 components of their TF-IDF, at unit length."""
+    from sklearn.decomposition import TruncatedSVD
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    counts = TfidfVectorizer(min_df=3, sublinear_tf=True, dtype=np.float32).fit_transform(glosses())
+    rows = TruncatedSVD(256, n_iter=3, random_state=0).fit_transform(counts[counts.getnnz(axis=1) > 0])
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
 @contextlib.contextmanager
@@ -243,7 +273,24 @@ def lopsided(rows: int, columns: int) -> np.ndarray:
     return gaussian(rows, columns, np.float64) * np.where(np.arange(columns) == 0, 1e6, 1)
 
 
+def unit_vectors(rows: int, columns: int) -> np.ndarray:
+    vectors = gaussian(rows, columns)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def binary(rows: int, columns: int) -> np.ndarray:
+    return (np.random.default_rng(5).random((rows, columns)) < 0.3).astype(np.float32)
+
+
+def one_hot(rows: int, columns: int, levels: int = 50) -> np.ndarray:
+    """Categorical columns of so many levels, each encoded as that many columns."""
+    chosen = np.random.default_rng(6).integers(levels, size=(rows, columns // levels))
+    return (chosen[:, :, None] == np.arange(levels)).reshape(rows, -1).astype(np.float32)
+
+
 VECTOR_SETS = {"fashion": fashion, "sift": sift, "words": words, "minilm": minilm, "tokens": tokens}
+# No constant of nearkin was chosen by looking at these.
+UNTUNED_SETS = (patches, topics)
 NARROW_SETS = (places, building, diamonds, shuttle, letter, satellite, fashion_components)
 
 
@@ -255,5 +302,5 @@ def split(rows: np.ndarray, queries: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 if __name__ == "__main__":
-    for load in (*NARROW_SETS, *VECTOR_SETS.values(), what_is, questions):
+    for load in (*NARROW_SETS, *VECTOR_SETS.values(), *UNTUNED_SETS, what_is, questions):
         print(load.__name__, load().shape, flush=True)

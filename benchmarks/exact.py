@@ -14,16 +14,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from sklearn.preprocessing import normalize
 
 import nearkin
 from benchmarks import data, exact_limits
-from benchmarks.exact_peers import EXPONENTS, PEERS, Built, Peer
+from benchmarks.exact_peers import EXPONENTS, PANORAMAS, PEERS, Built, Peer
 from benchmarks.exact_rows import Row, rows
 from benchmarks.timing import against, duration, hardware, in_new_process, print_header, print_row, race, timed
 
 REMEMBERED = data.CACHE / "exact-peers.json"
-# FAISS, and the BLAS inside it, are held to AVX2 as well.
-AVX2 = {"NEARKIN_ISA": "avx2", "FAISS_SIMD_LEVEL": "AVX2"}
+# The targets for the geometric means of these groups of rows.
+MEANS = {"Wide": 10, "Untuned": 10, "AVX2": 4, "AVX-VNNI": 4}
 
 
 class Result(NamedTuple):
@@ -40,10 +41,14 @@ class Contest:
         self.row = row
         self.stored, self.queries = data.split(row.load(), row.queries)
         self.k = row.k
+        if row.are_zeros:
+            self.queries = np.zeros_like(self.queries)
         if row.work == "all against all":
             self.queries, self.k = self.stored, row.k + 1
         self.options = {"metric": row.metric, "p": EXPONENTS["minkowski"] if row.metric == "minkowski" else None}
         self.index = nearkin.Index(self.stored, **self.options)
+        if row.work not in ("build", "fit and search"):
+            self.index.prepare(k=self.k)
         self.radius = float(np.median(self.index.search(self.queries[:99])[0][:, -1])) if row.work == "radius" else 0
         self.size = len(self.stored if row.work == "build" else self.queries)
 
@@ -64,14 +69,17 @@ class Contest:
     def peers(self) -> list[Peer]:
         (count, columns), row = self.stored.shape, self.row
         peers = [peer for peer in PEERS if self.peer_metric in peer.metrics]
-        if row.is_avx2:
+        if row.isa:
             return [peer for peer in peers if peer.name == "FAISS"]
+        if row.work == "one at a time":
+            peers += PANORAMAS
         if row.work == "build":
             return [peer for peer in peers if peer.is_tree]
         # These would take many seconds to build, and lose by far on a tenth of the rows or columns.
         if count > 2_000_000:
             return peers[:2]
-        return [peer for peer in peers if not peer.is_tree or columns <= 16 or count < 10_000 or row.is_hard]
+        may_be_tree = columns <= 20 or (count < 10_000 and columns < 1000) or row.is_hard
+        return [peer for peer in peers if may_be_tree or not peer.is_tree]
 
     @property
     def peer_metric(self) -> str:
@@ -82,7 +90,7 @@ class Contest:
         stored, queries = self.stored, self.queries
         # Cosine is fastest in every peer as Euclidean distance on unit vectors, which they are given for free.
         if self.row.metric == "cosine":
-            stored, queries = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (stored, queries))
+            stored, queries = normalize(stored), normalize(queries)
         stored, queries, k = peer.prepare(stored), peer.prepare(queries), self.k
         if self.row.work == "build":
             return lambda count: (peer.build(stored[:count], self.peer_metric), None)
@@ -103,7 +111,7 @@ class Contest:
             counts = np.diff(theirs) if isinstance(theirs[0], np.integer) else [len(found) for found in theirs]
             return np.mean([len(found) == count for found, count in zip(ours, counts, strict=False)]) > 0.97
         theirs = np.maximum(theirs.reshape(len(theirs), -1)[:, -self.row.k :], 0) ** (1 / built.power)
-        theirs = theirs**2 / 2 if self.row.metric == "cosine" else theirs
+        theirs = theirs**2 / (1 if self.row.are_zeros else 2) if self.row.metric == "cosine" else theirs
         ours = ours[: len(theirs)]
         return np.mean(np.abs(theirs - ours) <= 0.01 * np.maximum(ours[:, -1:], np.median(ours))) > 0.999
 
@@ -116,6 +124,8 @@ class Contest:
         options = {"p": self.options["p"]} if self.options["p"] else {}
         parts = np.array_split(self.stored, 1 + self.stored.size // 200_000)
         measured = np.hstack([cdist(self.queries[picked], part, metric, **options) for part in parts])
+        # The cosine distance from a zero vector is 1.
+        measured[np.isnan(measured)] = 1
         for query, distances in zip(picked, measured, strict=True):
             found = ours[query]
             if self.row.work == "radius":
@@ -185,17 +195,22 @@ def main() -> None:
 
     print(hardware())
     print_header("Work", "Rows × columns, queries", "nearkin", "Fastest peer", "Its time", "Ratio", "Target")
-    wide = []
+    ratios: dict[str, list[float]] = {}
     for row in (row for row in rows() if wanted(row.name)):
         known = remembered_peers().get(row.name) if arguments.quick else None
-        result = in_new_process(run, row, known, environment=AVX2) if row.is_avx2 else run(row, known)
+        # FAISS, and the BLAS inside it, have no use for VNNI on floats, so both sets hold them to AVX2.
+        held = {"NEARKIN_ISA": row.isa or "", "FAISS_SIMD_LEVEL": "AVX2"}
+        result = in_new_process(run, row, known, environment=held) if row.isa else run(row, known)
         REMEMBERED.write_text(json.dumps(remembered_peers() | {row.name: (result.peer, result.peer_seconds)}))
         ratio = result.peer_seconds / result.seconds
         times = (duration(result.seconds), result.peer, duration(result.peer_seconds))
         print_row(row.name, result.shape, *times, *against(ratio, row.target))
-        wide += [ratio] * (row.group == "Wide")
-    if len(wide) > 1:
-        print_row("Wide: geometric mean", "", "", "", "", *against(statistics.geometric_mean(wide), 5))
+        ratios.setdefault(row.group, []).append(ratio)
+    for group, target in MEANS.items():
+        if len(ratios.get(group, [])) > 1:
+            print_row(
+                f"{group}: geometric mean", "", "", "", "", *against(statistics.geometric_mean(ratios[group]), target)
+            )
     if wanted("limits"):
         exact_limits.main()
 

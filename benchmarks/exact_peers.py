@@ -54,6 +54,22 @@ def faiss_flat(rows: np.ndarray, metric: str) -> Built:
     return Built(lambda *ask: index.search(*ask)[0], lambda rows, r: index.range_search(rows, r**power)[0], power)
 
 
+def panorama(levels: int) -> Callable[[np.ndarray, str], Built]:
+    def build(rows: np.ndarray, _: str) -> Built:
+        columns = rows.shape[1]
+        rotation = faiss.PCAMatrix(columns, columns)
+        rotation.train(rows[:: max(1, len(rows) // 20_000)])
+        index = faiss.IndexPreTransform(rotation, faiss.IndexFlatL2Panorama(columns, levels, 512))
+        index.add(rows)
+        return Built(lambda *ask: index.search(*ask)[0], power=2)
+
+    return build
+
+
+def as_f32(rows: np.ndarray) -> np.ndarray:
+    return rows.astype(np.float32, copy=False)
+
+
 def faiss_bits(rows: np.ndarray, _: str) -> Built:
     index = faiss.IndexBinaryFlat(8 * rows.shape[1])
     index.add(rows)
@@ -84,9 +100,11 @@ PEERS = (
     Peer("nanoflann", nanoflann, ("euclidean", "manhattan"), is_tree=True),
     Peer("SciPy", scipy_tree, is_tree=True),
     Peer("sklearnex", scikit(sklearnex.neighbors, "brute")),
-    Peer("FAISS", faiss_flat, prepare=lambda rows: rows.astype(np.float32, copy=False)),
+    Peer("FAISS", faiss_flat, prepare=as_f32),
     Peer("FAISS binary", faiss_bits, ("hamming",), prepare=lambda rows: np.packbits(rows != 0, axis=1)),
     Peer("scikit-learn", scikit(sklearn.neighbors, "brute"), (*EXPONENTS, "hamming")),
     Peer("sklearnex tree", scikit(sklearnex.neighbors, "kd_tree"), ("euclidean",), is_tree=True),
     Peer("scikit-learn tree", scikit(sklearn.neighbors, "kd_tree"), is_tree=True),
 )
+# FAISS's scan that stops early, after PCA. It takes queries one by one, so it runs in the rows of single queries.
+PANORAMAS = tuple(Peer(f"Panorama, {levels} levels", panorama(levels), prepare=as_f32) for levels in (4, 8, 16))
