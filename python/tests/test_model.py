@@ -203,3 +203,14 @@ def test_a_dropped_column_is_not_converted():
 def test_a_column_that_an_option_needs_is_read_and_says_so(form, roles, option):
     model = nearkin.fit(form(FRAME), target="species", plain=True, k=3, **roles, **{option: "year"})
     assert model.summary["columns"][-1]["reason"] == f"given by {option}="
+
+
+def test_a_class_too_rare_to_be_predicted_is_a_warning_that_names_the_remedy():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1500, 2))
+    y = random.random(1500) < 0.1 * (X[:, 0] > 0.5)
+    with pytest.warns(UserWarning, match='so rare .* class_weight="balanced"'):
+        nearkin.fit(X, y)
+    balanced = nearkin.fit(X, y, class_weight="balanced")
+    assert not balanced.summary["warnings"]
+    assert balanced.predict(X[y]).mean() > 0.8

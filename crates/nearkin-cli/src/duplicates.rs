@@ -49,6 +49,9 @@ impl Duplicates {
         })?;
         let rows = groups.iter().map(Vec::len).sum();
         console.note(format!("{} in {}, within {}", count(rows, "row"), count(groups.len(), "group"), self.radius));
+        if self.radius == 0.0 && nearkin_app::are_pictures(&self.data) {
+            console.note("only exact copies count without --radius; for resized or recompressed pictures, try 0.05");
+        }
         Ok(())
     }
 

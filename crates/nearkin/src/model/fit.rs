@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::second_estimate::second_estimate;
 use super::summarize::FitParts;
-use super::warnings::warnings;
+use super::warnings::{unpredicted_class, warnings};
 use super::{
     ConformalScores, FitOptions, Model, Novelty, Recipe, RowNames, RowWeights, SampleWeight, Study, TrainingRows,
 };
@@ -82,6 +82,7 @@ impl Model {
         let parts = FitParts { problem: &problem, selection: &selection, schema: &schema, train };
         let mut summary = parts.summary(options, labelled.skipped.len(), &labels, silent)?;
         summary.warnings = warnings(&parts, &labelled, options, silent)?;
+        summary.warnings.extend(unpredicted_class(&summary, options));
         summary.warnings.extend((!unseen.is_empty()).then(|| format!("in the validation rows, {unseen}").into()));
         if let Some((second, warning)) = second_estimate(&parts, &labelled.table, &summary, silent)? {
             summary.second_estimate = Some(second);

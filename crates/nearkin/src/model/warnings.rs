@@ -1,7 +1,7 @@
 //! What the user should look into after a fit.
 
 use super::summarize::FitParts;
-use super::{FitOptions, leaks};
+use super::{FitOptions, Summary, leaks};
 use crate::encode::{CellKind, FeatureEncoder, Scale};
 use crate::learn::Labels;
 use crate::statistics::quantile;
@@ -34,6 +34,18 @@ pub(super) fn warnings(fit: &FitParts, labelled: &Labelled, options: &FitOptions
     }
     warnings.extend(signatures(fit, &names));
     Ok(warnings)
+}
+
+/// One of two classes that is too rare to be the likelier, although the model ranks its rows well.
+pub(super) fn unpredicted_class(summary: &Summary, options: &FitOptions) -> Option<Message> {
+    let scores = &summary.estimate.as_ref().filter(|_| options.class_weight.is_none())?.scores;
+    let rare = scores.classes.iter().min_by_key(|class| class.rows)?;
+    let is_missed = rare.rows >= 10 && 5 * rare.rows <= scores.rows && rare.recall < 0.25;
+    (is_missed && scores.auc? >= 0.7).then(|| {
+        let (class, share) = (quoted(&rare.class.to_string()), 100.0 * rare.recall);
+        let cause = format!("the class {class} is so rare that only {share:.0}% of its rows are predicted as it; ");
+        message![cause, "rank rows by their probability, or pass ", Setting::to("class_weight", "balanced")]
+    })
 }
 
 /// The textbook method promises indicators.
