@@ -43,9 +43,20 @@ _DTYPES: dict[str, Any] = {"boolean": bool, "integer": np.int64, "number": np.fl
 
 
 def as_attributes(given: Any, rows: int | None) -> list[Attribute]:
-    """A dict or a frame of columns. If the number of `rows` is known, one value can stand for them all."""
-    columns = given.items() if isinstance(given, Mapping) else ((name, given[name]) for name in given.columns)
-    return [Attribute(str(name), _column(name, values, rows)) for name, values in columns]
+    """If the number of `rows` is known, one value can stand for them all."""
+    return [Attribute(str(name), _column(name, values, rows)) for name, values in by_name(given).items()]
+
+
+def are_records(given: Any) -> bool:
+    return isinstance(given, list | tuple) and len(given) > 0 and isinstance(given[0], Mapping)
+
+
+def by_name(given: Any) -> Mapping[Any, Any]:
+    """The columns of a dict, of a frame, or of a dict for each row."""
+    if are_records(given):
+        names = dict.fromkeys(name for record in given for name in record)
+        return {name: [record.get(name) for record in given] for name in names}
+    return given if isinstance(given, Mapping) else {name: given[name] for name in given.columns}
 
 
 def as_conditions(where: Any) -> list[Condition]:

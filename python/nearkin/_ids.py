@@ -30,6 +30,20 @@ def as_ids(ids: Any) -> Ids:
     raise TypeError("ids must be all strings, or all integers that fit in 64 signed bits")
 
 
+def flattened(ids: Any) -> Any:
+    """The ids that a search gives have a row for each query."""
+    return ids.ravel() if isinstance(ids, np.ndarray) and ids.ndim == 2 else ids
+
+
+def shaped_like(ids: Any, values: NDArray[Any]) -> NDArray[Any]:
+    """`values` has an entry for each of the `flattened` ids."""
+    if flattened(ids) is ids:
+        return values
+    if len(values) != ids.size:
+        raise ValueError("some of these ids stand for several rows, so give them as one list")
+    return values.reshape(*ids.shape, *values.shape[1:])
+
+
 def as_allowed(allow: Any, rows: int) -> NDArray[np.bool_] | Ids:
     """Ids, or a mark for each of an index's `rows`."""
     allow = _listed(allow)

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from nearkin import _core
 from nearkin._arrays import Floats, Matrix, Positions, as_matrix, as_rows, check_count, check_threads
-from nearkin._attributes import Attribute, Condition, as_array, as_attributes, as_conditions
-from nearkin._ids import Ids, as_allowed, as_ids
+from nearkin._attributes import Attribute, Condition, are_records, as_array, as_attributes, as_conditions
+from nearkin._ids import Ids, as_allowed, as_ids, flattened, shaped_like
 from nearkin._ragged import Ragged
 from nearkin._tables import Reading, are_files, as_data, is_arrow_table, names, warn_of
 
@@ -82,8 +82,8 @@ class Index:
     ids
         A distinct integer or string for each row. Without them, a row's id is its position.
     attributes
-        Values that are kept with the rows, for `where`: a dict or frame of text, numbers, truth values or dates. For a
-        frame or a file, the names of its columns.
+        Values that are kept with the rows, for `where`: a frame, a dict of columns or a dict for each row, of text,
+        numbers, truth values or dates. For a frame or a file, the names of its columns.
     packed
         Under "hamming", each value is a byte that holds eight columns, as from `np.packbits`. So is each of a query's.
     id, columns, drop
@@ -295,12 +295,13 @@ class Index:
             self._core.remove_matching(as_conditions(where), self.threads)
 
     def get(self, ids: Any) -> NDArray[Any]:
-        """The rows that have these ids, as a matrix."""
-        return self._core.get(as_ids(ids), self.threads)
+        """The rows that have these ids, as a matrix; or, for the ids that `search` gives, a matrix for each query."""
+        return shaped_like(ids, self._core.get(as_ids(flattened(ids)), self.threads))
 
     def attributes(self, ids: Any) -> dict[str, NDArray[Any]]:
-        """Each attribute's values for the rows that have these ids."""
-        return {stored["name"]: as_array(stored) for stored in self._core.attributes(as_ids(ids))}
+        """Each attribute's values for the rows that have these ids, in the shape of the ids."""
+        found = self._core.attributes(as_ids(flattened(ids)))
+        return {stored["name"]: shaped_like(ids, as_array(stored)) for stored in found}
 
     def prepare(self, k: int = 10) -> None:
         """Builds now what many searches for the k nearest rows would build over time, so that the first is as fast.
@@ -390,7 +391,8 @@ def _holds_text(data: Any) -> bool:
 
 
 def _are_names(attributes: Any) -> bool:
-    return attributes is not None and not isinstance(attributes, Mapping) and not hasattr(attributes, "columns")
+    are_values = isinstance(attributes, Mapping) or hasattr(attributes, "columns") or are_records(attributes)
+    return attributes is not None and not are_values
 
 
 def _addition(rows: int | None, ids: Any, attributes: Any, id: str | None = None, upsert: bool = False) -> Addition:

@@ -242,3 +242,13 @@ def test_a_compact_index_is_built_from_pieces(source, tmp_path, monkeypatch):
 def test_a_bad_value_in_a_later_batch_is_named_by_its_row():
     with pytest.raises(ValueError, match="row 3, column 1"):
         nearkin.Index(iter([np.ones((2, 2)), [[1, 2], [3, np.nan]]]))
+
+
+def test_attributes_come_as_a_dict_for_each_row_and_go_in_the_shape_of_a_result():
+    index = nearkin.Index(np.eye(3), ids=list("abc"), attributes=[{"year": 1}, {"year": 2, "tag": "x"}, {"year": 3}])
+    ids = index.search(np.eye(3)[1:], 2)[1]
+    assert {name: values.tolist() for name, values in index.attributes(ids).items()} == {
+        "year": [[2, 1], [3, 1]],
+        "tag": [["x", None], [None, None]],
+    }
+    assert index.get(ids).tolist() == np.eye(3)[[[1, 0], [2, 0]]].tolist()
