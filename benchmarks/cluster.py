@@ -1,10 +1,18 @@
-"""Two one-thread Dask workers against one two-thread process, on a million rows of 128 columns.
+"""`nearkin.dask.Index` on two workers of one thread.
 
-python -m benchmarks.cluster [QUERIES]
+    python -m benchmarks.cluster [--parts batches latency routing costs] [--sets SET ...] [--rows N]
+
+`batches` races them against one process of two threads. `routing` counts the shards that a query visits, and measures
+the recall over the whole collection. The router was designed on `words`, `sift` and low-rank rows.
 """
 
-import sys
+import argparse
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import dask
 import dask.array as da
@@ -12,12 +20,18 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 import nearkin.dask
-import nearkin.neighbors
-from benchmarks import timing
-from nearkin import _core
+from benchmarks import data
+from benchmarks.approximate_recall import SETS, TEXT_SETS
+from benchmarks.timing import duration, hardware, print_header, print_row, race, timed
+from nearkin.dask._matches import Search
 
-ROWS, COLUMNS, K, BLOCK = 1_000_000, 128, 10, 10_000
-TARGET = 1.25
+ROWS, COLUMNS, K, BLOCK, SHARDS, RECALL = 1_000_000, 128, 10, 10_000, 32, 0.95
+PARTS = ("batches", "latency", "routing", "costs")
+METRICS = {"tokens": "cosine", "sift": "euclidean", "fashion": "euclidean", "minilm": "cosine", "words": "cosine"}
+
+
+def at_most(value: float, target: float, shown: Callable[[float], str]) -> tuple[str, str]:
+    return shown(value), shown(target) + ("" if value <= target else ", **missed**")
 
 
 def draw(rows: int, block_id: tuple[int, int]) -> np.ndarray:
@@ -25,52 +39,113 @@ def draw(rows: int, block_id: tuple[int, int]) -> np.ndarray:
     return np.random.default_rng(block_id[0]).standard_normal((rows, COLUMNS), np.float32)
 
 
-def lazy_rows(partitions: int) -> da.Array:
+def lazy_rows(partitions: int = 40) -> da.Array:
     size = ROWS // partitions
     return da.map_blocks(partial(draw, size), chunks=((size,) * partitions, (COLUMNS,)), dtype=np.float32)
 
 
-def compare(partitions: int, queries: np.ndarray) -> None:
-    rows = lazy_rows(partitions)
-    single = nearkin.neighbors.NearestNeighbors(n_neighbors=K, n_jobs=2).fit(rows.compute(scheduler="threads"))
-    spread = nearkin.dask.NearestNeighbors(K).fit(rows)
-    entrants = {
-        "single": lambda: single.kneighbors(queries),
-        "spread": lambda: dask.compute(*spread.kneighbors(queries)),
-    }
-    one, two = timing.race(entrants, rounds=3, budget=5).values()
-    np.testing.assert_array_equal(two.result, one.result)
-    ratio = two.seconds / one.seconds
-    verdict = f"{TARGET}×" if ratio <= TARGET else f"{TARGET}×, **missed**"
-    timing.print_row(partitions, timing.duration(one.seconds), timing.duration(two.seconds), f"{ratio:.2f}×", verdict)
+def batches(counts: list[int]) -> None:
+    print_header("Queries", "One process", "Two workers", "Ratio", "At most")
+    single, spread = nearkin.Index(lazy_rows().compute(scheduler="threads"), threads=2), nearkin.dask.Index(lazy_rows())
+    for count in counts:
+        queries = data.gaussian(count, COLUMNS)
+        entrants = {"one": partial(single.search, queries, K), "two": partial(spread.search, queries, K, compute=True)}
+        one, two = race(entrants, rounds=4, budget=8).values()
+        np.testing.assert_array_equal(two.result, one.result)
+        ratio = at_most(two.seconds / one.seconds, 1.15, "{:.2f}×".format)
+        print_row(f"{count:,}", duration(one.seconds), duration(two.seconds), *ratio)
 
 
-def merge_cost(shards: int = 16) -> None:
+def one_query(index: nearkin.dask.Index, queries: np.ndarray) -> list[str]:
+    """The median of calls in a row, with `compute=True` and with `dask.compute`."""
+
+    def median(search: Callable[[np.ndarray], Any]) -> float:
+        ends = [time.perf_counter()] + [(search(query), time.perf_counter())[1] for query in queries[:60]]
+        return statistics.median(np.diff(ends))
+
+    # The first searches build the engines.
+    index.search(queries, K, compute=True)
+    direct = median(lambda query: index.search(query, K, compute=True))
+    return [duration(direct), *at_most(median(lambda query: dask.compute(*index.search(query, K))), 0.03, duration)]
+
+
+def latency() -> None:
+    print_header("Shards, exact", "One query, `compute=True`", "With `dask.compute`", "At most")
+    for shards in 2, SHARDS:
+        index = nearkin.dask.Index(lazy_rows(shards), shard_bytes=4 * ROWS * COLUMNS // shards)
+        print_row(index.info["shards"], *one_query(index, data.gaussian(500, COLUMNS)))
+
+
+def unlike_the_rows(name: str, rows: np.ndarray, unseen: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    random = np.random.default_rng(1)
+    for count in 2, 5, 20:
+        yield f"means of {count}", rows[random.integers(len(rows), size=(len(unseen), count))].mean(axis=1)
+    noise = (random.normal(size=unseen.shape) * unseen.std(axis=0)).astype(np.float32)
+    yield from (("noise", unseen + noise), ("offset", unseen + noise[0]))
+    if name in TEXT_SETS:
+        yield '"what is X?"', data.what_is()[: len(unseen)]
+
+
+def mapped(folder: str, rows: np.ndarray) -> da.Array:
+    """Rows that the workers read for themselves."""
+    da.to_npy_stack(folder, da.from_array(rows, (25_000, -1), name=False))
+    return da.from_npy_stack(folder, mmap_mode=None)
+
+
+def routing(sets: list[str], most_rows: int | None, shard_counts: list[int]) -> None:
+    titles = "Set", "Rows", "Shards", "Visited", "At most", "Recall", "Lowest of other kinds, k = 1 or 10"
+    print_header(*titles, "Build", "Queries a second", "One query, `compute=True`", "With `dask.compute`", "At most")
+    for name in sets:
+        vectors = SETS[name]()
+        rows, unseen = data.split(data.split(vectors, min(len(vectors), most_rows or len(vectors)))[1], BLOCK)
+        unseen, metric = np.random.default_rng(0).permutation(unseen), METRICS.get(name, "cosine")
+        kinds = dict(unlike_the_rows(name, rows, unseen[:1000])) | {"unseen": unseen[:1000]}
+        queries = np.concatenate(list(kinds.values()))
+        truth = nearkin.Index(rows, metric).search(queries, K)[0]
+        for shards in shard_counts:
+            with tempfile.TemporaryDirectory() as folder:
+                with dask.config.set(scheduler="sync"):
+                    lazy = mapped(folder, rows)
+                build = timed(partial(nearkin.dask.Index, lazy, metric, RECALL, shard_bytes=rows.nbytes // shards))
+                index, recalls = build.result, {}
+                for k in 1, K:
+                    is_near = index.search(queries, k, compute=True)[0] <= truth[:, k - 1 : k]
+                    recalls |= zip(((kind, k) for kind in kinds), is_near.reshape(len(kinds), -1).mean(1), strict=True)
+                worst = min((key for key in recalls if key[0] != "unseen"), key=recalls.get)
+                visits = at_most(index.measure_visits(unseen, K), index.info["shards"] / 4, "{:.1f}".format)
+                speed = BLOCK / timed(partial(index.search, unseen, K, compute=True)).seconds
+                print_row(
+                    *(name, f"{len(rows):,}", index.info["shards"], *visits, f"{recalls['unseen', K]:.3f}"),
+                    f"{recalls[worst]:.3f} ({worst[0]}, k = {worst[1]})",
+                    *(duration(build.seconds), f"{speed:,.0f}", *one_query(index, unseen[:500])),
+                )
+
+
+def costs(shards: int = 16) -> None:
     """What one shard's answer to one block weighs, and what merging it costs."""
-    random = np.random.default_rng(0)
-    offsets, rows = np.arange(BLOCK + 1, dtype=np.uint64) * K, np.ones(BLOCK * K, np.uint32)
+    offsets, positions = np.arange(BLOCK + 1) * K, np.arange(BLOCK * K)
     parts = [
-        {"offsets": offsets, "distances": distances.ravel(), "rows": rows, "targets": np.zeros((BLOCK * K, 1))}
-        for distances in np.sort(random.random((shards, BLOCK, K)))
+        {"offsets": offsets, "distances": distances.ravel(), "positions": positions, "ids": positions}
+        for distances in np.sort(np.random.default_rng(0).random((shards, BLOCK, K)))
     ]
-    seconds = timing.race({"merge": lambda: _core.merge_shards(parts, K)})["merge"].seconds
+    seconds = race({"merge": lambda: Search(K, has_ids=True).merge(parts)})["merge"].seconds
     megabytes = sum(array.nbytes for array in parts[0].values()) / 1e6
-    print(
-        f"\nOne shard's answer to {BLOCK:,} queries: {megabytes:.2f} MB, merged in {timing.duration(seconds / shards)}"
-    )
-
-
-def main(count: int = BLOCK) -> None:
-    print(f"{timing.hardware()}, {count:,} queries, k = {K}")
-    queries = np.random.default_rng(1000).standard_normal((count, COLUMNS), np.float32)
-    no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=no_dashboard)
-    with cluster, Client(cluster):
-        timing.print_header("Partitions", "One process", "Two workers", "Ratio", "At most")
-        for partitions in 2, 40:
-            compare(partitions, queries)
-    merge_cost()
+    print(f"\nOne shard's answer to {BLOCK:,} queries: {megabytes:.2f} MB, merged in {duration(seconds / shards)}")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS)
+    parser.add_argument("--sets", nargs="+", default=list(METRICS), choices=SETS)
+    parser.add_argument("--rows", type=int, help="take at most this many of each set")
+    parser.add_argument("--shards", nargs="+", type=int, default=[SHARDS])
+    parser.add_argument("--queries", nargs="+", type=int, default=[BLOCK], help="in a batch")
+    arguments = parser.parse_args()
+    print(f"{hardware()}, k = {K}")
+    each = {"batches": partial(batches, arguments.queries), "latency": latency, "costs": costs}
+    each["routing"] = partial(routing, arguments.sets, arguments.rows, arguments.shards)
+    no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=no_dashboard)
+    with cluster, Client(cluster):
+        for part in arguments.parts:
+            each[part]()

@@ -9,7 +9,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, Event, LocalCluster, secede
+from distributed import Event, secede
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -24,18 +24,10 @@ LABELS, VALUES = RANDOM.choice(["ant", "bee", "cat"], 400), RANDOM.normal(size=(
 UNEVEN = ((0, 2, 250, 0, 1, 147), (4,))
 
 
-@pytest.fixture(scope="module")
-def client():
-    no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=no_dashboard)
-    with cluster, Client(cluster) as client:
-        yield client
-
-
 @pytest.mark.parametrize(("chunks", "shard_bytes", "shards"), [(UNEVEN, 1, 4), ((20, 3), 1, 20), ((20, 4), None, 2)])
 def test_neighbours_are_those_of_one_machine(client, chunks, shard_bytes, shards):
     search = spread.NearestNeighbors(7, shard_bytes=shard_bytes).fit(da.from_array(GRID, chunks))
-    assert len(search._shards) == shards
+    assert len(search._collection.shards) == shards
     expected = neighbors.NearestNeighbors(n_neighbors=7).fit(GRID)
     distances, positions = search.kneighbors(da.from_array(GRID_QUERIES, ((20, 0, 30), (4,))))
     assert isinstance(positions, da.Array)
@@ -119,6 +111,40 @@ def test_a_model_goes_to_the_rows(client, parquet_folder):
     assert_array_equal(model.predict_proba(rows).compute(), model.predict_proba(frame))
 
 
+@pytest.mark.parametrize("metric", ["sqeuclidean", "correlation", "canberra"])
+def test_scikit_learns_other_metrics(client, metric):
+    regressor = spread.KNeighborsRegressor(weights="distance", metric=metric).fit(da.from_array(GRID, UNEVEN), VALUES)
+    expected = neighbors.KNeighborsRegressor(weights="distance", metric=metric).fit(GRID, VALUES)
+    assert_array_equal(dask.compute(*regressor.kneighbors(GRID_QUERIES[:9])), expected.kneighbors(GRID_QUERIES[:9]))
+    assert_allclose(regressor.predict(GRID_QUERIES[:9]).compute(), expected.predict(GRID_QUERIES[:9]), atol=1e-14)
+
+
+def test_weights_multiply_votes_and_survive_saving(client, tmp_path):
+    weights, X = np.arange(400) % 4 * 0.7, da.from_array(GRID, UNEVEN)
+    weights[:2] = 0
+    classifier = spread.KNeighborsClassifier([3, 9], scale="minmax", shard_bytes=1)
+    classifier.fit(X, LABELS.astype(object), da.from_array(weights, 70)).save(tmp_path / "classifier")
+    loaded = spread.load(tmp_path / "classifier")
+    assert (type(loaded), loaded.get_params()) == (type(classifier), classifier.get_params())
+    expected = neighbors.KNeighborsClassifier(classifier.n_neighbors_).fit(GRID, LABELS, weights)
+    assert_allclose(loaded.predict_proba(None).compute(), expected.predict_proba(None), rtol=1e-13)
+    assert_array_equal(loaded.predict(GRID_QUERIES).compute(), expected.predict(GRID_QUERIES))
+
+    spread.KNeighborsRegressor(7).fit(X, VALUES, weights).save(tmp_path / "regressor")
+    expected = neighbors.KNeighborsRegressor(7).fit(GRID, VALUES, weights)
+    assert_allclose(spread.load(tmp_path / "regressor").predict(GRID[:9]).compute(), expected.predict(GRID[:9]))
+    with pytest.raises(ValueError, match="Every sample weight is zero"):
+        spread.KNeighborsRegressor().fit(X, VALUES, 0)
+
+
+def test_rows_placed_by_cluster_are_still_predicted_in_order(client):
+    rows = np.random.default_rng(0).normal(size=(5000, 3))
+    regressor = spread.KNeighborsRegressor(recall=0.95, shard_bytes=rows.nbytes // 4).fit(rows, rows[:, 0])
+    assert regressor._collection.router is not None
+    expected = neighbors.KNeighborsRegressor().fit(rows, rows[:, 0]).predict(None)
+    assert np.isclose(regressor.predict(None).compute(), expected).mean() > 0.85
+
+
 def test_bad_input_names_its_cause(client):
     X = da.from_array(np.where(np.arange(400)[:, None] == 3, np.nan, GRID), UNEVEN)
     with pytest.raises(ValueError, match="partition 2: row 1, column 0: NaN"):
@@ -140,7 +166,7 @@ def test_killing_a_worker_in_a_query_changes_nothing(client):
     lazy = classifier.predict_proba(da.concatenate([first, second]))
     early, whole = client.compute([lazy.blocks[0], lazy], optimize_graph=False)
     early.result(60)
-    holder = next(iter(client.who_has([classifier._shards[0].future]).values()))[0]
+    holder = next(iter(client.who_has([classifier._collection.shards[0].future]).values()))[0]
     os.kill(client.run(os.getpid, workers=[holder])[holder], signal.SIGKILL)
     assert not whole.done()
     Event("resume").set()

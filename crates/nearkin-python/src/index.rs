@@ -300,6 +300,13 @@ impl Index {
         matches!(stored.index.metric(), nearkin::Metric::Gower(_)) && has_categories()
     }
 
+    /// The name and the role of each column of the table that the index was built from.
+    fn roles(&self) -> Vec<(String, &'static str)> {
+        let stored = self.0.read();
+        let fields = stored.schema().into_iter().flat_map(|schema| schema.fields());
+        fields.map(|field| (field.name.clone(), field.role.name())).collect()
+    }
+
     fn ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let index = &self.0.read().index;
         id_array(py, run(py, None, |_| index.ids_at(index.present()))?, None)

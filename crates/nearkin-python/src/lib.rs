@@ -26,6 +26,7 @@ mod pickle;
 mod picture_source;
 mod query;
 mod request;
+mod routing;
 mod shards;
 mod squared;
 mod targets;
@@ -62,11 +63,16 @@ mod _core {
         moments::{Moments, scaled},
         picture_source::are_pictures,
         query::{count_pairs, count_within, nearest, within},
-        shards::{merge_shards, shard_positions, shard_targets},
+        routing::{calibrate_router, calibration_queries, cells_of, place_cells, route},
+        shards::{has_names, locate, merge_matches, merge_shards, shard_index, shard_targets},
         targets::{ClassTargets, ValueTargets},
         unlabelled::{impute, outliers},
         weighting::Neighborhoods,
     };
+
+    /// How many neighbours of each query `calibrate_router` needs.
+    #[pymodule_export]
+    const CALIBRATION_K: usize = nearkin::shards::LARGEST_K + 1;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -12,15 +12,17 @@ pub struct Sent {
     offsets: Line<u64>,
     distances: Line<f64>,
     rows: Line<u32>,
+    weights: Line<f64>,
     targets: Grid<f64>,
 }
 
 impl From<PartialTopK> for Sent {
-    fn from(PartialTopK { offsets, distances, rows, targets, width }: PartialTopK) -> Self {
+    fn from(PartialTopK { offsets, distances, rows, weights, targets, width }: PartialTopK) -> Self {
         Self {
             offsets: Line(offsets),
             distances: Line(distances),
             rows: Line(rows),
+            weights: Line(weights),
             targets: Grid::new(targets, width),
         }
     }
@@ -33,6 +35,7 @@ pub struct Received<'py> {
     offsets: PyReadonlyArray1<'py, u64>,
     distances: PyReadonlyArray1<'py, f64>,
     rows: PyReadonlyArray1<'py, u32>,
+    weights: PyReadonlyArray1<'py, f64>,
     targets: PyReadonlyArray2<'py, f64>,
 }
 
@@ -42,6 +45,7 @@ impl Received<'_> {
             offsets: self.offsets.as_slice()?.to_vec(),
             distances: self.distances.as_slice()?.to_vec(),
             rows: self.rows.as_slice()?.to_vec(),
+            weights: self.weights.as_slice()?.to_vec(),
             targets: row_major(&self.targets)?.to_vec(),
             width: self.targets.shape()[1],
         })

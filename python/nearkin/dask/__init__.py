@@ -6,5 +6,7 @@ except ImportError as error:
     raise ImportError("nearkin.dask needs Dask: pip install 'nearkin[dask]'") from error
 
 from nearkin.dask._estimators import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from nearkin.dask._index import Index
+from nearkin.dask._loading import load
 
-__all__ = ["KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"]
+__all__ = ["Index", "KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors", "load"]

@@ -1,54 +1,39 @@
 """The estimators. They run on the client, where they only build task graphs."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from dask.base import compute
-from dask.delayed import delayed
-from distributed import get_client
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._arrays import check_count
-from nearkin.dask import _tasks
-from nearkin.dask._blocks import (
-    Blocks,
-    as_array,
-    as_collection,
-    blocks_of,
-    column_names,
-    count_columns,
-    labelled_blocks,
-)
-from nearkin.dask._placement import plan_shards
-from nearkin.dask._statistics import estimated_parameters, merged
-from nearkin.neighbors._boundary import Rule, Scaling
-from nearkin.neighbors._metrics import Metric, resolve_metric
+from nearkin import _core
+from nearkin._arrays import as_matrix, check_count
+from nearkin._index import Index
+from nearkin.dask import _changes, _folder, _votes
+from nearkin.dask._collection import Collection, Options
+from nearkin.dask._encoder import Encoder, labels_of, query_rows
+from nearkin.dask._graphs import as_array, constant, naming, reduced, task, then
+from nearkin.dask._matches import Search, as_matrices
+from nearkin.dask._partitions import Partitions, column_names, count_columns, opened, partitions_of
+from nearkin.dask._rows import Rows, concatenated
+from nearkin.dask._search import Blocks, answer, own_blocks, query_blocks, route_for
+from nearkin.dask._shard import rows_of, rows_with_ids
+from nearkin.dask._statistics import estimated_parameters, merged, moments_of, scaled_rows
+from nearkin.neighbors._boundary import DenseMetric, Rule
+from nearkin.neighbors._labels import classes_of
+from nearkin.neighbors._metrics import Metric, reduce_metric, resolve_metric
 from nearkin.neighbors._parameters import COUNT, WEIGHTING, check_parameters, list_of, listed, one_of
 from nearkin.neighbors._scores import accuracy, r2
 from nearkin.neighbors._supervised import weighted
-from nearkin.neighbors._training import Settings
 
-# One task merges the results of this many others, which bounds what a worker has to hold.
-_FAN_IN = 16
 # Enough to tell accuracies about a percentage point apart.
 _VALIDATION_ROWS = 10_000
-
-
-class _Placed(NamedTuple):
-    """A shard on the cluster."""
-
-    future: Any
-    rows: int
-    first: int
-    classes: NDArray[Any] | None
-
-
-def _task(function: Any, *arguments: Any) -> Any:
-    return delayed(function, pure=False)(*arguments)
 
 
 class _Distributed(BaseEstimator):
@@ -73,24 +58,21 @@ class _Distributed(BaseEstimator):
         self.n_jobs = n_jobs
         self.shard_bytes = shard_bytes
 
-    def _build(self, X: Any, pairs: Sequence[Any], names: list[Any] | None) -> None:
-        """Waits until the pairs of rows and targets are in shards. Only counts, classes and moments come back."""
-        client = get_client()
-        metric, scaling = self._estimate(resolve_metric(self.metric, self.p, self.metric_params), pairs)
-        settings = Settings(metric, self.recall, self.n_jobs)
-        futures = []
-        for worker, runs in plan_shards(client, _bytes_of(X, pairs), self.shard_bytes).items():
-            arguments = settings, scaling, is_classifier(self)
-            built = [_task(_tasks.build_shard, [pairs[number] for number in run], run[0], *arguments) for run in runs]
-            futures += client.compute(built, workers=worker, allow_other_workers=worker is not None)
-        shards, rows = [], 0
-        for future, (size, classes) in zip(futures, client.gather(client.map(_tasks.describe, futures)), strict=True):
-            shards += [_Placed(future, size, rows, classes)] if size else []
-            rows += size
-        if not shards:
+    def _build(self, X: Any, beside: Mapping[str, Any]) -> None:
+        """Waits until the rows are in shards. Only counts, classes and column statistics come back."""
+        partitions = partitions_of(X, beside)
+        if not sum(partitions.sizes):
             raise ValueError("X has no rows")
-        self._shards, self._scaling, self._names = shards, scaling, names
-        self.n_samples_fit_, self.n_features_in_ = rows, count_columns(X)
+        encoder = replace(
+            self._encoder(X, partitions), classes=_classes_in(partitions) if is_classifier(self) else None
+        )
+        empty = Collection(encoder, Options(self.recall, False, 0, self.n_jobs, self.shard_bytes))
+        pieces = _changes.pieces_of(partitions, encoder, 0)
+        collection = _changes.added(empty, pieces, partitions.sizes, has_ids=False, upsert=False)
+        if not collection.rows:
+            raise ValueError("Every sample weight is zero, which removes all the rows")
+        self._collection, self._names = collection, column_names(X)
+        self.n_samples_fit_, self.n_features_in_ = collection.next_position, encoder.columns
 
     def _check_parameters(self, **rules: Any) -> None:
         check_parameters(
@@ -101,48 +83,50 @@ class _Distributed(BaseEstimator):
         if not isinstance(self.metric, str) or self.metric in ("precomputed", "pyfunc"):
             raise ValueError(f"On Dask, the metric must be a built-in one. Got {self.metric!r} instead.")
 
-    def _estimate(self, metric: Metric, pairs: Sequence[Any]) -> tuple[Metric, Scaling | None]:
-        if self.scale == "none" and not metric.needs_estimate:
-            return metric, None
-        pairwise = metric.needs_estimate and metric.name == "mahalanobis"
-        parts = [_task(_tasks.partition_moments, pair, number, pairwise) for number, pair in enumerate(pairs)]
-        moments = _reduce(merged, parts).compute()
-        if moments is None:
-            raise ValueError("X has no rows")
-        scaling = None if self.scale == "none" else moments.scaling(self.scale)
-        if metric.needs_estimate:
-            metric = Metric(metric.name, estimated_parameters(metric.name, moments, scaling))
-        return metric, scaling
+    def _encoder(self, X: Any, partitions: Partitions) -> Encoder:
+        metric, scaling, least = resolve_metric(self.metric, self.p, self.metric_params), None, None
+        if self.scale != "none" or metric.needs_estimate or metric.name in ("minkowski", "seuclidean"):
+            pairwise = metric.needs_estimate and metric.name == "mahalanobis"
+            each = enumerate(zip(partitions.parts, partitions.beside, strict=True))
+            parts = [task(_moments, part, beside.get("sample_weight"), at, pairwise) for at, (part, beside) in each]
+            if (moments := reduced(merged, parts).compute()) is None:
+                raise ValueError("Every sample weight is zero, which removes all the rows")
+            scaling = None if self.scale == "none" else moments.scaling(self.scale)
+            least = scaled_rows(moments.scaling("minmax")["center"][None], scaling)
+            if metric.needs_estimate:
+                metric = Metric(metric.name, estimated_parameters(metric.name, moments, scaling))
+        origin = np.zeros((1, count_columns(X)))
+        reduction = reduce_metric(metric, origin if least is None else least)
+        matrix = None if reduction.matrix is None else as_matrix(reduction.matrix)
+        known = DenseMetric(reduction.metric, reduction.p, matrix, ())
+        prototype = Index._around(_core.dense_index(origin, known, self.recall, 1), 1)
+        prototype.remove([0])
+        row_bytes = origin.shape[1] * getattr(X, "dtype", origin.dtype).itemsize
+        return Encoder(prototype, origin.shape[1], row_bytes, scaling=scaling, reduction=reduction)
 
     def _queries(self, X: Any, k: int) -> Blocks:
         check_is_fitted(self)
-        if k + (X is None) > self.n_samples_fit_:
-            other = " other" if X is None else ""
-            raise ValueError(f"n_neighbors is {k}, but there are only {self.n_samples_fit_ - (X is None)}{other} rows")
+        if k > (rows := self._collection.rows - (X is None)):
+            raise ValueError(f"n_neighbors is {k}, but there are only {rows}{' other' if X is None else ''} rows")
         if X is None:
-            parts = [_task(_tasks.own_block, shard.future, number) for number, shard in enumerate(self._shards)]
-            return Blocks(parts, [shard.rows for shard in self._shards])
-        parts, sizes = blocks_of(self._fitted_columns(X), keep_partitions=True)
-        return Blocks([_task(_tasks.query_block, part, self._scaling) for part in parts], sizes)
+            return own_blocks(self._collection, rows_of)
+        return query_blocks(self._collection, self._fitted_columns(X))
 
     def _fitted_columns(self, X: Any) -> Any:
+        X = opened(X)
         names = column_names(X)
         if self._names is not None and names is not None and names != self._names:
             if missing := [name for name in self._names if name not in names]:
                 raise ValueError(f"X lacks the columns {missing}")
             X = X[self._names]
-        X = as_collection(X, queries=True)
         if count_columns(X) != self.n_features_in_:
             raise ValueError(f"X has {count_columns(X)} columns, but the training rows have {self.n_features_in_}")
         return X
 
-    def _search(self, block: Any, k: int, *, positions: bool) -> Any:
-        """The delayed result of all shards for one block."""
-        parts = []
-        for number, shard in enumerate(self._shards):
-            codes = None if positions or shard.classes is None else np.searchsorted(self.classes_, shard.classes)
-            parts.append(_task(_tasks.find, shard.future, number, block, k, shard.first if positions else None, codes))
-        return _reduce(_tasks.merge, parts, k)
+    @property
+    def _is_squared(self) -> bool:
+        reduction = self._collection.encoder.reduction
+        return reduction is not None and reduction.squared
 
     def _default_count(self) -> Any:
         return self.n_neighbors
@@ -155,29 +139,58 @@ class _Distributed(BaseEstimator):
         """
         check_is_fitted(self)
         k = check_count(self._default_count() if n_neighbors is None else n_neighbors, "n_neighbors")
-        blocks, sizes = self._queries(X, k)
-        pairs = [_task(_tasks.neighbours, self._search(block, k, positions=True), k) for block in blocks]
-        positions = as_array([pair["positions"] for pair in pairs], sizes, (k,), np.int64)
+        (blocks, sizes), route = self._queries(X, k), route_for(self._collection, k, None)
+        found = [answer(self._collection, block, Search(k), route) for block in blocks]
+        pairs = [then(as_matrices, one, k, X is None, self._is_squared) for one in found]
+        positions = as_array([pair[1] for pair in pairs], sizes, (k,), np.int64)
         return (
-            (as_array([pair["distances"] for pair in pairs], sizes, (k,), np.float64), positions)
+            (as_array([pair[0] for pair in pairs], sizes, (k,), np.float64), positions)
             if return_distance
             else positions
         )
 
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes a folder that `nearkin.dask.load` opens, as `Index.save` does."""
+        check_is_fitted(self)
+        name = next(one.__name__ for one in type(self).__mro__ if one.__module__ == __name__)
+        fitted = {key: value for key, value in vars(self).items() if key.endswith("_") or key in _SAVED}
+        saved = {"class": name, "parameters": self.get_params(), "fitted": fitted}
+        self._collection = _folder.save(self._collection, saved, folder)
 
-def _bytes_of(X: Any, pairs: Sequence[Any]) -> list[int]:
-    """The size of each partition as a matrix. Where Dask does not know the rows, they are counted."""
-    known = hasattr(X, "chunks") and not np.isnan(X.shape[0])
-    counts = X.chunks[0] if known else compute(*(_task(_tasks.count_rows, pair) for pair in pairs))
-    return [count * count_columns(X) * (X.itemsize if known else 8) for count in counts]
+    @classmethod
+    def _around(cls, collection: Collection, saved: Mapping[str, Any]) -> Self:
+        estimator = cls()
+        estimator.__dict__.update(saved["parameters"] | saved["fitted"], _collection=collection)
+        return estimator
 
 
-def _reduce(function: Any, parts: list[Any], *arguments: Any) -> Any:
-    """Applies `function` to lists of neighbouring parts, and then to its results, until one is left."""
-    while True:
-        parts = [_task(function, parts[start : start + _FAN_IN], *arguments) for start in range(0, len(parts), _FAN_IN)]
-        if len(parts) == 1:
-            return parts[0]
+_SAVED = ("_names", "_target_shape")
+
+
+def _moments(X: Any, weights: Any, number: int, pairwise: bool) -> _core.Moments | None:
+    with naming(number):
+        return moments_of(X if weights is None else as_matrix(X)[np.asarray(weights) > 0], pairwise)
+
+
+def _classes_in(partitions: Partitions) -> NDArray[Any]:
+    each = compute(*(task(_classes_of, beside["y"], number) for number, beside in enumerate(partitions.beside)))
+    return np.unique(np.concatenate([classes for classes in each if len(classes)]))
+
+
+def _classes_of(y: Any, number: int) -> NDArray[Any]:
+    with naming(number):
+        labels = labels_of(y)
+        if labels.dtype.kind == "f" and (labels % 1).any():
+            raise ValueError("y has fractions, so it holds no classes. Use KNeighborsRegressor.")
+        return classes_of(labels)
+
+
+def _as_column(y: Any) -> Any:
+    return y if hasattr(y, "ndim") else np.asarray(y)
+
+
+def _weight_of(rows: Rows) -> float:
+    return float(rows.size if rows.weights is None else rows.weights.sum())
 
 
 class NearestNeighbors(_Distributed):
@@ -191,8 +204,7 @@ class NearestNeighbors(_Distributed):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Indexes the partitions on the workers of the current `distributed` client, and waits for that."""
         self._check_parameters()
-        names, X = column_names(X), as_collection(X)
-        self._build(X, [delayed((part, None)) for part in blocks_of(X).parts], names)
+        self._build(opened(X), {})
         return self
 
 
@@ -222,21 +234,23 @@ class _Supervised(_Distributed):
         )
         self.weights = weights
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Indexes the partitions on the workers of the current `distributed` client, and waits for that.
 
-        Given lists for `n_neighbors` or `weights`, it chooses `n_neighbors_` and `weights_` by leave-one-out.
+        A row's weight multiplies its vote, and zero removes the row. Given lists for `n_neighbors` or `weights`, it
+        chooses `n_neighbors_` and `weights_` by leave-one-out.
         """
         self._check_parameters(n_neighbors=list_of(COUNT), weights=list_of(WEIGHTING))
-        names, X = column_names(X), as_collection(X)
-        pairs, self._target_shape = labelled_blocks(X, y)
+        y = _as_column(y)
+        if y.ndim not in (1, 2):
+            raise ValueError(f"y must have one or two dimensions, but its shape is {y.shape}")
+        shape = () if y.ndim == 1 else (count_columns(y),)
+        if is_classifier(self) and shape not in ((), (1,)):
+            raise ValueError("On Dask, a classifier takes one column of labels.")
+        self._build(opened(X), {"y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight}))
+        self._target_shape = () if is_classifier(self) else shape
         if is_classifier(self):
-            if self._target_shape not in ((), (1,)):
-                raise ValueError("On Dask, a classifier takes one column of labels.")
-            self._target_shape = ()
-        self._build(X, pairs, names)
-        if is_classifier(self):
-            self.classes_ = np.unique(np.concatenate([np.asarray(shard.classes) for shard in self._shards]))
+            self.classes_ = np.asarray(self._classes)
         self._choose([(int(k), weights) for k, weights in product(listed(self.n_neighbors), listed(self.weights))])
         return self
 
@@ -244,13 +258,11 @@ class _Supervised(_Distributed):
         best = 0
         if len(candidates) > 1:
             largest = max(k for k, _ in candidates)
-            if largest >= self.n_samples_fit_:
-                raise ValueError(f"n_neighbors is up to {largest}, but there are only {self.n_samples_fit_} rows")
+            if largest >= self._collection.rows:
+                raise ValueError(f"n_neighbors is up to {largest}, but there are only {self._collection.rows} rows")
             block, rules = self._sample(), [weighted(Rule(k), weights) for k, weights in candidates]
-            found = self._search(block, largest, positions=False)
-            losses = _task(_tasks.losses, found, block, rules, self._classes).compute()
-            rows = min(self.n_samples_fit_, _VALIDATION_ROWS)
-            scores = accuracy(losses, rows) if is_classifier(self) else -losses.mean(axis=1) / rows
+            losses, weight = compute(self._losses(block, rules, largest), task(_weight_of, block))
+            scores = accuracy(losses, weight) if is_classifier(self) else -losses.mean(axis=1) / weight
             params = [{"n_neighbors": k, "weights": weights} for k, weights in candidates]
             self.cv_results_, best = {"params": params, "mean_test_score": scores}, int(scores.argmax())
         self.n_neighbors_, self.weights_ = candidates[best]
@@ -258,44 +270,50 @@ class _Supervised(_Distributed):
     def _sample(self) -> Any:
         """Training rows as one delayed block of queries. Which rows they are does not depend on the partitions."""
         rows = self.n_samples_fit_
-        drawn = np.sort(np.random.default_rng(0).choice(rows, min(rows, _VALIDATION_ROWS), replace=False))
-        each = np.split(drawn, np.searchsorted(drawn, [shard.first for shard in self._shards[1:]]))
-        blocks = [
-            _task(_tasks.own_block, shard.future, number, (positions - shard.first).astype(np.uint32))
-            for number, (shard, positions) in enumerate(zip(self._shards, each, strict=True))
-            if len(positions)
-        ]
-        return _task(_tasks.joined, blocks)
+        count = min(rows, _VALIDATION_ROWS * rows // self._collection.rows)
+        drawn = constant(np.sort(np.random.default_rng(0).choice(rows, count, replace=False)))
+        return reduced(concatenated, [task(rows_with_ids, shard.future, drawn) for shard in self._collection.shards])
 
     @property
     def _classes(self) -> NDArray[Any] | None:
-        return self.classes_ if is_classifier(self) else None
+        return self._collection.encoder.classes
+
+    @property
+    def _class_count(self) -> int | None:
+        return None if self._classes is None else len(self._classes)
 
     def _default_count(self) -> int:
         return self.n_neighbors_
+
+    def _ask(self, block: Any, k: int) -> Any:
+        votes = _votes.Votes(k, self._class_count, self._is_squared)
+        return answer(self._collection, block, votes, route_for(self._collection, k, None))
+
+    def _losses(self, block: Any, rules: list[Rule], k: int) -> Any:
+        return task(_votes.losses, self._ask(block, k), block, rules, self._class_count)
 
     def _searches(self, X: Any) -> tuple[list[Any], Sequence[float], Rule]:
         check_is_fitted(self)
         blocks, sizes = self._queries(X, self.n_neighbors_)
         rule = weighted(Rule(self.n_neighbors_), self.weights_)
-        return [self._search(block, self.n_neighbors_, positions=False) for block in blocks], sizes, rule
+        return [self._ask(block, self.n_neighbors_) for block in blocks], sizes, rule
 
     def predict(self, X: Any) -> Any:
         """A lazy array with a block for each partition of X. With `X=None`, each training row without itself."""
         searches, sizes, rule = self._searches(X)
-        classes, shape = delayed(self._classes, traverse=False), self._target_shape
-        parts = [_task(_tasks.prediction, found, rule, classes, shape) for found in searches]
-        return as_array(parts, sizes, shape, np.float64 if self._classes is None else self._classes.dtype)
+        classes, shape = self._classes, tuple(self._target_shape)
+        parts = [then(_votes.prediction, found, rule, classes, shape) for found in searches]
+        return as_array(parts, sizes, shape, np.float64 if classes is None else classes.dtype)
 
     def score(self, X: Any, y: Any) -> float:
         """The accuracy of a classifier or the R² of a regressor, computed on the cluster."""
         check_is_fitted(self)
-        k, pairs = self.n_neighbors_, labelled_blocks(self._fitted_columns(X), y)[0]
-        blocks = [_task(_tasks.labelled_block, pair, self._scaling) for pair in pairs]
-        rules, classes = [weighted(Rule(k), self.weights_)], delayed(self._classes, traverse=False)
-        totals = [_task(_tasks.losses, self._search(b, k, positions=False), b, rules, classes) for b in blocks]
-        each = [_task(_tasks.target_moments, block, is_classifier(self)) for block in blocks]
-        total, moments = compute(_reduce(sum, totals), _reduce(merged, each))
+        k, encoder = self.n_neighbors_, constant(self._collection.encoder)
+        parts, beside, _ = partitions_of(self._fitted_columns(X), {"y": _as_column(y)}, counted=False)
+        blocks = [task(query_rows, part, own, encoder) for part, own in zip(parts, beside, strict=True)]
+        totals = [self._losses(block, [weighted(Rule(k), self.weights_)], k) for block in blocks]
+        each = [task(_votes.target_moments, block) for block in blocks]
+        total, moments = compute(reduced(sum, totals), reduced(merged, each))
         if moments is None:
             raise ValueError("X has no rows")
         scatter = moments.deviations**2 * moments.rows
@@ -310,7 +328,7 @@ class KNeighborsClassifier(ClassifierMixin, _Supervised):
     def predict_proba(self, X: Any) -> Any:
         """A lazy array of each class's share of the vote, in the order of `classes_`."""
         searches, sizes, rule = self._searches(X)
-        parts = [_task(_tasks.probabilities, found, rule, len(self.classes_)) for found in searches]
+        parts = [then(_votes.probabilities, found, rule, len(self.classes_)) for found in searches]
         return as_array(parts, sizes, (len(self.classes_),), np.float64)
 
 

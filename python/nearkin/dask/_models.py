@@ -10,7 +10,7 @@ import pandas as pd
 from dask.delayed import delayed
 
 from nearkin._tables import Reading
-from nearkin.dask._blocks import as_collection
+from nearkin.dask._partitions import opened
 
 
 class Model(Protocol):
@@ -30,7 +30,7 @@ def map_rows(model: Model, method: str, rows: Any, reading: Reading) -> Any:
     # Dask runs a task on each of a worker's threads. As one node of the graph, the model is sent to each worker once.
     sent = copy(model)
     sent.threads = model.threads or 1
-    arguments, rows = (delayed(sent, traverse=False), method, dict(reading)), as_collection(rows)
+    arguments, rows = (delayed(sent, traverse=False), method, dict(reading)), opened(rows)
     if isinstance(rows, dd.DataFrame):
         return rows.map_partitions(_predict_frame, *arguments, meta=_predict_frame(rows._meta, model, method, {}))
     meta = _predict([], model, method, {})

@@ -43,7 +43,9 @@ class PartialTopK(TypedDict):
     offsets: NDArray[np.uint64]
     distances: Floats
     rows: NDArray[np.uint32]
-    # For each entry: a position, a class, or the mean of each output.
+    # The sum of their weights.
+    weights: Floats
+    # For each entry: a class, or the mean of each output.
     targets: Floats
 
 

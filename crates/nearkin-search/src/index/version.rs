@@ -192,6 +192,14 @@ impl Index {
         self.space.metric()
     }
 
+    /// The coordinates in which engines search for `rows`: those of the distance that the metric reduces to.
+    #[doc(hidden)]
+    pub fn reduced(&self, rows: MatrixView, exec: &Exec) -> Result<Vec<f64>> {
+        self.check_columns("queries", rows)?;
+        self.metric().check(rows, exec)?;
+        fallibly(|| Ok(self.space.reduced(exec.isa(), rows)))
+    }
+
     /// Which rows are identical.
     #[doc(hidden)]
     pub fn groups(&self) -> &Groups {

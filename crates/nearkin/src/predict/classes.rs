@@ -174,6 +174,11 @@ impl Tally {
         self.scores.iter().filter(|_| self.total > 0.0).map(|score| (score.class, score.weight / self.total))
     }
 
+    /// The classes that got a vote, each with its rows and their weight.
+    pub(crate) fn totals(&self) -> impl Iterator<Item = (u32, f64, f64)> {
+        self.scores.iter().map(|score| (score.class, score.rows, score.sum.value()))
+    }
+
     /// The probability of one class.
     pub fn probability(&self, class: u32) -> f64 {
         match self.slots.get(class as usize) {

@@ -96,6 +96,11 @@ impl ValueVoters {
         })
     }
 
+    /// Σ w.
+    pub(crate) fn weight(&self, neighbors: &NeighborWeights) -> f64 {
+        Sum::of(neighbors.votes.iter().map(|vote| vote.weight * self.total(neighbors, vote, 0).weight))
+    }
+
     /// Σ w·y / Σ w for one output. NaN if nothing had any weight.
     pub fn mean(&self, neighbors: &NeighborWeights, output: usize) -> f64 {
         self.average(neighbors, output, |total| total.sum)

@@ -1,7 +1,6 @@
-//! Searching rows that are spread over several indexes, with the results that one index would give.
+//! What shards find for a prediction: the targets of the nearest rows, and of all that tie with the last.
 //!
-//! Each shard turns a block of queries into a [`PartialTopK`]. These [merge](PartialTopK::merge) in any grouping, and the
-//! last is a [`Search`] like any other, so predictions follow the one tie rule. Moving them is the caller's business.
+//! The merged result is a [`Search`] like any other, so predictions follow the one tie rule.
 
 use crate::collect::{Collector, Groups, Hit, KOrRadius, Neighborhood, Visitors};
 use crate::exec::ranges;
@@ -22,7 +21,9 @@ pub struct PartialTopK {
     pub distances: Vec<f64>,
     /// How many rows each entry stands for.
     pub rows: Vec<u32>,
-    /// For each entry, `width` numbers: a position, a class, or the mean of each output.
+    /// The sum of their weights.
+    pub weights: Vec<f64>,
+    /// For each entry, `width` numbers: a class, or the mean of each output.
     pub targets: Vec<f64>,
     /// How many targets an entry has.
     pub width: usize,
@@ -33,9 +34,10 @@ impl PartialTopK {
         Self { offsets: vec![0], width, ..Self::default() }
     }
 
-    fn push(&mut self, distance: f64, rows: u32, targets: impl IntoIterator<Item = f64>) {
+    fn push(&mut self, distance: f64, rows: u32, weight: f64, targets: impl IntoIterator<Item = f64>) {
         self.distances.push(distance);
         self.rows.push(rows);
+        self.weights.push(weight);
         self.targets.extend(targets);
     }
 
@@ -51,48 +53,35 @@ impl PartialTopK {
         self.offsets[query] as usize..self.offsets[query + 1] as usize
     }
 
-    fn targets_of(&self, entry: usize) -> impl Iterator<Item = f64> {
-        self.targets[entry * self.width..][..self.width].iter().copied()
+    fn push_from(&mut self, other: &Self, entry: usize) {
+        let targets = other.targets[entry * self.width..][..self.width].iter().copied();
+        self.push(other.distances[entry], other.rows[entry], other.weights[entry], targets);
     }
 
     fn check(&self) -> Result<()> {
         let entries = self.distances.len();
         let fits = self.offsets.is_sorted() && self.offsets.last() == Some(&(entries as u64));
-        let is_whole = self.rows.len() == entries && Some(self.targets.len()) == entries.checked_mul(self.width);
+        let is_whole = [self.rows.len(), self.weights.len()] == [entries; 2]
+            && Some(self.targets.len()) == entries.checked_mul(self.width);
         ensure!(fits && is_whole && entries <= Groups::MOST_ROWS, "the arrays of a shard's result do not match");
         Ok(())
     }
 
-    /// The positions of the `k` nearest rows, or of all if there are fewer. The shard starts at position `first`.
-    pub fn of_positions(search: &dyn Search, k: usize, first: u64, exec: &Exec) -> Result<Self> {
-        let k = k.min(search.findable());
-        if k == 0 {
-            return Ok(Self { offsets: vec![0; search.queries() + 1], ..Self::new(1) });
-        }
-        let nearest = search.nearest(k, exec)?;
-        Ok(Self {
-            offsets: (0..=search.queries()).map(|query| (query * k) as u64).collect(),
-            rows: vec![1; nearest.rows.len()],
-            targets: nearest.rows.iter().map(|&row| (first + u64::from(row)) as f64).collect(),
-            distances: nearest.distances,
-            width: 1,
-        })
-    }
-
-    /// The classes of the rows that may be among the `k` nearest. The rows have no weights.
+    /// The classes of the rows that may be among the `k` nearest.
     pub fn of_classes(search: &dyn Search, targets: &ClassVoters, k: usize, exec: &Exec) -> Result<Self> {
-        Self::of_targets(search, k, 1, exec, |equal, distance, rows, tally, found| {
+        Self::of_targets(search, k, 1, exec, |equal, distance, _, tally, found| {
             targets.count(equal, tally);
-            for (class, share) in tally.probabilities() {
-                found.push(distance, (share * f64::from(rows)).round() as u32, [f64::from(class)]);
+            for (class, rows, weight) in tally.totals() {
+                found.push(distance, rows as u32, weight, [f64::from(class)]);
             }
         })
     }
 
-    /// The values of the rows that may be among the `k` nearest. The rows have no weights.
+    /// The values of the rows that may be among the `k` nearest.
     pub fn of_values(search: &dyn Search, targets: &ValueVoters, k: usize, exec: &Exec) -> Result<Self> {
         Self::of_targets(search, k, targets.outputs(), exec, |equal, distance, rows, _, found| {
-            found.push(distance, rows, (0..targets.outputs()).map(|output| targets.mean(equal, output)));
+            let means = (0..targets.outputs()).map(|output| targets.mean(equal, output));
+            found.push(distance, rows, targets.weight(equal), means);
         })
     }
 
@@ -126,7 +115,7 @@ impl PartialTopK {
         }
         let mut all = Self::new(width);
         for found in each {
-            (0..found.rows.len()).for_each(|at| all.push(found.distances[at], found.rows[at], found.targets_of(at)));
+            (0..found.rows.len()).for_each(|entry| all.push_from(&found, entry));
             all.end_query();
         }
         Ok(all)
@@ -152,7 +141,7 @@ impl PartialTopK {
                 offered.iter().zip(0..).for_each(|(&(part, entry), slot)| collector.offer(part.distances[entry], slot));
                 for hit in collector.finish() {
                     let (part, entry) = offered[hit.point as usize];
-                    merged.push(hit.distance, part.rows[entry], part.targets_of(entry));
+                    merged.push_from(part, entry);
                 }
                 merged.end_query();
             }
@@ -160,7 +149,7 @@ impl PartialTopK {
         Ok(merged)
     }
 
-    /// The result as a search in which each entry is a stored row. Give its targets the weights `rows`.
+    /// The result as a search in which each entry is a stored row. Give its targets the `weights`.
     pub fn as_search(&self) -> Result<impl Search> {
         self.check()?;
         let rows_of = |query| self.rows[self.entries(query)].iter().map(|&rows| rows as usize).sum();
@@ -219,11 +208,12 @@ mod tests {
         let exec = Exec::default();
         let cells: Vec<u8> = (0..600u32).map(|at| (at.wrapping_mul(2_654_435_761) >> 30) as u8).collect();
         let codes: Vec<u32> = (0..200).map(|row| row * row % 7 % 3).collect();
+        let weights: Vec<f64> = (0..200).map(|row| f64::from(row % 5) + 0.5).collect();
         let queries = Matrix::new(vec![0.0, 0.0, 0.0, 1.0, 2.5, 1.0, 3.0, 1.0, 9.0], 3).unwrap();
         let shard = |rows: std::ops::Range<usize>| {
             let matrix = Matrix::new(cells[rows.start * 3..rows.end * 3].to_vec(), 3).unwrap();
             let index = Index::new(matrix, Metric::Manhattan, &exec).unwrap();
-            (ClassVoters::new(index.groups(), &codes[rows], 3, None).unwrap(), index)
+            (ClassVoters::new(index.groups(), &codes[rows.clone()], 3, Some(&weights[rows])).unwrap(), index)
         };
         let (targets, whole) = shard(0..200);
         for (k, weights) in [1, 7, 40].into_iter().flat_map(|k| Weights::ALL.map(|weights| (k, weights))) {
@@ -233,8 +223,7 @@ mod tests {
             let merged = PartialTopK::merge(&parts, k, &exec).unwrap();
             let (entries, rules) = (merged.as_search().unwrap(), [Rule::nearest(k, weights)]);
             let codes: Vec<u32> = merged.targets.iter().map(|&class| class as u32).collect();
-            let rows: Vec<f64> = merged.rows.iter().map(|&rows| rows.into()).collect();
-            let of_entries = ClassVoters::new(entries.groups(), &codes, 3, Some(&rows)).unwrap();
+            let of_entries = ClassVoters::new(entries.groups(), &codes, 3, Some(&merged.weights)).unwrap();
             let found = probabilities(&entries, &[&of_entries], &rules, &exec).unwrap();
             let search = whole.query(queries.view()).unwrap();
             let expected = probabilities(&search, &[&targets], &rules, &exec).unwrap();
