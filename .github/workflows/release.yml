@@ -1,4 +1,7 @@
-# Builds and tests the wheels and the source distribution. For a version tag, it attaches them to a draft release.
+# Builds and tests the wheels, the source distribution and the crates. For a version tag, it publishes them.
+#
+# Both registries must list this workflow, in the environment `release`, as a trusted publisher. crates.io allows that only
+# for a crate that exists, so give that environment the secret CARGO_REGISTRY_TOKEN for a crate's first release.
 name: Release
 
 on:
@@ -23,11 +26,11 @@ jobs:
           - { runner: macos-15, target: aarch64-apple-darwin }
           - { runner: windows-2025, target: x86_64-pc-windows-msvc }
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       # One abi3 wheel serves this version of Python and every later one.
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - name: Test the library and the command
@@ -42,8 +45,8 @@ jobs:
         run: |
           python -m pip install "$(echo dist/*.whl)[test]"
           nearkin fit examples/penguins.csv --target species -o "$RUNNER_TEMP/penguins.nk"
-          python -m pytest python/tests --ignore python/tests/test_dask.py
-      - uses: actions/upload-artifact@v4
+          python -m pytest python/tests --ignore-glob '*/test_dask*.py'
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel-${{ matrix.target }}
           path: dist
@@ -52,7 +55,7 @@ jobs:
     name: Source distribution
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - name: Check that the tag is the version
@@ -68,20 +71,67 @@ jobs:
           python3 -m venv "$RUNNER_TEMP/sdist"
           "$RUNNER_TEMP/sdist/bin/pip" install dist/*.tar.gz
           "$RUNNER_TEMP/sdist/bin/nearkin" fit examples/penguins.csv --target species -o "$RUNNER_TEMP/penguins.nk"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: sdist
           path: dist
 
+  package:
+    name: Crates, built from their packages
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - run: cargo publish --dry-run --locked --workspace --exclude nearkin-python
+
+  pypi:
+    name: Publish to PyPI
+    if: github.ref_type == 'tag'
+    needs: [wheel, sdist, package]
+    runs-on: ubuntu-24.04
+    environment: release
+    permissions:
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          path: dist
+          merge-multiple: true
+      - uses: pypa/gh-action-pypi-publish@release/v1
+        with:
+          skip-existing: true
+
+  crates:
+    name: Publish to crates.io
+    if: github.ref_type == 'tag'
+    needs: [wheel, sdist, package]
+    runs-on: ubuntu-24.04
+    environment: release
+    permissions:
+      contents: read
+      id-token: write
+    env:
+      HAS_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN != '' }}
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: rust-lang/crates-io-auth-action@v1
+        id: trusted
+        if: env.HAS_TOKEN != 'true'
+      - run: scripts/publish-crates
+        env:
+          CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN || steps.trusted.outputs.token }}
+
   release:
     name: Draft release
-    if: github.ref_type == 'tag'
-    needs: [wheel, sdist]
+    needs: [pypi, crates]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           path: dist
           merge-multiple: true
