@@ -136,3 +136,7 @@ def test_links_lead_somewhere(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_the_reference_has_the_docstrings_of_today():
+    run(ROOT, sys.executable, "scripts/reference.py", "--check")
