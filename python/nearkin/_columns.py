@@ -189,7 +189,9 @@ def _of_distinct(codes: Positions, distinct: list[Any]) -> _Cells:
     if values and all_are(bool, np.bool_):
         return spread(values, False, bool)
     if values and all_are(datetime.timedelta, datetime.time, np.timedelta64):
-        return spread(list(map(_as_duration, values)), np.timedelta64("NaT", "s"), None)
+        # NumPy 2.0 turns a NaT of another unit into 0.
+        durations = np.array(list(map(_as_duration, values)))
+        return spread(list(durations), "NaT", durations.dtype)
     if values and (all_are(Integral) or (all_are(Decimal) and all(map(_has_no_decimals, values)))):
         # Ids beyond 64 bits must not be rounded.
         if max(map(abs, values)) < 2**63:
