@@ -3,7 +3,7 @@
 use nearkin::index::{AttributeKind, Attributes, Comparison, Condition, IdList, Ids, Value};
 use nearkin_app::{Addition, RowDetails};
 use nearkin_kernels::Cushioned;
-use nearkin_kernels::memory::{OutOfMemory, collected, fallibly};
+use nearkin_kernels::memory::{OutOfMemory, collected, fallibly, prefetch_line};
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::intern;
@@ -62,11 +62,26 @@ pub fn id_array<'py>(py: Python<'py>, ids: IdList, columns: Option<usize>) -> Py
     }
     match ids {
         IdList::Integers(ids) => shaped(py, ids, columns),
-        IdList::Names(names) => {
-            let string = |name: &&str| Ok(PyString::from_bytes(py, name.as_bytes())?.into_any().unbind());
-            shaped(py, try_collect(names.iter().map(string))?, columns)
-        }
+        IdList::Names(names) => shaped(py, strings(py, &names)?, columns),
     }
+}
+
+/// A row that many queries have found is mostly made a string once. It is known by where its name lies in the index.
+fn strings(py: Python<'_>, names: &[&str]) -> PyResult<Vec<Py<PyAny>>> {
+    const AHEAD: usize = 8;
+    let mut recent = try_collect((0..(names.len() / 4).clamp(1, 1 << 18).next_power_of_two()).map(|_| Ok(None)))?;
+    let mask = recent.len() - 1;
+    let place = |name: &str| (name.as_ptr() as usize / 8) & mask;
+    try_collect(names.iter().enumerate().map(|(at, &name)| {
+        names.get(at + 2 * AHEAD).inspect(|later| prefetch_line(&recent[place(later)]));
+        let slot: &Option<(&str, Bound<PyAny>)> = &recent[place(names[(at + AHEAD).min(names.len() - 1)])];
+        slot.as_ref().inspect(|(_, string)| prefetch_line(string.as_ptr()));
+        let string = match &mut recent[place(name)] {
+            Some((known, string)) if std::ptr::eq(*known, name) => string,
+            slot => &slot.insert((name, PyString::from_bytes(py, name.as_bytes())?.into_any())).1,
+        };
+        Ok(string.clone().unbind())
+    }))
 }
 
 /// One of `nearkin._attributes.Scalar`.
