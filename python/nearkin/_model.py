@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -46,7 +47,10 @@ class Model:
     def __init__(self, core: _core.Model, threads: int | None = None) -> None:
         self._core = core
         self.threads = threads
-        self._target: str = self.summary["target"]
+
+    @cached_property
+    def _target(self) -> str:
+        return str(self.summary["target"])
 
     def _version(self) -> tuple[_core.Model, NDArray[Any]]:
         """The model as it is now, whatever other threads add, and its classes."""

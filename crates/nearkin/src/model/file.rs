@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use nearkin_search::with_values;
+
 use super::{ConformalScores, Model, Recipe, RowWeights, Summary, TrainingRows};
 use crate::encode::{CellKind, Cells, UNSEEN};
 use crate::select::{Calibrator, Method, Predictor, Tempering, Term};
@@ -195,14 +197,13 @@ fn checked_kinds(schema: &Schema, columns: usize) -> Result<Vec<CellKind>> {
 
 fn check_cells(cells: &Cells, kinds: &[CellKind], rows: usize) -> Result<()> {
     ensure!(cells.rows() == rows, "there are {} rows for {rows} targets", cells.rows());
-    let is_sound = |(&cell, kind): (&f64, &CellKind)| match *kind {
-        CellKind::Number => true,
-        CellKind::Category { levels } => cell.is_nan() || cell == UNSEEN || (0.0..levels as f64).contains(&cell),
-    };
-    let mut row = vec![0.0; kinds.len()];
-    for position in (0..cells.rows()).filter(|_| kinds.iter().any(|&kind| kind != CellKind::Number)) {
-        cells.view().read_row(position, &mut row);
-        ensure!(row.iter().zip(kinds).all(is_sound), "row {position} has an unknown category");
+    for (column, kind) in kinds.iter().enumerate() {
+        let CellKind::Category { levels } = *kind else { continue };
+        let is_sound = |cell: f64| cell.is_nan() | (cell == UNSEEN) | (cell >= 0.0) & (cell < levels as f64);
+        let unsound = with_values!(cells.view().values(), |values| {
+            values.chunks_exact(kinds.len()).position(|row| !is_sound(Into::into(row[column])))
+        });
+        unsound.map_or(Ok(()), |row| Err(Error::Invalid(format!("row {row} has an unknown category"))))?;
     }
     Ok(())
 }
