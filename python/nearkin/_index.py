@@ -381,6 +381,8 @@ def _batches(X: Any, in_slices: bool) -> Iterable[Any]:
 
 def _is_table(data: Any) -> bool:
     """A frame whose columns are merely numbered is a matrix."""
+    if type(data) is np.ndarray:
+        return False
     if are_files(data) or is_arrow_table(data) or isinstance(data, Mapping) or hasattr(data, "collect_schema"):
         return True
     return hasattr(data, "columns") and list(data.columns) != list(range(len(data.columns)))

@@ -187,6 +187,8 @@ def _index_columns(frame: Any, taken: set[str]) -> list[Column]:
 
 def names(given: Any) -> list[str]:
     """One name or several, as a list of text."""
+    if type(given) is tuple:
+        return list(map(str, given))
     return [str(name) for name in given] if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
 
 

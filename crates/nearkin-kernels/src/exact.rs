@@ -88,15 +88,55 @@ pub fn measure<T: Element>(
     }
 }
 
+/// [`measure`] under [`Form::Euclidean`], for several queries of under [`LANES`] columns with a few rows each. The
+/// results follow one another. The waits for all the rows overlap, and the roots are taken many at a time.
+pub fn measure_lists<T: Element>(isa: Isa, lists: &[(&[f64], &[u32])], rows: &[T], results: &mut [f64]) {
+    #[inline(always)]
+    fn write_sums<T: Element>(lists: &[(&[f64], &[u32])], columns: usize, rows: &[T], mut results: &mut [f64]) {
+        for &(query, picked) in lists {
+            let (query, own) = (&query[..columns], results.split_off_mut(..picked.len()).unwrap_or_default());
+            for (result, &row) in own.iter_mut().zip(picked) {
+                *result = short_squares(query, &rows[row as usize * columns..][..columns]);
+            }
+        }
+    }
+    match lists.first().map_or(0, |list| list.0.len()) {
+        2 => write_sums(lists, 2, rows, results),
+        3 => write_sums(lists, 3, rows, results),
+        columns => write_sums(lists, columns, rows, results),
+    }
+    let mut are_safe = true;
+    vectorized!(isa, {
+        for result in results.iter_mut() {
+            are_safe &= (*result >= SMALLEST_SAFE_SUM) & (*result < f64::INFINITY);
+            *result = result.sqrt();
+        }
+    });
+    let mut left = if are_safe { return } else { results };
+    for &(query, picked) in lists {
+        for (result, row) in left.split_off_mut(..picked.len()).unwrap_or_default().iter_mut().zip(picked) {
+            if !(2.0 * SMALLEST_SAFE_SUM.sqrt()..f64::INFINITY).contains(result) {
+                short_distances(query, rows, &[*row], std::slice::from_mut(result));
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn short_squares<T: Element>(query: &[f64], row: &[T]) -> f64 {
+    let mut total = 0.0;
+    for (column, value) in query.iter().enumerate() {
+        total += (value - row[column].into()) * (value - row[column].into());
+    }
+    total
+}
+
 /// Euclidean distances to rows of under [`LANES`] columns. The processor runs far enough ahead without a prefetch.
 #[inline(always)]
 fn short_distances<T: Element>(query: &[f64], rows: &[T], picked: &[u32], results: &mut [f64]) {
     for (position, result) in results[..picked.len()].iter_mut().enumerate() {
         let row = &rows[picked[position] as usize * query.len()..][..query.len()];
-        let mut total = 0.0;
-        for (column, value) in query.iter().enumerate() {
-            total += (value - row[column].into()) * (value - row[column].into());
-        }
+        let total = short_squares(query, row);
         *result = if (SMALLEST_SAFE_SUM..f64::INFINITY).contains(&total) {
             total.sqrt()
         } else {

@@ -219,12 +219,16 @@ impl Matrix {
     pub(crate) fn keep_rows(&mut self, kept: impl Iterator<Item = usize>) {
         let columns = self.columns;
         with_storage!(&mut self.storage, |values| {
-            let mut end = 0;
-            for row in kept {
-                if row * columns != end {
-                    values.copy_within(row * columns..(row + 1) * columns, end);
+            // Rows that follow one another move together.
+            let (mut end, mut run) = (0, 0..0);
+            for row in kept.map(Some).chain([None]) {
+                if row != Some(run.end) {
+                    if run.start * columns != end {
+                        values.copy_within(run.start * columns..run.end * columns, end);
+                    }
+                    (end, run) = (end + run.len() * columns, row.map_or(0..0, |row| row..row));
                 }
-                end += columns;
+                run.end += 1;
             }
             values.truncate(end);
             values.shrink_to_fit();

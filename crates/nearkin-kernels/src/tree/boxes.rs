@@ -79,13 +79,26 @@ impl<'a, V: Vector, T: Element> Boxes<'a, V, T> {
     /// The keys of a leaf's points.
     #[inline(always)]
     pub fn of_leaf(&self, place: &[T], leaf: usize) -> [Line<V>; 2] {
-        let values = &self.leaves[leaf * place.len()..][..place.len()];
-        let (mut front, mut back) = (Line::<V>::splat(0), Line::splat(0));
-        for (column, &from) in place.iter().enumerate() {
-            front = self.tree.norm.add(front, self.gaps(&values[column], from));
-            back = self.tree.norm.add(back, self.gaps(&values[column][LINE..], from));
+        self.of_leaf_from_each([place], leaf)[0]
+    }
+
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "constant indexes keep the arrays in registers")]
+    pub fn of_leaf_from_each<const Q: usize>(&self, mut places: [&[T]; Q], leaf: usize) -> [[Line<V>; 2]; Q] {
+        let (columns, mut keys) = (places[0].len(), [[Line::<V>::splat(0); 2]; Q]);
+        let values = &self.leaves[leaf * columns..][..columns];
+        for q in 0..Q {
+            places[q] = &places[q][..columns];
         }
-        [front, back]
+        for column in 0..columns {
+            for q in 0..Q {
+                for half in 0..2 {
+                    let gaps = self.gaps(&values[column][half * LINE..], places[q][column]);
+                    keys[q][half] = self.tree.norm.add(keys[q][half], gaps);
+                }
+            }
+        }
+        keys
     }
 
     /// `values − from`.

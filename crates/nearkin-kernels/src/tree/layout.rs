@@ -6,7 +6,7 @@ use super::norm::Norm;
 /// The points of a leaf.
 pub const LEAF: usize = 2 * LINE;
 
-/// The most coordinates that a point can have.
+/// The most coordinates that a point can have, in a tree that has boxes.
 pub const MOST_COLUMNS: usize = 31;
 
 /// Where the nodes and leaves of a tree lie.
@@ -52,6 +52,8 @@ pub struct TreeView<'a> {
     pub norm: Norm,
     /// Whether the words of the nodes and leaves hold f64, because f32 would blur neighbours together.
     pub has_f64: bool,
+    /// Whether its points are in no order, so that every leaf is scanned. It then needs no nodes.
+    pub is_uncut: bool,
     /// For each node and column, its children's lowest values and then their highest. An absent child has ∞ and −∞.
     pub nodes: &'a [u32],
     /// For each leaf and column, its points' values.

@@ -12,6 +12,7 @@ mod layout;
 mod line;
 mod norm;
 mod order;
+mod sweep;
 mod walk;
 
 pub use count::{Counter, Shell, Weights};
@@ -19,5 +20,5 @@ pub use group::{Group, Query};
 pub use layout::{LEAF, MOST_COLUMNS, TreeShape, TreeView};
 pub use line::LINE;
 pub use norm::Norm;
-pub use order::{Pairs, split};
+pub use order::{mark_smallest, move_marked};
 pub use walk::Walker;

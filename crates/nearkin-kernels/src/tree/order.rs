@@ -12,7 +12,7 @@ use crate::vector::{Vector, with_vector};
 pub(super) const BLURRED_BITS: i32 = 4 * LINE as i32 - 1;
 
 /// Keys, and the item that each belongs to.
-pub struct Pairs<'a> {
+pub(super) struct Pairs<'a> {
     /// They order as integers, as do the bits of floats that are not negative.
     pub keys: &'a mut [i32],
     /// Points or nodes.
@@ -34,31 +34,72 @@ impl Pairs<'_> {
     }
 }
 
-/// Moves the `count` items with the smallest keys to the front of `pairs.items`. Gives the largest of those keys and, if
-/// items with that key lie on both sides of the cut, their positions.
-///
-/// The other three slices are two [`LINE`]s longer than the items.
-pub fn split(isa: Isa, mut pairs: Pairs, mut spare: Pairs, count: usize) -> (i32, Option<Range<usize>>) {
-    let len = pairs.items.len();
-    let pivot = at_rank(isa, pairs.keys, len, count - 1, spare.keys);
+/// Marks the `count` smallest keys, with a bit each. Gives the position of a key that is as large as the largest of
+/// those, and how many such keys there are. Here only `spare` goes on past the keys.
+pub fn mark_smallest(isa: Isa, keys: &[i32], count: usize, marks: &mut [u16], spare: &mut [i32]) -> (usize, usize) {
+    let len = keys.len();
+    let is_whole = len >= 2 * LINE && len.is_multiple_of(LINE);
+    if !is_whole {
+        spare[..len].copy_from_slice(keys);
+    }
+    let mut last_line = [0; LINE];
+    last_line[..len % LINE].copy_from_slice(&keys[len / LINE * LINE..]);
     with_vector!(isa, |V| {
-        let end = partition::<V>(&mut pairs, len, pivot, &mut spare);
-        if end == count {
-            return (pivot, None);
+        let pivot = Line::<V>::splat(smallest::<V>(is_whole.then_some(keys), len, count - 1, spare));
+        let (marks, lines) = (&mut marks[..len.div_ceil(LINE)], keys.as_chunks::<LINE>().0);
+        let (mut marked, mut tied, mut last) = (0, 0, (0, 0));
+        for (at, mark) in marks.iter_mut().enumerate() {
+            let (line, valid) = (Line::<V>::load(lines.get(at).unwrap_or(&last_line)), first_lanes(len - at * LINE));
+            let mask = line.at_most(pivot) & valid;
+            let equal = pivot.at_most(line) & mask;
+            (*mark, marked, tied) =
+                (mask as u16, marked + mask.count_ones() as usize, tied + equal.count_ones() as usize);
+            last = std::hint::select_unpredictable(equal != 0, (at, equal), last);
         }
-        (pivot, Some(partition::<V>(&mut pairs, end, pivot.saturating_sub(1), &mut spare)..end))
+        let mut at = last.0;
+        while marked > count {
+            let equal = pivot.at_most(Line::<V>::load(lines.get(at).unwrap_or(&last_line))) as u16 & marks[at];
+            if equal == 0 {
+                at -= 1;
+            } else {
+                (marks[at], marked) = (marks[at] ^ 1 << equal.trailing_zeros(), marked - 1);
+            }
+        }
+        (last.0 * LINE + last.1.trailing_zeros() as usize, tied)
     })
+}
+
+/// In a span of each of `arrays`, moves the marked words to the front, keeping the order on both sides. `spare` is a [`LINE`]
+/// longer than the other words.
+pub fn move_marked(isa: Isa, marks: &[u16], (arrays, span): (&mut [&mut [i32]], Range<usize>), spare: &mut [i32]) {
+    with_vector!(isa, |V| for array in arrays {
+        let words = &mut array[span.clone()];
+        let (mut front, mut back, whole) = (0, 0, words.len() / LINE);
+        for (at, &mark) in marks[..whole].iter().enumerate() {
+            let (line, count) = (Line::<V>::load(&words[at * LINE..]), mark.count_ones() as usize);
+            line.compress_into(mark.into(), &mut words[front..]);
+            line.compress_into((!mark).into(), &mut spare[back..]);
+            (front, back) = (front + count, back + LINE - count);
+        }
+        for at in whole * LINE..words.len() {
+            let (word, is_marked) = (words[at], usize::from(marks[whole] >> (at % LINE) & 1));
+            (words[front], spare[back]) = (word, word);
+            (front, back) = (front + is_marked, back + 1 - is_marked);
+        }
+        words[front..].copy_from_slice(&spare[..back]);
+    });
 }
 
 /// The key of this `rank`, counted from 0.
 #[inline(never)]
 pub(super) fn at_rank(isa: Isa, keys: &[i32], len: usize, rank: usize, spare: &mut [i32]) -> i32 {
-    with_vector!(isa, |V| smallest::<V>(keys, len, rank, spare))
+    with_vector!(isa, |V| smallest::<V>(Some(keys), len, rank, spare))
 }
 
+/// Without `keys`, they are in `spare` already.
 #[inline(always)]
-fn smallest<V: Vector>(keys: &[i32], mut len: usize, mut rank: usize, spare: &mut [i32]) -> i32 {
-    let mut is_copied = false;
+fn smallest<V: Vector>(keys: Option<&[i32]>, mut len: usize, mut rank: usize, spare: &mut [i32]) -> i32 {
+    let (mut is_copied, keys) = (keys.is_none(), keys.unwrap_or_default());
     loop {
         let source = if is_copied { &*spare } else { keys };
         if len <= 2 * LINE {
@@ -91,7 +132,7 @@ fn smallest<V: Vector>(keys: &[i32], mut len: usize, mut rank: usize, spare: &mu
 }
 
 #[inline(always)]
-fn smallest_of_few<V: Vector, const LINES: usize>(keys: &[i32], len: usize, rank: usize) -> i32 {
+pub(super) fn smallest_of_few<V: Vector, const LINES: usize>(keys: &[i32], len: usize, rank: usize) -> i32 {
     let mut lines = [Line::<V>::splat(0); LINES];
     for (at, line) in lines.iter_mut().enumerate() {
         *line = past_the_end_last(Line::load(&keys[at * LINE..]), at, len);
@@ -322,13 +363,17 @@ mod tests {
                     assert!(keys_of(&items[..len]).iter().rev().eq(&sorted) && moved[..len] == keys_of(&items[..len]));
                 }
 
-                let ((mut moved, mut items), count) = (fresh(), (state >> 40) as usize % len + 1);
-                let (pivot, _) = split(isa, Pairs { keys: &mut moved, items: &mut items[..len] }, spare, count);
-                let mut front = keys_of(&items[..count]);
+                let (count, mut marks) = ((state >> 40) as usize % len + 1, vec![0; len.div_ceil(LINE)]);
+                let (at, tied) = mark_smallest(isa, &keys[..len], count, &mut marks, spare.keys);
+                assert_eq!(keys[at], sorted[count - 1]);
+                assert_eq!(tied, sorted.iter().filter(|&&key| key == keys[at]).count());
+                let mut items: Vec<i32> = (0..len as i32).collect();
+                move_marked(isa, &marks, (&mut [&mut items], 0..len), spare.keys);
+                let mut front = keys_of(bytemuck::cast_slice(&items[..count]));
                 front.sort_unstable();
-                assert_eq!((pivot, &front[..]), (sorted[count - 1], &sorted[..count]));
+                assert_eq!(front, sorted[..count]);
                 items.sort_unstable();
-                assert_eq!(items, fresh().1);
+                assert!(items.into_iter().eq(0..len as i32));
             }
         }
     }

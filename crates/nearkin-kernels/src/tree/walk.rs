@@ -10,6 +10,7 @@ use super::boxes::{Boxes, for_tree};
 use super::found::{KeyLists, UNLIMITED};
 use super::line::{LINE, Line, first_lanes};
 use super::order::{self, Pairs};
+use super::sweep::Sweeper;
 use super::{Group, LEAF, MOST_COLUMNS, Norm, Query, TreeView};
 use crate::vector::{Vector, with_vector};
 use crate::{Element, Isa};
@@ -25,6 +26,7 @@ const MOST_LISTED: usize = 1 << 12;
 #[derive(Default)]
 pub struct Walker {
     found: KeyLists,
+    sweeper: Sweeper,
     shortlists: Vec<Range<usize>>,
     /// How many nodes and leaves all walks so far have opened.
     pub opened: usize,
@@ -51,7 +53,12 @@ impl Walker {
             };
         }
         self.shortlists.clear();
-        self.opened += for_tree!(tree, walk);
+        if tree.is_uncut {
+            self.sweeper.sweep(isa, tree, group, &mut self.found, &mut self.shortlists);
+            self.opened += tree.shape.leaves * group.queries.len();
+        } else {
+            self.opened += for_tree!(tree, walk);
+        }
         self.found.finish(isa, tree, group, &mut self.shortlists);
     }
 }

@@ -16,6 +16,9 @@ const MOST_THINNED: usize = 512;
 /// The rows that one thread hashes at a time.
 const STEP: usize = 1 << 13;
 
+/// A longer run makes a smaller list, but is more often broken by a repeated row.
+const RUN: usize = 32;
+
 /// The rows that each point stands for, by their slots. A clone shares the lists.
 #[derive(Clone, Debug)]
 pub struct Groups {
@@ -36,6 +39,9 @@ struct Lists {
     spans: Shared<[u32; 2]>,
     members: Shared<u32>,
     thinned: Option<Arc<Thinned>>,
+    /// For each [`RUN`] of the first points, the row of the first, if they have one row each and those follow one another.
+    /// Otherwise [`Groups::NONE`]. Where few rows repeat, this small list stands in for `spans`.
+    runs: Arc<[u32]>,
 }
 
 /// What is left of the points that had several rows, and have lost some to a removal or a filter.
@@ -49,19 +55,26 @@ impl Lists {
     fn new(point_of_row: Vec<u32>, points: usize) -> Self {
         let placed = || (0..).zip(&point_of_row).filter(|(_, point)| **point != Groups::NONE);
         let mut spans: Vec<[u32; 2]> = zeroed(points);
-        placed().for_each(|(_, &point)| spans[point as usize][1] += 1);
+        placed().for_each(|(row, &point)| spans[point as usize] = [row, spans[point as usize][1] + 1]);
+        // Each list is filled from its end, which leaves the span at its start.
         let mut end = 0;
-        for [start, count] in &mut spans {
-            (*start, end, *count) = (end, end + *count, 0);
+        for [start, count] in spans.iter_mut().filter(|span| span[1] > 1) {
+            end += *count;
+            *start = end;
         }
         let mut members = zeroed(end as usize);
-        for (row, &point) in placed() {
-            let [start, count] = &mut spans[point as usize];
-            members[(*start + *count) as usize] = row;
-            *count += 1;
+        for (row, &point) in point_of_row.iter().enumerate().rev() {
+            if let Some([start, (2..)]) = spans.get_mut(point as usize) {
+                *start -= 1;
+                members[*start as usize] = row as u32;
+            }
         }
-        spans.iter_mut().filter(|span| span[1] == 1).for_each(|span| span[0] = members[span[0] as usize]);
-        Self { point_of_row: point_of_row.into(), spans: spans.into(), members: members.into(), thinned: None }
+        let first_of = |run: &[[u32; 2]]| {
+            let follow = run.iter().zip(run[0][0]..).fold(true, |all, (span, row)| all & (*span == [row, 1]));
+            if follow { run[0][0] } else { Groups::NONE }
+        };
+        let runs = spans.chunks_exact(RUN).map(first_of).collect();
+        Self { point_of_row: point_of_row.into(), spans: spans.into(), members: members.into(), thinned: None, runs }
     }
 
     fn several_members(&self, point: u32) -> &[u32] {
@@ -254,7 +267,8 @@ impl Groups {
     /// The memory of the lists.
     pub(crate) fn bytes(&self) -> usize {
         let thinned = |thinned: &Arc<Thinned>| thinned.spans.allocation_size() + 4 * thinned.members.len();
-        let words = |lists: &Lists| lists.point_of_row.len() + 2 * lists.spans.len() + lists.members.len();
+        let words =
+            |lists: &Lists| lists.point_of_row.len() + 2 * lists.spans.len() + lists.members.len() + lists.runs.len();
         let lists = self.lists.as_ref().map_or(0, |lists| 4 * words(lists) + lists.thinned.as_ref().map_or(0, thinned));
         lists + size_of_val(self.positions().0)
     }
@@ -288,6 +302,16 @@ impl Groups {
         }
     }
 
+    /// The row of a point that has just one.
+    #[inline]
+    pub(crate) fn lone_row(&self, point: u32) -> Option<u32> {
+        let Some(lists) = &self.lists else { return Some(point) };
+        match (lists.runs.get(point as usize / RUN), point as usize % RUN) {
+            (Some(&first), at) if first != Self::NONE => Some(first + at as u32),
+            _ => Some(lists.spans[point as usize]).filter(|span| span[1] == 1).map(|span| span[0]),
+        }
+    }
+
     /// The point that a row is stored as.
     #[inline]
     #[doc(hidden)]
@@ -303,7 +327,7 @@ impl Groups {
     /// The first row of each point.
     #[doc(hidden)]
     pub fn first_rows(&self) -> impl Iterator<Item = usize> {
-        (0..self.points() as u32).map(|point| self.members(&point)[0] as usize)
+        (0..self.points() as u32).map(|point| self.lone_row(point).unwrap_or_else(|| self.members(&point)[0]) as usize)
     }
 }
 

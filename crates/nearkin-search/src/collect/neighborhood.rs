@@ -85,11 +85,11 @@ impl<'a> Neighborhood<'a> {
         // Most points have one row, and no other point at their distance.
         while let [hit, rest @ ..] = hits
             && left > 0
-            && let [row] = self.groups.members(&hit.point)
+            && let Some(row) = self.groups.lone_row(hit.point)
             && (are_distinct || rest.first().is_none_or(|next| next.distance != hit.distance))
         {
-            if is_other(row) {
-                each(hit.distance, *row);
+            if is_other(&row) {
+                each(hit.distance, row);
                 left -= 1;
             }
             hits = rest;

@@ -149,14 +149,14 @@ impl Index {
     }
 
     pub(super) fn of_parts(space: Space, groups: Groups) -> Self {
-        let (slots, points) = (groups.rows(), space.len());
-        let some = |len: usize, is_live: &dyn Fn(&u32) -> bool| {
-            let mask = (!groups.are_distinct()).then(|| Mask::of(len, (0..len as u32).filter(is_live)));
-            mask.filter(|mask| mask.count() < len).map(Arc::new)
-        };
+        let is_live = |slot: &u32| groups.point_of(*slot as usize) != Groups::NONE;
+        let has_row = |point: &u32| groups.lone_row(*point).is_some() || !groups.members(point).is_empty();
+        let (slots, points, has_lists) = (0..groups.rows() as u32, 0..space.len() as u32, !groups.are_distinct());
         Self {
-            live_slots: some(slots, &|&slot| groups.point_of(slot as usize) != Groups::NONE),
-            live_points: some(points, &|point| !groups.members(point).is_empty()),
+            live_slots: (has_lists && !slots.clone().all(|slot| is_live(&slot)))
+                .then(|| Mask::of(slots.len(), slots.filter(is_live)).into()),
+            live_points: (has_lists && !points.clone().all(|point| has_row(&point)))
+                .then(|| Mask::of(points.len(), points.filter(has_row)).into()),
             given: space.points().width(),
             space,
             has_columns: true,

@@ -17,7 +17,7 @@ use crate::metric::Space;
 use crate::request::{Request, Workload};
 use crate::tuning::kdtree::{
     CALIBRATION_QUERIES, CAUTION, CHECKED_ONE_IN, FEW_DIMENSIONS, FEWEST_EAGER_LEAVES, MOST_SAMPLE_WORK, SAMPLE,
-    SOME_DIMENSIONS,
+    SOME_DIMENSIONS, UNCUT_ADVANTAGE, UNCUT_LEAF, is_uncut,
 };
 use crate::{Exec, Result};
 
@@ -102,6 +102,7 @@ impl TreeChoice {
             // A tree that loses even on the nearest point alone is not worth its memory.
             let easiest = Request::new(space, KOrRadius::Nearest(1), None);
             if let TreeState::Built(tree) = &self.state
+                && !tree.is_uncut
                 && tree.estimate(easiest, scan, exec)? > scan
             {
                 self.state = TreeState::Hopeless;
@@ -125,11 +126,12 @@ impl TreeChoice {
         // Under a filter, a search passes over that many more points. Those added since the build are all measured.
         let added = (space.len() - tree.covered) as f64 * cost::measurement(space);
         let cycles = known * space.len() as f64 / request.count().max(1) as f64 + added;
-        let is_sure = space.dimensions() <= FEW_DIMENSIONS;
-        if cycles >= scan || !(is_sure || self.real_queries.passes(&tree, request, workload, (cycles, scan), exec)?) {
+        let is_sure = space.dimensions() <= FEW_DIMENSIONS || tree.is_uncut;
+        let rival = if tree.is_uncut { UNCUT_ADVANTAGE * scan } else { scan };
+        if cycles >= rival || !(is_sure || self.real_queries.passes(&tree, request, workload, (cycles, scan), exec)?) {
             return Ok(None);
         }
-        self.spent += batch * (cycles / scan - 1.0);
+        self.spent += batch * (cycles / scan - 1.0).min(0.0);
         Ok(Some((tree, cycles)))
     }
 
@@ -186,7 +188,7 @@ impl TreeChoice {
         }
         if let TreeState::Untried = self.state {
             let sampling = build_cycles(space, SAMPLE) + (SAMPLE * 2) as f64 * cost::measurement(space);
-            if space.dimensions() <= SOME_DIMENSIONS {
+            if space.dimensions() <= SOME_DIMENSIONS || is_uncut(space.len(), space.dimensions()) {
                 self.state = TreeState::Promising;
             } else if self.spent >= CAUTION * sampling.min(build) {
                 self.state = try_sample(space, scan, exec)?;
@@ -221,6 +223,10 @@ fn build_cycles(space: &Space, points: usize) -> f64 {
 impl Tree {
     /// The mean cycles of a query, with stored points as the queries.
     fn estimate(&self, request: Request, rival: f64, exec: &Exec) -> Result<f64> {
+        if let (true, KOrRadius::Nearest(k)) = (self.is_uncut, request.k_or_radius) {
+            let work = Work { opened: self.shape.leaves, measured: k.min(self.shape.points) };
+            return Ok(self.cycles(request.space, exec.isa(), work));
+        }
         // A stored point finds itself first.
         let k_or_radius = if let KOrRadius::Nearest(k) = request.k_or_radius {
             KOrRadius::Nearest(k + 1)
@@ -254,6 +260,8 @@ impl Tree {
 
     pub fn cycles(&self, space: &Space, isa: Isa, work: Work) -> f64 {
         let registers = (self.packed.transform.center.as_ref().map_or(2, |_| 1) * LEAF / isa.lanes()) as f64;
-        cost::tree_walk(work.opened, registers, self.columns.len()) + work.measured as f64 * cost::measurement(space)
+        let share = if self.is_uncut { UNCUT_LEAF } else { 1.0 };
+        share * cost::tree_walk(work.opened, registers, self.columns.len())
+            + work.measured as f64 * cost::measurement(space)
     }
 }

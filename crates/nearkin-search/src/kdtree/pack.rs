@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytemuck::cast_slice_mut;
 use nearkin_kernels::tile::Aligned;
-use nearkin_kernels::tree::{LEAF, LINE, TreeShape};
-use nearkin_kernels::vectorized;
+use nearkin_kernels::tree::{LEAF, LINE, MOST_COLUMNS, TreeShape};
+use nearkin_kernels::{exact, vectorized};
 
 use super::split::Coordinates;
 use crate::matrix::Element;
@@ -78,21 +78,30 @@ impl TreeTransform {
     pub fn place_query(&self, query: &[f64], columns: &[usize], floor: f64, place: &mut [f64]) -> f32 {
         // Rounding to f32 moves a query by at most 2⁻²⁴ of its distance from the centre, and a point near it as much.
         let rounding = if self.center.is_some() { 1.01 * f64::from(f32::EPSILON) } else { 0.0 };
-        let mut slack = floor;
-        for (position, value) in place[..columns.len()].iter_mut().enumerate() {
-            *value = self.place(position, query[columns[position]]);
-            slack += rounding * value.abs();
+        let place = &mut place[..columns.len()];
+        match &self.center {
+            Some(center) if columns.len() == query.len() => {
+                for ((value, given), center) in place.iter_mut().zip(query).zip(center) {
+                    *value = self.centred(given - center);
+                }
+            }
+            _ => (0..place.len()).for_each(|at| place[at] = self.place(at, query[columns[at]])),
         }
-        slack as f32
+        (floor + exact::sum(place, place, |value, _| rounding * value.abs())) as f32
     }
 
     /// The tree's value for a reduced coordinate, in the column that it holds at `position`.
     #[inline(always)]
     fn place(&self, position: usize, value: f64) -> f64 {
         match &self.center {
-            Some(center) => ((value - center[position]) * self.scale).clamp(-Self::LARGEST, Self::LARGEST),
+            Some(center) => self.centred(value - center[position]),
             None => value,
         }
+    }
+
+    #[inline(always)]
+    fn centred(&self, gap: f64) -> f64 {
+        (gap * self.scale).clamp(-Self::LARGEST, Self::LARGEST)
     }
 }
 
@@ -134,7 +143,8 @@ impl Packed {
     ) -> Result<usize> {
         let (block, transform, blurred) = (shape.block(), &self.transform, AtomicUsize::new(0));
         (self.nodes, self.leaves) = Default::default();
-        self.nodes.resize(shape.nodes() * block * size_of::<T>() / 4);
+        let nodes = if shape.columns <= MOST_COLUMNS { shape.nodes() } else { 0 };
+        self.nodes.resize(nodes * block * size_of::<T>() / 4);
         self.leaves.resize(shape.leaves * block * size_of::<T>() / 4);
         let (nodes, leaves): (&mut [T], &mut [T]) = (cast_slice_mut(&mut self.nodes), cast_slice_mut(&mut self.leaves));
         for sides in nodes.chunks_exact_mut(LEAF) {
@@ -142,14 +152,21 @@ impl Packed {
             sides[LINE..].fill(T::from_f64(f64::NEG_INFINITY));
         }
 
+        let write = |points: &[u32], leaves: &mut [T]| {
+            with_values!(space.unscaled().values(), |values| {
+                let (coordinates, leaves) = (Coordinates::new(space, values), leaves.as_chunks_mut().0);
+                vectorized!(exec.isa(), transform.write_leaves(coordinates, columns, points.as_chunks().0, leaves));
+            })
+        };
+        if nodes.is_empty() {
+            write(points, leaves);
+            return Ok(0);
+        }
         let parents = &mut nodes[shape.first_parent * block..];
         let step = (PACKED_VALUES / block).min(shape.leaves / (4 * exec.threads())).max(128).next_multiple_of(LINE);
         let parts = parents.chunks_mut(step / LINE * block).zip(leaves.chunks_mut(step * block));
         exec.for_each(parts.zip(points.chunks(step * LEAF)), |((parents, leaves), points)| {
-            with_values!(space.unscaled().values(), |values| {
-                let (coordinates, leaves) = (Coordinates::new(space, values), leaves.as_chunks_mut().0);
-                vectorized!(exec.isa(), transform.write_leaves(coordinates, columns, points.as_chunks().0, leaves));
-            });
+            write(points, leaves);
             let mut count = 0;
             vectorized!(exec.isa(), {
                 for (leaf, values) in leaves.chunks_exact(block).enumerate() {

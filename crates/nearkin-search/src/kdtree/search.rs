@@ -1,7 +1,8 @@
 //! Answering a block of queries with the tree.
 
 use nearkin_kernels::memory::prefetch_line;
-use nearkin_kernels::tree::{Group, LINE, Query, Walker};
+use nearkin_kernels::tree::{Group, LINE, Query, TreeView, Walker};
+use nearkin_kernels::vectorized;
 
 use super::tree::Tree;
 use crate::buckets::by_bucket;
@@ -11,9 +12,7 @@ use crate::exec::Isa;
 use crate::flat::exhaustive;
 use crate::metric::Space;
 use crate::request::Request;
-use crate::tuning::kdtree::{
-    CACHED_ROW_BYTES, CACHED_TREE_BYTES, GROUP_POINTS, WORK_BETWEEN_CHECKS, most_block_queries,
-};
+use crate::tuning::kdtree::{CACHED_TREE_BYTES, GROUP_POINTS, WORK_BETWEEN_CHECKS, most_block_queries};
 use crate::{Exec, Metric, Result};
 
 /// The operations of a search.
@@ -54,8 +53,7 @@ impl Tree {
         let others = self.left_out(request);
 
         let (mut lister, mut collector) = (Lister::new(self, request, isa), Collector::new(request.k_or_radius));
-        let (mut joined, mut distances) = (Vec::new(), Vec::new());
-        let (mut measured, mut next_check) = (0, WORK_BETWEEN_CHECKS);
+        let mut next_check = WORK_BETWEEN_CHECKS;
         let size = (GROUP_POINTS / request.k().max(1)).clamp(1, LINE);
         for (turn, group) in order.chunks(size).enumerate() {
             order.iter().skip((turn + 1) * size).take(size).for_each(|later| prefetch_line(&query_at(later.0)[0]));
@@ -65,11 +63,8 @@ impl Tree {
                 (KOrRadius::Nearest(k), Some(_)) => {
                     // The k-th true distance among the points that seem near to the tree holds the k nearest.
                     let mut radii = [f64::INFINITY; LINE];
-                    lister.shortlist(Some(k + k / 2 + 2), |at, points| {
-                        distances.resize(points.len(), 0.0);
-                        space.measure(isa, query_at(group[at].0), points, &mut distances);
-                        measured += points.len();
-                        if points.len() >= k {
+                    lister.measure(Some(k + k / 2 + 2), &[], |at, _, distances| {
+                        if distances.len() >= k {
                             radii[at] = tied_up_to(*distances.select_nth_unstable_by(k - 1, f64::total_cmp).1);
                         }
                     });
@@ -81,28 +76,20 @@ impl Tree {
                     None
                 }
             };
-            lister.shortlist(k, |at, listed| {
-                let mut points = listed;
-                if !others.is_empty() {
-                    joined = [listed, &others].concat();
-                    points = &joined;
-                }
-                distances.resize(points.len(), 0.0);
-                space.measure(isa, query_at(group[at].0), points, &mut distances);
-                measured += points.len();
+            lister.measure(k, &others, |at, points, distances| {
                 let hits = if request.in_order {
-                    collector.rank(&distances, points)
+                    collector.rank(distances, points)
                 } else {
-                    collector.keep(&distances, points)
+                    collector.keep(distances, points)
                 };
                 visit(group[at].0 as usize, hits);
             });
-            if lister.walker.opened + measured >= next_check {
+            if lister.walker.opened + lister.measured >= next_check {
                 exec.check()?;
-                next_check = lister.walker.opened + measured + WORK_BETWEEN_CHECKS;
+                next_check = lister.walker.opened + lister.measured + WORK_BETWEEN_CHECKS;
             }
         }
-        Ok(Work { opened: lister.walker.opened, measured })
+        Ok(Work { opened: lister.walker.opened, measured: lister.measured })
     }
 
     /// The allowed points that the tree does not hold.
@@ -119,7 +106,7 @@ impl Tree {
     /// Each query's position and home. Queries that follow each other then read the same parts of the tree.
     pub(super) fn by_leaf(&self, homes: Vec<u32>) -> Vec<(u32, u32)> {
         let order = (0..).zip(homes.iter().copied());
-        if homes.len() <= 16 || self.bytes() <= CACHED_TREE_BYTES {
+        if homes.len() <= 16 || self.bytes() <= CACHED_TREE_BYTES || self.is_uncut {
             return order.collect();
         }
         let shift = (self.shape.leaves / homes.len().min(1 << 14) + 1).next_power_of_two().ilog2();
@@ -127,32 +114,52 @@ impl Tree {
     }
 }
 
-/// Makes shortlists for one group of queries at a time.
+/// Makes and measures shortlists for one group of queries at a time.
 struct Lister<'a> {
     tree: &'a Tree,
+    view: TreeView<'a>,
     request: Request<'a>,
     isa: Isa,
     walker: Walker,
     floor: f64,
     queries: Vec<Query>,
+    /// Their reduced coordinates, and those in the tree.
+    given: [&'a [f64]; LINE],
     coordinates: Vec<f64>,
+    distances: Vec<f64>,
+    measured: usize,
 }
 
 impl<'a> Lister<'a> {
     fn new(tree: &'a Tree, request: Request<'a>, isa: Isa) -> Self {
-        let floor = tree.floor(request.space);
-        Self { tree, request, isa, walker: Walker::default(), floor, queries: Vec::new(), coordinates: Vec::new() }
+        Self {
+            tree,
+            view: tree.view(),
+            request,
+            isa,
+            walker: Walker::default(),
+            floor: tree.floor(request.space),
+            queries: Vec::new(),
+            given: [&[]; LINE],
+            coordinates: Vec::new(),
+            distances: Vec::new(),
+            measured: 0,
+        }
     }
 
     /// Takes the reduced coordinates and the home of each query of a group.
-    fn place<'q>(&mut self, group: impl ExactSizeIterator<Item = (&'q [f64], u32)>) {
+    fn place(&mut self, group: impl ExactSizeIterator<Item = (&'a [f64], u32)>) {
         let (transform, columns) = (&self.tree.packed.transform, &self.tree.columns[..]);
         self.queries.clear();
         self.coordinates.resize(group.len() * columns.len(), 0.0);
-        for (at, (query, home)) in group.enumerate() {
-            let slack = transform.place_query(query, columns, self.floor, &mut self.coordinates[at * columns.len()..]);
-            self.queries.push(Query { home, radius: 0.0, slack });
-        }
+        vectorized!(self.isa, {
+            for (at, (query, home)) in group.enumerate() {
+                let slack =
+                    transform.place_query(query, columns, self.floor, &mut self.coordinates[at * columns.len()..]);
+                self.given[at] = query;
+                self.queries.push(Query { home, radius: 0.0, slack });
+            }
+        });
     }
 
     /// Takes a true distance for each query.
@@ -164,30 +171,33 @@ impl<'a> Lister<'a> {
         }
     }
 
-    /// Gives `each` the shortlist of every query of the group: for its k nearest, or else for its radius.
+    /// Gives `each` the shortlist of every query of the group, with `others` and with their true distances: for its k
+    /// nearest, or else for its radius.
     #[inline(always)]
-    fn shortlist(&mut self, k: Option<usize>, mut each: impl FnMut(usize, &[u32])) {
-        let (view, rows) = (self.tree.view(), self.request.space.unscaled().bytes());
-        let row_bytes = rows.len() / self.request.space.len();
+    fn measure(&mut self, k: Option<usize>, others: &[u32], mut each: impl FnMut(usize, &[u32], &mut [f64])) {
+        let (view, space) = (&self.view, self.request.space);
         let mut done = 0;
         while done < self.queries.len() {
             let (queries, coordinates) = (&self.queries[done..], &self.coordinates[done * view.shape.columns..]);
             let allowed = self.request.allowed.map(Mask::bits);
             let group = Group { queries, coordinates, k, allowed, in_order: self.request.in_order };
-            let shortlists = self.walker.shortlist(self.isa, &view, &group);
-            if rows.len() > CACHED_ROW_BYTES {
-                for points in shortlists.clone() {
-                    for &point in &points[..points.len().min(GROUP_POINTS)] {
-                        let row = rows.as_ptr().wrapping_add(point as usize * row_bytes);
-                        prefetch_line(row);
-                        if row_bytes > 16 {
-                            prefetch_line(row.wrapping_add(row_bytes - 1));
-                        }
-                    }
-                }
+            let (mut lists, mut count) = ([(&[][..], &[][..]); LINE], 0);
+            for points in self.walker.shortlist(self.isa, view, &group) {
+                (lists[count], count) = ((self.given[done + count], points), count + 1);
             }
-            for points in shortlists {
-                each(done, points);
+            space.measure_lists(self.isa, &lists[..count], &mut self.distances);
+            self.measured += self.distances.len() + count * others.len();
+            let mut left = &mut self.distances[..];
+            for &(query, points) in &lists[..count] {
+                let distances = left.split_off_mut(..points.len()).unwrap_or_default();
+                if others.is_empty() {
+                    each(done, points, distances);
+                } else {
+                    let mut joined = vec![0.0; points.len() + others.len()];
+                    joined[..points.len()].copy_from_slice(distances);
+                    space.measure(self.isa, query, others, &mut joined[points.len()..]);
+                    each(done, &[points, others].concat(), &mut joined);
+                }
                 done += 1;
             }
         }

@@ -8,12 +8,13 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use nearkin_kernels::memory::{prefetch_line, zeroed};
-use nearkin_kernels::tree::{self, LEAF, Pairs};
+use nearkin_kernels::tree::{self, LEAF, LINE};
 use nearkin_kernels::vectorized;
 
+use crate::exec::Isa;
 use crate::matrix::Element;
 use crate::metric::Space;
-use crate::tuning::kdtree::{CACHED_MATRIX_BYTES, CACHED_POINTS, POINTS_FOR_A_THREAD};
+use crate::tuning::kdtree::{KEYED_POINTS, PACKED_VALUES, POINTS_FOR_A_THREAD};
 use crate::with_values;
 use crate::{Exec, Result};
 
@@ -30,22 +31,30 @@ const ALWAYS_LEFT: SplitPlane = SplitPlane { column: 0, value: f64::INFINITY };
 pub(super) struct Splits(Vec<SplitPlane>);
 
 impl Splits {
+    /// Every query's leaf is the first.
+    pub fn none() -> Self {
+        Self(vec![ALWAYS_LEFT])
+    }
+
     /// Puts `points` in the order of the leaves.
     pub fn arrange(space: &Space, columns: &[usize], points: &mut [u32], exec: &Exec) -> Result<Self> {
         let leaves = points.len().div_ceil(LEAF);
         let mut before_leaf = vec![ALWAYS_LEFT; leaves];
         let largest = (points.len() / (2 * exec.threads())).max(POINTS_FOR_A_THREAD);
-        let mut parts = vec![Subtree { points, before_leaf: &mut before_leaf }];
+        let mut keys = zeroed(points.len() * columns.len());
+        let keys = first_keys(space, columns, points, &mut keys, exec)?;
+        let arrays = keys.into_iter().chain([bytemuck::cast_slice_mut(points)]).collect();
+        let mut parts = vec![Subtree { arrays, before_leaf: &mut before_leaf }];
         // Fresh memory costs as much as a cut, so each level takes over the splitters of the level before.
         let idle = Mutex::new(Vec::new());
         let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
         let splitter =
-            || idle().pop().unwrap_or_else(|| Splitter { space, columns, exec, keys: Vec::new(), spare: Vec::new() });
-        while parts.iter().any(|part| part.points.len() > largest) {
+            || idle().pop().unwrap_or_else(|| Splitter { space, columns, exec, marks: Vec::new(), spare: Vec::new() });
+        while parts.iter().any(|part| part.len() > largest) {
             // One cut of a part is far less work than all its cuts, so fewer threads are worth starting.
-            let threads = parts.iter().filter(|part| part.points.len() > largest.max(16 * POINTS_FOR_A_THREAD)).count();
+            let threads = parts.iter().filter(|part| part.len() > largest.max(16 * POINTS_FOR_A_THREAD)).count();
             let halves = exec.clone().with_threads(threads.min(exec.threads())).map(parts, |part| {
-                if part.points.len() <= largest {
+                if part.len() <= largest {
                     return Ok(vec![part]);
                 }
                 let mut splitter = splitter();
@@ -55,7 +64,7 @@ impl Splits {
             })?;
             parts = halves.into_iter().flatten().collect();
         }
-        parts.sort_by_key(|part| Reverse(part.points.len()));
+        parts.sort_by_key(|part| Reverse(part.len()));
         exec.for_each_with(parts, splitter, |splitter, part| splitter.cut_to_leaves(part))?;
 
         let size = leaves.next_power_of_two();
@@ -94,99 +103,145 @@ impl Splits {
 
 /// The points of some consecutive leaves, and the cut before each of those leaves.
 struct Subtree<'a> {
-    points: &'a mut [u32],
+    /// For each column, a key for each point that orders about as its value does; and last the points. They all move
+    /// together, so that a cut reads nothing that is scattered.
+    arrays: Vec<&'a mut [i32]>,
     before_leaf: &'a mut [SplitPlane],
+}
+
+impl Subtree<'_> {
+    fn len(&self) -> usize {
+        self.arrays[0].len()
+    }
+}
+
+/// Fills `keys` column after column, and gives each column's.
+fn first_keys<'k>(
+    space: &Space,
+    columns: &[usize],
+    points: &[u32],
+    keys: &'k mut [i32],
+    exec: &Exec,
+) -> Result<Vec<&'k mut [i32]>> {
+    let mut keys: Vec<_> = keys.chunks_mut(points.len()).collect();
+    let mut pieces: Vec<_> = keys.iter_mut().map(|keys| keys.chunks_mut(KEYED_POINTS)).collect();
+    let parts =
+        points.chunks(KEYED_POINTS).map(|points| (points, Vec::from_iter(pieces.iter_mut().flat_map(Iterator::next))));
+    let exec = exec.clone().with_threads(exec.threads().min(points.len() * columns.len() / PACKED_VALUES));
+    with_values!(space.unscaled().values(), |values| {
+        let (coordinates, sample) = (Coordinates::new(space, values), sample::<128>(points));
+        let spreads = Vec::from_iter(columns.iter().map(|&column| Spread::of(coordinates, column, &sample)));
+        exec.for_each(parts, |(points, keys)| {
+            for ((keys, &column), &spread) in keys.into_iter().zip(columns).zip(&spreads) {
+                write_keys(exec.isa(), coordinates, (column, spread), points, keys);
+            }
+            Ok(())
+        })?;
+    });
+    Ok(keys)
+}
+
+fn write_keys<T: Element>(
+    isa: Isa,
+    coordinates: Coordinates<T>,
+    (column, Spread { middle, width }): (usize, Spread),
+    points: &[u32],
+    keys: &mut [i32],
+) {
+    let factor = 1.0 / width.max(f64::MIN_POSITIVE);
+    vectorized!(isa, {
+        // Gathering is apart from the arithmetic, so that the arithmetic vectorises.
+        let mut gathered = [0.0; 2 * LEAF];
+        for (run, points) in points.chunks(gathered.len()).enumerate() {
+            for (at, &point) in points.iter().enumerate() {
+                gathered[at] = coordinates.get(point, column);
+            }
+            for (at, key) in keys[run * gathered.len()..][..points.len()].iter_mut().enumerate() {
+                *key = ordered((((gathered[at] - middle) * factor) as f32).to_bits() as i32);
+            }
+        }
+    });
 }
 
 struct Splitter<'a> {
     space: &'a Space,
     columns: &'a [usize],
     exec: &'a Exec,
-    keys: Vec<i32>,
+    marks: Vec<u16>,
     spare: Vec<i32>,
 }
 
 impl Splitter<'_> {
-    fn cut_to_leaves(&mut self, part: Subtree) -> Result<()> {
-        if part.points.len() > POINTS_FOR_A_THREAD {
-            self.exec.check()?;
+    fn cut_to_leaves(&mut self, Subtree { mut arrays, before_leaf }: Subtree) -> Result<()> {
+        let mut waiting = vec![0..before_leaf.len()];
+        while let Some(leaves) = waiting.pop() {
+            if leaves.len() * LEAF > POINTS_FOR_A_THREAD {
+                self.exec.check()?;
+            }
+            if leaves.len() > 1 {
+                let span = leaves.start * LEAF..arrays[0].len().min(leaves.end * LEAF);
+                let middle = leaves.start + leaves.len().next_power_of_two() / 2;
+                before_leaf[middle] = self.split(&mut arrays, span, (middle - leaves.start) * LEAF);
+                waiting.extend([middle..leaves.end, leaves.start..middle]);
+            }
         }
-        if part.points.len() <= LEAF {
-            return Ok(());
-        }
-        self.cut(part).into_iter().try_for_each(|half| self.cut_to_leaves(half))
+        Ok(())
     }
 
-    /// Cuts across the column that is most spread.
-    fn cut<'p>(&mut self, Subtree { points, before_leaf }: Subtree<'p>) -> [Subtree<'p>; 2] {
-        let (leaves, room) = (before_leaf.len().next_power_of_two() / 2, points.len() + LEAF);
-        if self.keys.len() < room {
-            (self.keys, self.spare) = (zeroed(room), zeroed(2 * room));
+    fn cut<'p>(&mut self, mut part: Subtree<'p>) -> [Subtree<'p>; 2] {
+        let (leaves, all) = (part.before_leaf.len().next_power_of_two() / 2, 0..part.len());
+        part.before_leaf[leaves] = self.split(&mut part.arrays, all, leaves * LEAF);
+        let (left, right) = part.arrays.into_iter().map(|array| array.split_at_mut(leaves * LEAF)).unzip();
+        let (before_left, before_right) = part.before_leaf.split_at_mut(leaves);
+        [Subtree { arrays: left, before_leaf: before_left }, Subtree { arrays: right, before_leaf: before_right }]
+    }
+
+    /// Cuts a span after `count` points, across the column that is most spread.
+    fn split(&mut self, arrays: &mut [&mut [i32]], span: Range<usize>, count: usize) -> SplitPlane {
+        if self.spare.len() < span.len() + LEAF {
+            (self.marks, self.spare) = (zeroed(span.len().div_ceil(LINE) + 2), zeroed(span.len() + LEAF));
         }
-        before_leaf[leaves] = with_values!(self.space.unscaled().values(), |values| {
-            self.split(Coordinates::new(self.space, values), points, leaves * LEAF)
+        let (isa, (keys, points)) = (self.exec.isa(), arrays.split_at_mut(self.columns.len()));
+        let plane = with_values!(self.space.unscaled().values(), |values| {
+            let points = bytemuck::cast_slice(&points[0][span.clone()]);
+            self.mark(Coordinates::new(self.space, values), (keys, span.start), points, count)
         });
-        let ((left, right), (before_left, before_right)) =
-            (points.split_at_mut(leaves * LEAF), before_leaf.split_at_mut(leaves));
-        [Subtree { points: left, before_leaf: before_left }, Subtree { points: right, before_leaf: before_right }]
+        // Once a cut leaves two leaves, their keys are of no more use.
+        let first = if span.len() <= 2 * LEAF { self.columns.len() } else { 0 };
+        tree::move_marked(isa, &self.marks, (&mut arrays[first..], span), &mut self.spare);
+        plane
     }
 
-    fn split<T: Element>(&mut self, coordinates: Coordinates<T>, points: &mut [u32], count: usize) -> SplitPlane {
-        let (column, spread) = vectorized!(
-            self.exec.isa(),
+    /// Marks the `count` of `points` that go left. Their keys start at `start`.
+    fn mark<T: Element>(
+        &mut self,
+        coordinates: Coordinates<T>,
+        (keys, start): (&mut [&mut [i32]], usize),
+        points: &[u32],
+        count: usize,
+    ) -> SplitPlane {
+        let isa = self.exec.isa();
+        let (position, spread) = vectorized!(
+            isa,
             match points.len() {
                 ..1024 => widest::<T, 16>(coordinates, self.columns, points),
                 _ => widest::<T, 128>(coordinates, self.columns, points),
             }
         );
-        let (mut value, tied) = self.split_along(coordinates, column, spread, points, count);
+        let (column, keys) = (self.columns[position], &mut keys[position][start..][..points.len()]);
+        let (mut last, tied) = tree::mark_smallest(isa, keys, count, &mut self.marks, &mut self.spare);
         // Keys in f32 cannot tell the points of a far cluster apart, unless they are measured from one of them.
-        if let Some(tied) = tied {
-            let (middle, count, tied) =
-                (coordinates.get(points[tied.start], column), count - tied.start, &mut points[tied]);
-            value = if tied.iter().all(|&point| coordinates.get(point, column) == middle) {
-                middle
-            } else {
-                self.split_along(coordinates, column, Spread { middle, ..spread }, tied, count).0
-            };
+        let middle = coordinates.get(points[last], column);
+        let is_blurred = |(&key, &point)| key == keys[last] && coordinates.get(point, column) != middle;
+        if tied > 1 + points.len() / 64 && keys.iter().zip(points).any(is_blurred) {
+            write_keys(isa, coordinates, (column, Spread { middle, ..spread }), points, keys);
+            last = tree::mark_smallest(isa, keys, count, &mut self.marks, &mut self.spare).0;
         }
-        SplitPlane { column, value }
-    }
-
-    /// Gives the value at the cut, and the points on both sides of it that seem to have that value.
-    fn split_along<T: Element>(
-        &mut self,
-        coordinates: Coordinates<T>,
-        column: usize,
-        Spread { middle, width }: Spread,
-        points: &mut [u32],
-        count: usize,
-    ) -> (f64, Option<Range<usize>>) {
-        let (isa, factor, keys) = (self.exec.isa(), 1.0 / width, &mut self.keys[..points.len()]);
-        vectorized!(isa, {
-            // Gathering is apart from the arithmetic, so that the arithmetic vectorises.
-            let mut gathered = [0.0; 2 * LEAF];
-            let is_scattered = points.len() > CACHED_POINTS && size_of_val(coordinates.values) > CACHED_MATRIX_BYTES;
-            for (run, ahead) in (0..points.len()).step_by(gathered.len()).map(|start| &points[start..]).enumerate() {
-                let (points, later) = ahead.split_at(ahead.len().min(gathered.len()));
-                if is_scattered {
-                    later.iter().take(gathered.len()).for_each(|&point| coordinates.prefetch(point));
-                }
-                for (at, &point) in points.iter().enumerate() {
-                    gathered[at] = coordinates.get(point, column);
-                }
-                for (at, key) in keys[run * gathered.len()..][..points.len()].iter_mut().enumerate() {
-                    *key = ordered((((gathered[at] - middle) * factor) as f32).to_bits() as i32);
-                }
-            }
-        });
-        let (keys, items) = self.spare.split_at_mut(self.keys.len());
-        let spare = Pairs { keys, items: bytemuck::cast_slice_mut(items) };
-        let (pivot, tied) = tree::split(isa, Pairs { keys: &mut self.keys, items: points }, spare, count);
-        (middle + f64::from(f32::from_bits(ordered(pivot) as u32)) * width, tied)
+        SplitPlane { column, value: coordinates.get(points[last], column) }
     }
 }
 
+/// The position of a column among `columns`, and its spread.
 #[inline(always)]
 fn widest<T: Element, const SAMPLE: usize>(
     coordinates: Coordinates<T>,
@@ -194,10 +249,10 @@ fn widest<T: Element, const SAMPLE: usize>(
     points: &[u32],
 ) -> (usize, Spread) {
     let sample = sample::<SAMPLE>(points);
-    let mut best = (columns[0], Spread { middle: 0.0, width: f64::MIN_POSITIVE });
-    for &column in columns {
+    let mut best = (0, Spread { middle: 0.0, width: f64::MIN_POSITIVE });
+    for (position, &column) in columns.iter().enumerate() {
         let spread = Spread::of(coordinates, column, &sample);
-        best = std::hint::select_unpredictable(spread.width > best.1.width, (column, spread), best);
+        best = std::hint::select_unpredictable(spread.width > best.1.width, (position, spread), best);
     }
     best
 }
@@ -259,7 +314,7 @@ fn total<const SAMPLE: usize>(mut values: [f64; SAMPLE]) -> f64 {
     values[0]
 }
 
-/// Turns the bits of a float into an integer of the same order, and back.
+/// Turns the bits of a float into an integer of the same order.
 #[inline(always)]
 fn ordered(bits: i32) -> i32 {
     bits ^ ((bits >> 31) as u32 >> 1) as i32

@@ -63,8 +63,8 @@ fn the_tree_finds_what_measuring_every_point_does() {
         for ((name, law), isa) in
             LAWS.into_iter().flat_map(|law| Isa::available().into_iter().map(move |isa| (law, isa)))
         {
-            let rows = [1, 31, 33, 513, 1500, 3000][random.random_range(0..6)];
-            let columns = [1, 2, 2, 3, 3, 5, 17, 33][random.random_range(0..8)];
+            let rows = [1, 31, 33, 260, 513, 1500, 3000][random.random_range(0..7)];
+            let columns = [1, 2, 2, 3, 3, 5, 17, 33, 90][random.random_range(0..9)];
             let mut values = draw(law, rows, columns, &mut random);
             values[..columns * usize::from(rows > 1)].fill(0.0);
             let queries = [&draw(law, 4, columns, &mut random)[..], &values[..columns * rows.min(2)]].concat();

@@ -7,7 +7,7 @@ use nearkin_kernels::tree::{LEAF, MOST_COLUMNS, Norm, TreeShape, TreeView};
 use super::pack::Packed;
 use super::split::{Splits, most_spread};
 use crate::metric::Space;
-use crate::tuning::kdtree::columns_of_wide_rows;
+use crate::tuning::kdtree::{columns_of_wide_rows, is_uncut};
 use crate::{Exec, Metric, Result};
 
 pub(crate) struct Tree {
@@ -17,6 +17,8 @@ pub(crate) struct Tree {
     pub(super) columns: Vec<usize>,
     /// Present if the tree's distance is not the true one, but only known to be at most this many times as large.
     pub(super) distortion: Option<f64>,
+    /// See [`is_uncut`].
+    pub(super) is_uncut: bool,
     pub(super) splits: Splits,
     /// In the order of the leaves. The last is repeated to fill its leaf.
     pub(super) points: Vec<u32>,
@@ -41,7 +43,7 @@ impl Tree {
     /// Whether a tree of this space has its true distance, so that it can tell which boxes lie inside a radius.
     pub(super) fn can_count(space: &Space) -> bool {
         let columns = space.dimensions();
-        held_columns(space) == columns && exponent(space).is_some_and(|p| nearest_norm(p, columns).1.is_none())
+        columns <= MOST_COLUMNS && exponent(space).is_some_and(|p| nearest_norm(p, columns).1.is_none())
     }
 
     pub(super) fn of(space: &Space, among: impl ExactSizeIterator<Item = u32>, exec: &Exec) -> Result<Option<Self>> {
@@ -60,10 +62,22 @@ impl Tree {
         let shape = TreeShape::new(points.len(), columns.len());
         let (norm, distortion) = nearest_norm(p, columns.len());
         let distortion = distortion.or((columns.len() < space.dimensions()).then_some(1.0));
-        let splits = Splits::arrange(space, &columns, &mut points, exec)?;
+        let is_uncut = is_uncut(space.len(), space.dimensions());
+        let splits = if is_uncut { Splits::none() } else { Splits::arrange(space, &columns, &mut points, exec)? };
         points.resize(shape.leaves * LEAF, points[shape.points - 1]);
         let packed = Packed::new(space, &columns, shape, &points, exec)?;
-        Ok(Some(Self { shape, norm, columns, distortion, splits, points, packed, zero_vectors, covered: space.len() }))
+        Ok(Some(Self {
+            shape,
+            norm,
+            columns,
+            distortion,
+            is_uncut,
+            splits,
+            points,
+            packed,
+            zero_vectors,
+            covered: space.len(),
+        }))
     }
 
     /// The tree as the kernels take it.
@@ -73,6 +87,7 @@ impl Tree {
             shape: self.shape,
             norm: self.norm,
             has_f64: transform.center.is_none(),
+            is_uncut: self.is_uncut,
             nodes,
             leaves,
             points: &self.points,
@@ -91,7 +106,11 @@ impl Tree {
 /// Of wide rows a tree holds only the most spread columns, so as not to double the index's memory.
 pub(super) fn held_columns(space: &Space) -> usize {
     let dimensions = space.dimensions();
-    if dimensions <= MOST_COLUMNS { dimensions } else { columns_of_wide_rows(dimensions) }
+    if dimensions <= MOST_COLUMNS || is_uncut(space.len(), dimensions) {
+        dimensions
+    } else {
+        columns_of_wide_rows(dimensions)
+    }
 }
 
 /// The p of the space's Minkowski distance.

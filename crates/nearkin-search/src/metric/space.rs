@@ -221,6 +221,27 @@ impl Space {
         self.measure_among(isa, query, (self.unscaled(), &self.scales), picked, distances);
     }
 
+    /// As [`measure`](Self::measure), for several queries with a few points each. Their distances follow one another.
+    pub fn measure_lists(&self, isa: Isa, lists: &[(&[f64], &[u32])], distances: &mut Vec<f64>) {
+        distances.resize(lists.iter().map(|list| list.1.len()).sum(), 0.0);
+        if *self.metric == Metric::Euclidean && self.columns() < exact::LANES {
+            return with_values!(self.points().values(), |values| exact::measure_lists(isa, lists, values, distances));
+        }
+        let (rows, size, mut left) = (self.unscaled(), self.point_bytes(), &mut distances[..]);
+        for &point in lists.iter().flat_map(|list| list.1).take(512) {
+            prefetch(&rows.bytes()[point as usize * size..][..size.min(64)]);
+        }
+        for &(query, picked) in lists {
+            self.measure_among(
+                isa,
+                query,
+                (rows, &self.scales),
+                picked,
+                left.split_off_mut(..picked.len()).unwrap_or_default(),
+            );
+        }
+    }
+
     /// As [`measure`](Self::measure), for points that may lie in a file and not be verified yet.
     pub fn fetch_and_measure(&self, isa: Isa, query: &[f64], picked: &[u32], distances: &mut [f64]) -> Result<()> {
         match if self.mapped.is_none() { self.points.fetch(picked)? } else { None } {

@@ -1,5 +1,7 @@
 //! The k-d tree. The narrow sets of `benchmarks.exact` retune these.
 
+use nearkin_kernels::tree::{LEAF, MOST_COLUMNS};
+
 /// Up to this many dimensions a tree always wins, so it is built with the index, unless it would have fewer leaves.
 pub const FEW_DIMENSIONS: usize = 4;
 pub const FEWEST_EAGER_LEAVES: usize = 8;
@@ -16,6 +18,20 @@ pub const CAUTION: f64 = 10.0;
 /// Trying real queries takes about one part in this many of the time of searching.
 pub const CHECKED_ONE_IN: f64 = 64.0;
 
+/// Whether a table is so small that scanning it whole, in f32, takes about as long as finding a way through a tree or
+/// ranking the shortlist of a scan of bytes. The tiny rows and the ties of `benchmarks.exact_shapes` retune these three.
+pub fn is_uncut(points: usize, dimensions: usize) -> bool {
+    match dimensions {
+        ..=SOME_DIMENSIONS => points < FEWEST_EAGER_LEAVES * LEAF,
+        _ if dimensions <= MOST_COLUMNS => points <= 1024,
+        _ => points * dimensions <= if points <= 512 { 1 << 20 } else { 1 << 18 },
+    }
+}
+/// What it takes to open a leaf of such a tree, as a share of the same for a tree that is cut.
+pub const UNCUT_LEAF: f64 = 0.5;
+/// It is used while it takes up to this many times the cycles of a scan of bytes, which are only those of easy data.
+pub const UNCUT_ADVANTAGE: f64 = 1.5;
+
 /// A quarter of the columns keeps the tree small beside the rows, and no tree prunes in more than 16: see the lopsided row.
 pub fn columns_of_wide_rows(dimensions: usize) -> usize {
     (dimensions / 4).min(16)
@@ -23,16 +39,13 @@ pub fn columns_of_wide_rows(dimensions: usize) -> usize {
 
 /// Splitting fewer points than this does not repay a thread.
 pub const POINTS_FOR_A_THREAD: usize = 4096;
-/// The rows of a subtree with more points, in a matrix with more bytes, are fetched ahead of their use.
-pub const CACHED_POINTS: usize = 1 << 13;
-pub const CACHED_MATRIX_BYTES: usize = 1 << 24;
+/// So many rows stay in the cache while the keys of one column after another are taken from them.
+pub const KEYED_POINTS: usize = 1024;
 /// About how many values one thread packs at a time: a huge page of them, which one thread has to clear.
 pub const PACKED_VALUES: usize = 1 << 19;
 
 /// About how many points a group of queries should want, for their lists and rows to stay in the nearest cache.
 pub const GROUP_POINTS: usize = 256;
-/// More rows than this are fetched ahead of their measurement.
-pub const CACHED_ROW_BYTES: usize = 1 << 18;
 /// A tree that is smaller than this stays in the cache whatever the order of the queries.
 pub const CACHED_TREE_BYTES: usize = 1 << 17;
 
