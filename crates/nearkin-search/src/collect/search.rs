@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytemuck::Zeroable;
-use nearkin_kernels::memory::{fallibly, try_zeroed};
+use nearkin_kernels::memory::{fallibly, prefetch, try_zeroed};
 
 use super::blocks::Visitors;
 use super::groups::Groups;
@@ -207,6 +207,9 @@ impl<Row: Zeroable + Send> Nearest<Row> {
             Box::new(move |query, hits| {
                 let (start, neighborhood) = ((query - block.start) * k, search.neighborhood(query, hits));
                 let (distances, rows, mut rank) = (&mut distances[start..][..k], &mut rows[start..][..k], 0);
+                // A tree answers in no order, and stores that miss the cache would wait for one another.
+                prefetch(&distances[..k.min(16)]);
+                prefetch(&rows[..k.min(16)]);
                 neighborhood.for_each_slot(k, |distance, slot| {
                     (distances[rank], rows[rank]) = (distance, name(slot));
                     rank += 1;

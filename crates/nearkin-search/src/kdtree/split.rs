@@ -50,7 +50,7 @@ impl Splits {
         let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
         let splitter =
             || idle().pop().unwrap_or_else(|| Splitter { space, columns, exec, marks: Vec::new(), spare: Vec::new() });
-        while parts.iter().any(|part| part.len() > largest) {
+        while parts.iter().any(|part| part.len() > largest) && !share_evenly(&mut parts, exec.threads()) {
             // One cut of a part is far less work than all its cuts, so fewer threads are worth starting.
             let threads = parts.iter().filter(|part| part.len() > largest.max(16 * POINTS_FOR_A_THREAD)).count();
             let halves = exec.clone().with_threads(threads.min(exec.threads())).map(parts, |part| {
@@ -113,6 +113,17 @@ impl Subtree<'_> {
     fn len(&self) -> usize {
         self.arrays[0].len()
     }
+}
+
+/// Whether threads that take the largest parts first would end within about a tenth of one another.
+fn share_evenly(parts: &mut [Subtree], threads: usize) -> bool {
+    parts.sort_by_key(|part| Reverse(part.len()));
+    let mut loads = vec![0; threads];
+    for part in parts {
+        loads[0] += part.len();
+        loads.sort_unstable();
+    }
+    10 * (loads[threads - 1] - loads[0]) <= loads[threads - 1]
 }
 
 /// Fills `keys` column after column, and gives each column's.
