@@ -111,7 +111,7 @@ impl Index {
 
     /// As [`new`](Self::new), with a copy of `rows`.
     pub fn from_view(rows: MatrixView, metric: Metric, exec: &Exec) -> Result<Self> {
-        if rows.rows() == 0 {
+        if rows.rows() == 0 || matches!(&metric, Metric::Gower(gower) if gower.awaits_rows()) {
             return Ok(Self { given: rows.width(), ..Self::new(rows.to_matrix(exec)?, metric, exec)? });
         }
         fallibly(|| {
