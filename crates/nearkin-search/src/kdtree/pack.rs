@@ -143,8 +143,9 @@ impl Packed {
     ) -> Result<usize> {
         let (block, transform, blurred) = (shape.block(), &self.transform, AtomicUsize::new(0));
         (self.nodes, self.leaves) = Default::default();
-        let nodes = if shape.columns <= MOST_COLUMNS { shape.nodes() } else { 0 };
-        self.nodes.resize(nodes * block * size_of::<T>() / 4);
+        // Without boxes there is one unused line, since no words at all would not be aligned for f64.
+        let has_boxes = shape.columns <= MOST_COLUMNS;
+        self.nodes.resize(if has_boxes { shape.nodes() * block * size_of::<T>() / 4 } else { LINE });
         self.leaves.resize(shape.leaves * block * size_of::<T>() / 4);
         let (nodes, leaves): (&mut [T], &mut [T]) = (cast_slice_mut(&mut self.nodes), cast_slice_mut(&mut self.leaves));
         for sides in nodes.chunks_exact_mut(LEAF) {
@@ -158,7 +159,7 @@ impl Packed {
                 vectorized!(exec.isa(), transform.write_leaves(coordinates, columns, points.as_chunks().0, leaves));
             })
         };
-        if nodes.is_empty() {
+        if !has_boxes {
             write(points, leaves);
             return Ok(0);
         }
