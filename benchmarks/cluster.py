@@ -3,7 +3,8 @@
     python -m benchmarks.cluster [--parts batches latency routing costs] [--sets SET ...] [--rows N]
 
 `batches` races them against one process of two threads. `routing` counts the shards that a query visits, and measures
-the recall over the whole collection. The router was designed on `words`, `sift` and low-rank rows.
+the recall over the whole collection. The router was tuned on `words`, `sift` and `minilm`,
+but not on the real questions.
 """
 
 import argparse
@@ -84,6 +85,7 @@ def unlike_the_rows(name: str, rows: np.ndarray, unseen: np.ndarray) -> Iterator
     yield from (("noise", unseen + noise), ("offset", unseen + noise[0]))
     if name in TEXT_SETS:
         yield '"what is X?"', data.what_is()[: len(unseen)]
+        yield "real questions", data.questions()[: len(unseen)]
 
 
 def mapped(folder: str, rows: np.ndarray) -> da.Array:
@@ -97,7 +99,9 @@ def routing(sets: list[str], most_rows: int | None, shard_counts: list[int]) -> 
     print_header(*titles, "Build", "Queries a second", "One query, `compute=True`", "With `dask.compute`", "At most")
     for name in sets:
         vectors = SETS[name]()
-        rows, unseen = data.split(data.split(vectors, min(len(vectors), most_rows or len(vectors)))[1], BLOCK)
+        if most_rows and most_rows + BLOCK < len(vectors):
+            vectors = data.split(vectors, most_rows + BLOCK)[1]
+        rows, unseen = data.split(vectors, BLOCK)
         unseen, metric = np.random.default_rng(0).permutation(unseen), METRICS.get(name, "cosine")
         kinds = dict(unlike_the_rows(name, rows, unseen[:1000])) | {"unseen": unseen[:1000]}
         queries = np.concatenate(list(kinds.values()))

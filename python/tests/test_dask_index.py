@@ -11,6 +11,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -127,6 +128,15 @@ def test_parquet_with_a_column_of_vectors(client, parquet_folder):
     index = spread.Index(frame["embedding"], ids=frame["id"], attributes=frame[["tenant", "year"]])
     assert_alike(index, single)
     assert_same(index.search(frame, 2), single.search(GRID, 2))
+
+
+def test_frames_in_memory(client, parquet_folder):
+    table, single = pq.read_table(parquet_folder), pair()[1]
+    for frame in table, table.to_pandas().set_index("id"), pl.from_arrow(table):
+        index = spread.Index(frame, attributes=["tenant", "year"])
+        assert_same(index.search(frame[:5], where=WHERE, compute=True), single.search(GRID[:5], where=WHERE))
+    with pytest.warns(UserWarning, match='"embedding" holds its vectors as text'):
+        spread.Index(dd.from_pandas(table.to_pandas(), npartitions=2))
 
 
 def test_gower_knows_the_categories_and_ranges_of_every_partition(client):

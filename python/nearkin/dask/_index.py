@@ -26,7 +26,7 @@ from nearkin.dask._encoder import ATTRIBUTE, id_array
 from nearkin.dask._graphs import as_array, constant, reduced, task, then
 from nearkin.dask._matches import Search, as_matrices, as_ragged, count_as_near, too_few_rows
 from nearkin.dask._partitions import opened, partitions_of
-from nearkin.dask._prototype import encoder_for
+from nearkin.dask._prototype import encoder_for, warn_of_rounding
 from nearkin.dask._rows import Rows, concatenated, taken
 from nearkin.dask._search import Blocks, Route, answer, block_of, own_blocks, query_blocks, route_for
 from nearkin.dask._shard import held_ids, ids_of, rows_of, rows_with_ids
@@ -199,8 +199,8 @@ class Index:
         return self._add(X, ids, attributes, id, upsert=True)
 
     def _add(self, X: Any, ids: Any, attributes: Any, id: str | None, *, upsert: bool) -> Any:
-        are_names = local._are_names(attributes)
-        partitions = partitions_of(opened(X), _beside(ids, None if are_names else attributes))
+        X, are_names = opened(X), local._are_names(attributes)
+        partitions = partitions_of(X, _beside(ids, None if are_names else attributes))
         if not sum(partitions.sizes):
             return da.empty(0, dtype=np.int64)
         with self._changing:
@@ -212,6 +212,7 @@ class Index:
                 id_column=id or encoder.id_column,
                 attribute_columns=named["attributes"] or encoder.attribute_columns,
             )
+            warn_of_rounding(X, encoder)
             pieces = _changes.pieces_of(partitions, encoder, collection.next_position)
             has_ids = ids is not None or encoder.id_column is not None
             self._collection = _changes.added(collection, pieces, partitions.sizes, has_ids=has_ids, upsert=upsert)

@@ -1,8 +1,10 @@
 """What an index must know of all its rows before it builds a shard: their columns, and the metric's parameters."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from dask.base import compute
@@ -35,6 +37,18 @@ def encoder_for(partitions: Partitions, options: Mapping[str, Any]) -> Encoder:
         return from_head(matrix=estimated_parameters("mahalanobis", moments, None)["VI"])
     encoder = from_head()
     return _with_all_ranges(encoder, partitions, options) if options["metric"] == "gower" else encoder
+
+
+def warn_of_rounding(X: Any, encoder: Encoder) -> None:
+    """Unless it is told not to, Dask turns any column of objects in a pandas frame into text."""
+    vectors = {name for name, role in encoder.prototype._core.roles() if role == "vector"}
+    for name, dtype in X.dtypes.items() if isinstance(X, dd.DataFrame) else ():
+        if str(name) in vectors and isinstance(dtype, pd.StringDtype):
+            warnings.warn(
+                f'column "{name}" holds its vectors as text. If Dask made that of a pandas frame, they are rounded: '
+                "give that frame itself, or turn Dask's setting dataframe.convert-string off",
+                stacklevel=4,
+            )
 
 
 def _of_head(X: Any, number: int, options: Mapping[str, Any]) -> Encoder:

@@ -4,7 +4,6 @@
 //! near as the best cell's rows only if the cosine between q − c and r is large enough, and the rows that have such a
 //! cosine thin out about exponentially. Summing over a shard's cells gives its expected share of the neighbours.
 
-use nearkin_kernels::rabitq::{squared_distance, sum};
 use nearkin_kernels::vectorized;
 
 use super::cells::{Cells, Coordinates};
@@ -111,36 +110,61 @@ impl Router<'_> {
         let (values, is_dot) = (coordinates.of_queries(queries, exec)?, coordinates.is_dot());
         let (count, width) = (self.sizes.len(), self.cells.width());
         let blocks = exec.map(ranges(queries.rows(), BLOCK), |block| {
-            let mut prospects = vec![Prospect::default(); block.len() * count];
-            let queries = &values[block.start * width..block.end * width];
-            vectorized!(exec.isa(), {
-                for (cell, (centroid, &spread)) in
-                    self.cells.centroids.chunks(width).zip(&*self.cells.spreads).enumerate()
-                {
-                    for (at, query) in queries.chunks(width).enumerate() {
-                        prospects[at * count + cell] = Prospect::new(query, centroid, spread, is_dot);
-                    }
-                }
-            });
-            Ok(block.zip(prospects.chunks(count)).map(|(query, prospects)| work(query, prospects)).collect::<Vec<_>>())
+            let mut columns = vec![[0.0; BLOCK]; self.cells.centre.len()];
+            for (lane, query) in values[block.start * width..block.end * width].chunks(width).enumerate() {
+                columns.iter_mut().zip(query).for_each(|(column, &value)| column[lane] = value);
+            }
+            let totals = match is_dot {
+                true => vectorized!(exec.isa(), self.sums(&columns, |a, b| a * b)),
+                false => vectorized!(exec.isa(), self.sums(&columns, |a, b| (a - b) * (a - b))),
+            };
+            let mut prospects = Vec::with_capacity(count);
+            let answer = |(lane, query): (usize, usize)| {
+                let cells = totals.iter().zip(&*self.cells.spreads);
+                prospects.clear();
+                prospects.extend(cells.map(|(totals, &spread)| Prospect::new(totals[lane], spread, is_dot)));
+                work(query, &prospects)
+            };
+            Ok(block.enumerate().map(answer).collect::<Vec<_>>())
         })?;
         Ok(blocks.into_iter().flatten().collect())
     }
 
+    /// Σ term(query, centroid) for each centroid and each query of a block. A query has a lane of its own, so its sums
+    /// do not depend on the others.
+    #[inline(always)]
+    fn sums(&self, columns: &[[f32; BLOCK]], term: impl Fn(f32, f32) -> f32) -> Vec<[f32; BLOCK]> {
+        let (count, width) = (self.sizes.len(), self.cells.width());
+        let centroid = |cell: usize| &self.cells.centroids[cell.min(count - 1) * width..][..width];
+        let mut sums = Vec::with_capacity(count.next_multiple_of(4));
+        // Four sums at once hide the latency of an addition.
+        for first in (0..count).step_by(4) {
+            let ([a, b, c, d], mut totals) = ([0, 1, 2, 3].map(|at| centroid(first + at)), [[0.0; BLOCK]; 4]);
+            for (column, ((&a, &b), (&c, &d))) in columns.iter().zip(a.iter().zip(b).zip(c.iter().zip(d))) {
+                for (totals, value) in totals.iter_mut().zip([a, b, c, d]) {
+                    totals.iter_mut().zip(column).for_each(|(total, &query)| *total += term(query, value));
+                }
+            }
+            sums.extend(std::hint::black_box(totals));
+        }
+        sums
+    }
+
     /// The logarithm of each shard's expected share of a query's neighbours.
     pub(super) fn log_shares(&self, prospects: &[Prospect], Kernel { cosine, sharpness }: Kernel) -> Vec<f32> {
-        let filled = || (prospects.iter().zip(self.sizes).zip(self.owners)).filter(|((_, size), _)| **size > 0);
-        let nearest = filled().map(|((cell, _), _)| cell.mean - cosine * cell.reach).fold(f32::INFINITY, f32::min);
-        let weigh = |((cell, &size), &owner): ((&Prospect, &u32), &u32)| {
-            (owner as usize, size as f32, -sharpness * (cell.mean - nearest) / cell.reach)
-        };
-        let weighted: Vec<_> = filled().map(weigh).collect();
+        let hope = |(cell, &size): (&Prospect, &u32)| if size > 0 { cell.mean - cosine * cell.reach } else { f32::MAX };
+        let nearest = prospects.iter().zip(self.sizes).map(hope).fold(f32::MAX, |a, b| if b < a { b } else { a });
+        let weights: Vec<f32> = prospects.iter().map(|cell| -sharpness * (cell.mean - nearest) / cell.reach).collect();
+        let cells = self.owners.iter().zip(self.sizes).zip(&weights);
+        let filled = cells.map(|((&owner, &size), &weight)| (owner as usize, size, weight)).filter(|cell| cell.1 > 0);
         let (mut best, mut sums) = (vec![f32::MIN; self.shards], vec![0.0; self.shards]);
-        weighted.iter().for_each(|&(shard, _, weight)| best[shard] = best[shard].max(weight));
-        for (shard, size, weight) in
-            weighted.into_iter().filter(|&(shard, _, weight)| weight > best[shard] - NEGLIGIBLE)
-        {
-            sums[shard] += size * libm::expf(weight - best[shard]);
+        for (shard, _, weight) in filled.clone() {
+            if weight > best[shard] {
+                best[shard] = weight;
+            }
+        }
+        for (shard, size, weight) in filled.filter(|&(shard, _, weight)| weight >= best[shard] - NEGLIGIBLE) {
+            sums[shard] += size as f32 * libm::expf(weight - best[shard]);
         }
         let logs: Vec<f32> = best.iter().zip(sums).map(|(best, sum)| best + libm::logf(sum)).collect();
         let largest = logs.iter().copied().fold(f32::MIN, f32::max);
@@ -151,12 +175,13 @@ impl Router<'_> {
 }
 
 impl Prospect {
+    /// `total` is the query's product with the centroid, or else its squared distance.
     #[inline(always)]
-    fn new(query: &[f32], centroid: &[f32], spread: f32, is_dot: bool) -> Self {
+    fn new(total: f32, spread: f32, is_dot: bool) -> Self {
         if is_dot {
-            return Self { mean: -sum(query, centroid, |a, b| a * b), reach: spread };
+            return Self { mean: -total, reach: spread };
         }
-        let (offset, squared) = (squared_distance(query, centroid), spread * spread);
-        Self { mean: offset + squared, reach: 2.0 * spread * (offset + LEAST_OFFSET * squared).sqrt() }
+        let squared = spread * spread;
+        Self { mean: total + squared, reach: 2.0 * spread * (total + LEAST_OFFSET * squared).sqrt() }
     }
 }
