@@ -7,6 +7,7 @@ from typing import Any
 
 from benchmarks.command import BINARY
 from benchmarks.everything.inputs import Case, Inputs
+from benchmarks.everything.tables import with_gaps
 
 
 def command(arguments: Callable[[Inputs], list[Any]]) -> Callable[[Inputs], Callable[[], Any]]:
@@ -30,6 +31,11 @@ def cases() -> Iterator[Case]:
         "index --recall": lambda data: ["index", data.npy("X"), "--recall", 0.95, "-o", data.out],
         "search": lambda data: ["search", data.nk("index"), data.npy("Q")],
         "search --radius": lambda data: ["search", data.nk("index"), data.npy("Q"), "--radius", data.radius(data.X)],
+        "add INDEX": lambda data: ["add", data.nk("index"), data.npy("Q"), "-o", data.out],
+        "remove": lambda data: ["remove", data.nk("index"), 1, 2, 3, "-o", data.out],
+        "duplicates": lambda data: ["duplicates", data.nk("index"), "--radius", data.radius(data.X) / 2],
+        "impute": lambda data: ["impute", data.saved("gaps.csv", partial(with_gaps(data.delays).to_csv, index=False))],
+        "outliers": lambda data: ["outliers", data.csv("delays")],
         "info MODEL": lambda data: ["info", data.nk("model")],
         "info INDEX": lambda data: ["info", data.nk("index")],
     }

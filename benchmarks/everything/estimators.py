@@ -1,4 +1,4 @@
-"""`nearkin.neighbors` beside `sklearn.neighbors`. Each call includes its fit, and is on embeddings unless it says."""
+"""`nearkin.neighbors` beside `sklearn.neighbors` and others. Each call includes its fit, on embeddings by default."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 import sklearn.neighbors
-from scipy import sparse
+from pykdtree import kdtree
+from scipy import sparse, spatial
 
 import nearkin.neighbors
 from benchmarks.everything.inputs import Case, Inputs
@@ -84,10 +85,42 @@ def shared() -> dict[str, Prepare]:
     }
 
 
+def rivals(name: str, prepare: Prepare) -> dict[str, Callable[[Inputs], Callable[[], Any]]]:
+    """The libraries other than scikit-learn that can make a call."""
+
+    def on_tree(work: Callable[[Any, np.ndarray, float], Any]) -> Callable[[Inputs], Callable[[], Any]]:
+        return partial(on_points(lambda m, X, Q, r: work(m.KDTree(X), Q, r)), spatial)
+
+    def with_sklearnex(data: Inputs) -> Callable[[], Any]:
+        import sklearnex.neighbors
+
+        return prepare(sklearnex.neighbors, data)
+
+    if name.startswith(("`KNeighborsClassifier", "`KNeighborsRegressor", "`NearestNeighbors", "`LocalOutlierFactor")):
+        return {"sklearnex": with_sklearnex}
+    return {
+        "`KDTree.query`, 4 columns": {
+            "SciPy": on_tree(lambda tree, Q, r: tree.query(Q, 10, workers=-1)),
+            "pykdtree": partial(on_points(lambda m, X, Q, r: m.KDTree(X).query(Q, 10)), kdtree),
+        },
+        "`BallTree.query_radius`, 4 columns": {
+            "SciPy": on_tree(lambda tree, Q, r: tree.query_ball_point(Q, r, workers=-1))
+        },
+        "The same, counts in a wide radius": {
+            "SciPy": on_tree(lambda tree, Q, r: tree.query_ball_point(Q, 5 * r, workers=-1, return_length=True))
+        },
+        "`two_point_correlation`, 4 columns": {
+            "SciPy": on_tree(lambda tree, Q, r: tree.count_neighbors(spatial.KDTree(Q), r * np.arange(1, 6)))
+        },
+    }.get(name, {})
+
+
 def cases() -> Iterator[Case]:
     ours = nearkin.neighbors
     for name, prepare in shared().items():
-        yield Case(name, partial(prepare, ours), "scikit-learn", partial(prepare, sklearn.neighbors))
+        yield Case(
+            name, partial(prepare, ours), "scikit-learn", partial(prepare, sklearn.neighbors), rivals(name, prepare)
+        )
     # `benchmarks.estimators` and `benchmarks.learning` have the peers of these, which take minutes at this size.
     for name in "KNeighborsClassifierCV", "KNeighborsRegressorCV":
         yield Case(

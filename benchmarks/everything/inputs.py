@@ -1,9 +1,10 @@
 """Data that nothing was tuned on, and what the calls need to have been made from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,12 @@ class Case(NamedTuple):
     ours: Callable[["Inputs"], Callable[[], Any]]
     beside: str = ""
     theirs: Callable[["Inputs"], Callable[[], Any]] | None = None
+    # Other peers, by name. The fastest of all is the one that is reported.
+    rivals: Mapping[str, Callable[["Inputs"], Callable[[], Any]]] = MappingProxyType({})
+
+    @property
+    def peers(self) -> dict[str, Callable[["Inputs"], Callable[[], Any]]]:
+        return {**({self.beside: self.theirs} if self.theirs else {}), **self.rivals}
 
 
 @cache

@@ -68,6 +68,7 @@ def cases() -> Iterator[Case]:
         "scikit-learn",
         sklearn_on_new("predict", 1),
     )
+    yield Case("`Model.transform`", on_new("transform"), "`predict`", on_new("predict"))
     yield Case("`Model.predict_set`", on_new("predict_set"), "`predict`", on_new("predict"))
     yield Case(
         "`Model.predict_interval`",
