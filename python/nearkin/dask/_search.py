@@ -22,6 +22,9 @@ from nearkin.dask._shard import Shard
 _FEW_QUERIES = 32
 # For those, a worker takes this many shards at a time. If they were spilled, they must fit in its memory together.
 _SHARDS_AT_ONCE = 4
+# Calibration knows the recall at a smaller k than this less well, so routing then spends only that share of its misses.
+_FEW_NEIGHBORS = 10
+_MISSES_OF_FEW = 0.5
 
 
 class Question(Protocol):
@@ -79,7 +82,8 @@ def route_for(collection: Collection, k: int, recall: float | None) -> Route | N
     recall = collection.options.recall if recall is None else recall
     if collection.router is None or recall is None or recall == 1:
         return None
-    return Route(k, collection.recall_of_routes(recall))
+    misses = 1 - collection.recall_of_routes(recall)
+    return Route(k, 1 - misses * (_MISSES_OF_FEW if k < _FEW_NEIGHBORS else 1))
 
 
 def answer(collection: Collection, block: Any, question: Question, route: Route | None) -> Any:
