@@ -19,40 +19,50 @@ pub fn extremes(isa: Isa, scores: &[i32]) -> (i32, i32) {
 
 /// How many scores are at most `limit`.
 fn count_at_most(isa: Isa, scores: &[i32], limit: i32) -> usize {
-    let mut count = 0;
-    for_each_mask(isa, scores, limit, |_, mask| count += mask.count_ones() as usize);
-    count
+    let chunks = scores.as_chunks::<PADDING>().0;
+    with_vector!(isa, |V| {
+        let mut count = 0;
+        for chunk in chunks {
+            // SAFETY: the macro proves the instruction set.
+            count += unsafe { mask_of::<V>(chunk, limit) }.count_ones() as usize;
+        }
+        count
+    })
 }
 
 /// Appends the positions of the scores that are at most `limit`.
 pub fn positions_at_most(isa: Isa, scores: &[i32], limit: i32, positions: &mut Vec<u32>) {
-    for_each_mask(isa, scores, limit, |start, mut mask| {
-        while mask != 0 {
-            positions.push(start as u32 + mask.trailing_zeros());
-            mask &= mask - 1;
+    const LANES: [u32; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+    assert!(scores.len().is_multiple_of(PADDING));
+    // SAFETY: the macro proves the instruction set. There is room for a whole chunk, and the length covers what was written.
+    with_vector!(isa, |V| unsafe {
+        for (index, chunk) in scores.as_chunks::<PADDING>().0.iter().enumerate() {
+            let mask = mask_of::<V>(chunk, limit);
+            if mask != 0 {
+                positions.reserve(PADDING);
+                let mut len = positions.len();
+                for lane in (0..PADDING).step_by(V::LANES) {
+                    let (all, kept) =
+                        (V::splat((index * PADDING + lane) as u32), (mask >> lane) as u32 & ((1 << V::LANES) - 1));
+                    all.add_i32(V::load(LANES.as_ptr())).compress(kept).store(positions.as_mut_ptr().add(len));
+                    len += kept.count_ones() as usize;
+                }
+                positions.set_len(len);
+            }
         }
     });
 }
 
+/// One bit for each score that is at most `limit`.
 #[inline(always)]
-fn for_each_mask(isa: Isa, scores: &[i32], limit: i32, mut each: impl FnMut(usize, u64)) {
-    assert!(scores.len().is_multiple_of(PADDING));
-    #[inline(always)]
-    unsafe fn mask_of<V: Vector>(scores: &[i32], limit: i32) -> u64 {
-        let mut mask = 0;
-        for vector in 0..scores.len() / V::LANES {
-            let lanes = scores[vector * V::LANES..].as_ptr().cast();
-            // SAFETY: the caller vouches for the instruction set, and a whole vector is left.
-            mask |= unsafe { V::load(lanes).at_most(V::splat(limit as u32)) } << (vector * V::LANES);
-        }
-        mask
+unsafe fn mask_of<V: Vector>(scores: &[i32; PADDING], limit: i32) -> u64 {
+    let mut mask = 0;
+    for vector in 0..PADDING / V::LANES {
+        let lanes = scores[vector * V::LANES..].as_ptr().cast();
+        // SAFETY: the caller vouches for the instruction set, and a whole vector is left.
+        mask |= unsafe { V::load(lanes).at_most(V::splat(limit as u32)) } << (vector * V::LANES);
     }
-    with_vector!(isa, |V| {
-        for (index, chunk) in scores.as_chunks::<PADDING>().0.iter().enumerate() {
-            // SAFETY: the macro proves the instruction set.
-            each(index * PADDING, unsafe { mask_of::<V>(chunk, limit) });
-        }
-    });
+    mask
 }
 
 /// Bisects `low..=high` for a limit that `judge`, given the limit and how many scores it admits, finds neither too low
@@ -77,6 +87,78 @@ pub fn limit_for_rank(isa: Isa, scores: &[i32], rank: usize, slack: usize) -> i3
         Some(extra) if extra <= slack => Ordering::Equal,
         Some(_) => Ordering::Greater,
     })
+}
+
+/// A limit that admits at least `rank` of the scores, if there are so many, and no padding. Unless they tie or lie in a
+/// pattern, it admits up to about half as many more.
+pub fn limit_for_at_least(isa: Isa, scores: &[i32], rank: usize) -> i32 {
+    if rank >= scores.len() {
+        return i32::MAX - 1;
+    }
+    // Any of the least scores of the lanes is within a limit that admits it, so one pass leaves few to choose from.
+    let limit = vectorized!(isa, {
+        let mut least = [i32::MAX; PADDING];
+        for chunk in scores.as_chunks::<PADDING>().0.iter().take_while(|_| rank <= PADDING * 5 / 8) {
+            for lane in 0..PADDING {
+                least[lane] = least[lane].min(chunk[lane]);
+            }
+        }
+        let (below, mut limit) = (count_below(&least, PADDING), i32::MIN);
+        for lane in 0..PADDING {
+            limit = limit.max(if below[lane] < rank as u32 { least[lane] } else { i32::MIN });
+        }
+        limit
+    });
+    if limit < i32::MAX { limit } else { limit_for_rank(isa, scores, rank, rank / 4).min(i32::MAX - 1) }
+}
+
+/// For each of `keys`, how many of the first `count` are below it.
+#[inline(always)]
+fn count_below<const N: usize>(keys: &[i32; N], count: usize) -> [u32; N] {
+    let mut below = [0; N];
+    // Seeing the count would make the compiler unroll this into scalar code.
+    for &other in &keys[..std::hint::black_box(count)] {
+        for lane in 0..N {
+            below[lane] += u32::from(other < keys[lane]);
+        }
+    }
+    below
+}
+
+/// Sorts the smallest of many scores.
+#[derive(Default)]
+pub struct Smallest {
+    positions: Vec<u32>,
+    keys: Vec<Candidate>,
+}
+
+impl Smallest {
+    /// The positions of the scores that are at most `limit`, by ascending score, to within its lowest six bits.
+    pub fn at_most(&mut self, isa: Isa, scores: &[i32], limit: i32) -> &[u32] {
+        #[inline(always)]
+        fn by_counting<const N: usize>(scores: &[i32], positions: &mut [u32]) {
+            let (mut keys, mut given) = ([i32::MAX; N], [0; N]);
+            for (at, &position) in positions.iter().enumerate() {
+                (keys[at], given[at]) = (scores[position as usize] & !63 | at as i32, position);
+            }
+            let below = count_below(&keys, positions.len());
+            (0..positions.len()).for_each(|at| positions[below[at] as usize] = given[at]);
+        }
+        let Self { positions, keys } = self;
+        positions.clear();
+        positions_at_most(isa, scores, limit, positions);
+        match positions.len() {
+            ..=32 => vectorized!(isa, by_counting::<32>(scores, positions)),
+            33..=64 => vectorized!(isa, by_counting::<64>(scores, positions)),
+            _ => {
+                keys.clear();
+                keys.extend(positions.iter().map(|&position| Candidate::new(scores[position as usize], position)));
+                keys.sort_unstable();
+                positions.iter_mut().zip(keys).for_each(|(position, key)| *position = key.position());
+            }
+        }
+        positions
+    }
 }
 
 /// As [`limit_for_rank`], for candidates. It may reorder them.
@@ -139,6 +221,23 @@ pub fn sort_distinct(isa: Isa, candidates: &mut Vec<Candidate>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_smallest_scores_come_sorted_and_without_padding() {
+        for (isa, len) in Isa::available().into_iter().flat_map(|isa| [0, 5, 64, 100, 3000].map(|len| (isa, len))) {
+            let mut scores: Vec<i32> =
+                (0..len).map(|at: u32| 64 * (at.wrapping_mul(2_654_435_761) % 1999) as i32).collect();
+            let mut sorted = scores.clone();
+            sorted.sort();
+            scores.resize(scores.len().next_multiple_of(PADDING), i32::MAX);
+            for rank in [1, 2, 24, 40, 41, 500] {
+                let limit = limit_for_at_least(isa, &scores, rank);
+                let found: Vec<i32> =
+                    Smallest::default().at_most(isa, &scores, limit).iter().map(|&at| scores[at as usize]).collect();
+                assert!(sorted.starts_with(&found) && (rank.min(sorted.len())..=3 * rank + 2).contains(&found.len()));
+            }
+        }
+    }
 
     #[test]
     fn counting_agrees_with_sorting() {

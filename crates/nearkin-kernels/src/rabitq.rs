@@ -3,70 +3,46 @@
 //! Vectors are randomly rotated first, so that their values are close to Gaussian whatever they were before. Each code
 //! has a scale of its own, so no vector is out of range. Nothing here fuses float operations or saturates an integer one,
 //! so every instruction set gives the same bits.
+//!
+//! A code is of a vector's offset from a centre. What the centre adds to its product with a query is worked out when it is made,
+//! so one [`Query`] serves the codes of every centre.
 
-use crate::memory::prefetch_line;
-use crate::vector::{Vector, with_vector};
+mod long;
+mod query;
+mod scan;
+
+pub use long::LongFormat;
+pub use query::Query;
+pub use scan::Terms;
+
 use crate::{Isa, vectorized};
 
 /// The rows of one block.
-pub const BLOCK_ROWS: usize = 32;
+pub const BLOCK_ROWS: usize = 64;
 /// Vectors are padded to a multiple of this many values.
 pub const PADDING: usize = 32;
 
-/// The words of a record before its code: its squared length, its scale and its id.
+/// The words of a record before its code: its bias, its scale and its id.
 const HEADER: usize = 3;
-/// About the latency of memory times its bandwidth, in words.
-const PREFETCH_WORDS: usize = 1024;
 /// The deviation of a value from its code, in steps. It is nearly the same at every number of bits.
 const CODE_NOISE: f32 = 0.31;
-/// The same for plain rounding: 1/√12.
-const ROUNDING_NOISE: f32 = 0.289;
 /// Adding 1.5 · 2²³ leaves the nearest whole number in the low bits. Unlike a saturating cast, this vectorises.
 const ROUND: f32 = 12_582_912.0;
 
 /// How vectors of one length are coded.
 ///
 /// A *record* is one coded vector. A block holds the first word of [`BLOCK_ROWS`] records, then their second, and so on.
+/// Codes of one bit are interleaved byte by byte instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Format {
     dimensions: usize,
     bits: usize,
 }
 
-/// A query's offset from a centre. Its values are bytes, which the caller keeps.
-#[derive(Clone, Copy, Default)]
-pub struct Query {
-    /// The squared distance from the query to the centre.
-    pub squares: f32,
-    step: f32,
-    /// The sum of the bytes.
-    total: f32,
-}
-
-impl Query {
-    /// Writes the bytes of `vector − centre`.
-    pub fn new(isa: Isa, (vector, centre): (&[f32], &[f32]), words: &mut [u32]) -> Self {
-        let bytes: &mut [i8] = bytemuck::cast_slice_mut(words);
-        vectorized!(isa, {
-            let (mut largest, mut total) = (0, 0i32);
-            for (value, centre) in vector.iter().zip(centre) {
-                largest = largest.max((value - centre).abs().to_bits());
-            }
-            let step = f32::from_bits(largest).max(1e-30) / 127.0;
-            let per_step = 1.0 / step;
-            for ((byte, value), centre) in bytes.iter_mut().zip(vector).zip(centre) {
-                let rounded = ((value - centre) * per_step + ROUND).to_bits().wrapping_sub(ROUND.to_bits()) as i32;
-                (*byte, total) = (rounded as i8, total.wrapping_add(rounded));
-            }
-            Self { squares: squared_distance(vector, centre), step, total: total as f32 }
-        })
-    }
-}
-
 /// The words of a record that are not its code.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Header {
-    /// The squared length of the vector, and whatever else is added to each of its estimates.
+    /// The part of each estimate that does not depend on the query.
     pub bias: f32,
     /// About the size of one step of its code.
     pub scale: f32,
@@ -89,6 +65,7 @@ impl Format {
     }
 
     /// The values of a vector.
+    #[inline(always)]
     pub fn dimensions(self) -> usize {
         self.dimensions
     }
@@ -99,17 +76,20 @@ impl Format {
     }
 
     /// The words of one record.
+    #[inline(always)]
     pub fn record_words(self) -> usize {
         HEADER + self.dimensions * self.bits / 32
     }
 
     /// The words of the blocks that hold this many records.
+    #[inline(always)]
     pub fn words_for(self, records: usize) -> usize {
         records.next_multiple_of(BLOCK_ROWS) * self.record_words()
     }
 
     /// The largest code, and the step that loses least of a unit Gaussian (Max, 1960). A byte keeps its top bit clear,
     /// since AVX2 would saturate on it.
+    #[inline(always)]
     fn levels(self) -> (f32, f32) {
         match self.bits {
             1 => (1.0, 1.596),
@@ -145,58 +125,16 @@ impl Format {
                 }
             }
             let along = sum(offset, codes, |value, code| value * (code - ROUND - top / 2.0));
-            Header { bias: squares, scale: if along > 0.0 { squares / along } else { 0.0 }, id: 0 }
+            let scale = if along > 0.0 { squares / along } else { 0.0 };
+            let of_centre = sum(centre, codes, |value, code| value * (code - ROUND - top / 2.0));
+            Header { bias: squares + 2.0 * scale * of_centre, scale, id: 0 }
         })
     }
 
-    /// The standard error of an estimate for this query, for each unit of a record's scale.
-    #[inline]
-    pub fn error(self, query: Query) -> f32 {
-        let rounding = ROUNDING_NOISE * query.step / self.levels().1;
-        2.0 * (CODE_NOISE * CODE_NOISE * query.squares + rounding * rounding * self.dimensions as f32).sqrt()
-    }
-
-    /// The squared distance from the query to one record of 4 bits a value that is not in a block, and the record's header.
+    /// About the variance of an estimate, where the query and the vector lie at these squared distances from the centre.
     #[inline(always)]
-    pub fn estimate_one(self, record: &[u32], (query, words): (Query, &[u32])) -> (f32, Header) {
-        debug_assert!(self.bits == 4);
-        let header = Header { bias: f32::from_bits(record[0]), scale: f32::from_bits(record[1]), id: record[2] };
-        let codes: &[u8] = bytemuck::cast_slice(&record[HEADER..]);
-        let (lows, highs) = bytemuck::cast_slice::<_, i8>(words).split_at(codes.len());
-        let mut product = 0i32;
-        for ((&code, &low), &high) in codes.iter().zip(lows).zip(highs) {
-            product = product
-                .wrapping_add((i16::from(code & 15) * i16::from(low) + i16::from(code >> 4) * i16::from(high)).into());
-        }
-        (header.bias + query.squares + header.scale * query.step * (15.0 * query.total - 2.0 * product as f32), header)
-    }
-
-    /// Appends the squared distance from the query to each of the first `count` records, less `margin` for each
-    /// unit of its scale, as the bits of a float that is not negative. `next` is what will be scanned afterwards.
-    pub fn estimate(
-        self,
-        isa: Isa,
-        (blocks, count): (&[u32], usize),
-        (query, bytes, margin): (Query, &[u32], f32),
-        next: &[u32],
-        estimates: &mut Vec<i32>,
-    ) {
-        assert!(bytes.len() == self.dimensions / 4);
-        let (blocks, start) = (&blocks[..self.words_for(count)], estimates.len());
-        estimates.resize(start + count.next_multiple_of(BLOCK_ROWS), 0);
-        let intercept = query.step * self.levels().0 * query.total - margin;
-        let scan = Scan { blocks, next, bytes, squares: query.squares, slope: -2.0 * query.step, intercept };
-        let slots = estimates[start..].as_chunks_mut().0;
-        // SAFETY: the macro proves the instruction set.
-        with_vector!(isa, |V| unsafe {
-            match self.bits {
-                1 => scan.run::<V, 1>(slots),
-                2 => scan.run::<V, 2>(slots),
-                4 => scan.run::<V, 4>(slots),
-                _ => scan.run::<V, 8>(slots),
-            }
-        });
-        estimates.truncate(start + count);
+    pub fn variance(self, query: f32, vector: f32) -> f32 {
+        (2.0 * CODE_NOISE * self.levels().1).powi(2) * query * vector / self.dimensions as f32
     }
 
     #[inline(always)]
@@ -211,83 +149,27 @@ impl Format {
         Header { bias: f32::from_bits(words[0]), scale: f32::from_bits(words[BLOCK_ROWS]), id: words[2 * BLOCK_ROWS] }
     }
 
+    /// Where each byte of a record lies among the bytes of the blocks.
+    fn places(self, row: usize) -> impl Iterator<Item = usize> {
+        let (first, within) = (4 * self.first_word(row), row % BLOCK_ROWS);
+        // A scan takes the four bytes of a lane apart into four runs of rows.
+        let interleaved = first - 4 * within + within % 16 * 4 + within / 16;
+        (0..4 * self.record_words()).map(move |byte| match self.bits == 1 && byte >= 4 * HEADER {
+            true => interleaved + byte * BLOCK_ROWS,
+            false => first + byte / 4 * 4 * BLOCK_ROWS + byte % 4,
+        })
+    }
+
     /// Copies one record out of `blocks`.
     pub fn get(self, blocks: &[u32], row: usize, record: &mut [u32]) {
-        let words = blocks[self.first_word(row)..].iter().step_by(BLOCK_ROWS);
-        record.iter_mut().zip(words).for_each(|(slot, word)| *slot = *word);
+        let (blocks, record): (&[u8], &mut [u8]) = (bytemuck::cast_slice(blocks), bytemuck::cast_slice_mut(record));
+        record.iter_mut().zip(self.places(row)).for_each(|(byte, place)| *byte = blocks[place]);
     }
 
     /// Copies one record into `blocks`.
     pub fn put(self, blocks: &mut [u32], row: usize, record: &[u32]) {
-        let slots = blocks[self.first_word(row)..].iter_mut().step_by(BLOCK_ROWS);
-        slots.zip(record).for_each(|(slot, word)| *slot = *word);
-    }
-}
-
-struct Scan<'a> {
-    blocks: &'a [u32],
-    next: &'a [u32],
-    bytes: &'a [u32],
-    squares: f32,
-    slope: f32,
-    intercept: f32,
-}
-
-impl Scan<'_> {
-    /// A byte holds one value from each of `8 / BITS` planes. Within half a byte they are masked in place, so each plane's
-    /// total is too large by a power of two.
-    #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "constant indexes keep the arrays in registers")]
-    unsafe fn run<V: Vector, const BITS: usize>(&self, estimates: &mut [[i32; BLOCK_ROWS]]) {
-        let Self { bytes, squares, slope, .. } = *self;
-        let words = bytes.len() * BITS / 8;
-        let stride = (HEADER + words) * BLOCK_ROWS;
-        let lead = PREFETCH_WORDS.next_multiple_of(stride);
-        for (index, (block, estimates)) in self.blocks.chunks_exact(stride).zip(estimates).enumerate() {
-            let ahead = match (index * stride + lead).checked_sub(self.blocks.len()) {
-                None => block.as_ptr().wrapping_add(lead),
-                Some(past) if past < self.next.len() => self.next.as_ptr().wrapping_add(past),
-                Some(_) => block.as_ptr(),
-            };
-            (0..2 * HEADER).for_each(|line| prefetch_line(ahead.wrapping_add(16 * line)));
-            let mut products = [0u32; BLOCK_ROWS];
-            for lane in (0..BLOCK_ROWS).step_by(2 * V::LANES) {
-                // SAFETY: the caller vouches for the instruction set. The block has `HEADER + words` columns, two vectors
-                // divide a column, and the query has `words` words for each plane.
-                unsafe {
-                    let mut totals = [[V::splat(0); 2]; 4];
-                    for word in 0..words {
-                        let column = (HEADER + word) * BLOCK_ROWS + lane;
-                        for side in 0..2 {
-                            if side * V::LANES % 16 == 0 {
-                                prefetch_line(ahead.wrapping_add(column + side * V::LANES));
-                            }
-                            let codes = V::load(block.as_ptr().add(column + side * V::LANES));
-                            let halves = [codes, codes.shift_right_i32(4)];
-                            for plane in 0..8 / BITS {
-                                let mask = (((1u32 << BITS) - 1) << (plane * BITS % 4)) * 0x0101_0101;
-                                let values = halves[plane * BITS / 4].and(V::splat(mask));
-                                let query = V::splat(*bytes.as_ptr().add(plane * words + word));
-                                totals[plane % 4][side] = totals[plane % 4][side].dot_bytes(values, query);
-                            }
-                        }
-                    }
-                    for side in 0..2 {
-                        let mut total = totals[0][side];
-                        for plane in 1..4 {
-                            total = total.add_i32(totals[plane][side].shift_right_i32((plane * BITS % 4) as u32));
-                        }
-                        total.store(products.as_mut_ptr().add(lane + side * V::LANES));
-                    }
-                }
-            }
-            let (biases, scales) = (&block[..BLOCK_ROWS], &block[BLOCK_ROWS..2 * BLOCK_ROWS]);
-            for row in 0..BLOCK_ROWS {
-                let product = products[row] as i32 as f32 * slope + self.intercept;
-                let estimate = f32::from_bits(biases[row]) + squares + f32::from_bits(scales[row]) * product;
-                estimates[row] = (estimate.to_bits() as i32).clamp(0, f32::MAX.to_bits() as i32);
-            }
-        }
+        let (blocks, record): (&mut [u8], &[u8]) = (bytemuck::cast_slice_mut(blocks), bytemuck::cast_slice(record));
+        record.iter().zip(self.places(row)).for_each(|(byte, place)| blocks[place] = *byte);
     }
 }
 
@@ -354,34 +236,45 @@ mod tests {
         (0..count).map(|_| (0..12).map(|_| uniform()).sum()).collect()
     }
 
+    /// Rows and a query around a centre that is `far` times as long as their offsets.
+    pub fn cluster(rows: usize, dimensions: usize, far: f32) -> (Vec<f32>, Vec<f32>, Vec<f32>) {
+        let state = &mut 1;
+        let centre: Vec<f32> = bell(dimensions, state).iter().map(|value| far * value).collect();
+        let mut near =
+            |rows| bell(rows * dimensions, state).iter().zip(centre.iter().cycle()).map(|(a, b)| a + b).collect();
+        (near(rows), near(1), centre)
+    }
+
     #[test]
     fn estimates_are_unbiased_have_the_stated_error_and_agree_on_every_instruction_set() {
-        let (dimensions, count, state) = (96, 1000, &mut 1);
-        let (rows, centre, vector) = (bell(count * dimensions, state), vec![0.1; dimensions], bell(dimensions, state));
-        for format in [1, 2, 4, 8].map(|bits| Format::new(dimensions, bits).unwrap()) {
-            let on = |isa| {
+        let cases = [1, 2, 4, 8].map(|bits| [(bits, 96, 0.1), (bits, 96, 1000.0)]);
+        for (bits, dimensions, far) in cases.into_iter().flatten().chain([(1, 8224, 0.1)]) {
+            let (format, count) = (Format::new(dimensions, bits).unwrap(), 500);
+            let (rows, vector, centre) = cluster(count, dimensions, far);
+            assert_standard(|isa| {
                 let (mut blocks, mut record) = (vec![0; format.words_for(count)], vec![0; format.record_words()]);
                 for (position, row) in rows.chunks(dimensions).enumerate() {
                     format.encode(isa, (row, &centre), &mut Vec::new(), &mut record).write(&mut record);
                     format.put(&mut blocks, position, &record);
                 }
-                let (mut bytes, mut estimates) = (vec![0; dimensions / 4], Vec::new());
-                let query = Query::new(isa, (&vector, &centre), &mut bytes);
-                format.estimate(isa, (&blocks, count), (query, &bytes, 0.0), &[], &mut estimates);
-                if format.bits == 4 {
-                    let alone = format.estimate_one(&record, (query, &bytes)).0;
-                    assert!((alone / f32::from_bits(estimates[count - 1] as u32) - 1.0).abs() < 1e-5);
-                }
+                let (mut query, mut estimates, squares) =
+                    (Query::default(), Vec::new(), squared_distance(&vector, &centre));
+                query.set(isa, format, (&vector, squares), &mut Vec::new());
+                format.estimate(isa, (&blocks, count), (&query, Terms { squares, margin: 0.0 }), &[], &mut estimates);
                 let error = |(position, (row, estimate)): (usize, (&[f32], i32))| {
-                    let stated = format.error(query) * format.header(&blocks, position).scale;
+                    let stated = query.error(squares) * format.header(&blocks, position).scale;
                     (f32::from_bits(estimate as u32) - squared_distance(row, &vector)) / stated
                 };
-                rows.chunks(dimensions).zip(estimates).enumerate().map(error).collect::<Vec<f32>>()
-            };
-            let errors = on(Isa::preferred());
-            assert!(Isa::available().into_iter().all(|isa| on(isa) == errors));
-            let mean = |power| errors.iter().map(|error| error.powi(power)).sum::<f32>() / count as f32;
-            assert!(mean(1).abs() < 0.15 && (0.75..1.25).contains(&mean(2)), "{format:?}: {} {}", mean(1), mean(2));
+                rows.chunks(dimensions).zip(estimates).enumerate().map(error).collect()
+            });
         }
+    }
+
+    /// Errors, in units of the stated one, are the same on every instruction set and have a mean of 0 and a variance of 1.
+    pub fn assert_standard(on: impl Fn(Isa) -> Vec<f32>) {
+        let errors = on(Isa::preferred());
+        assert!(Isa::available().into_iter().all(|isa| on(isa) == errors));
+        let mean = |power| errors.iter().map(|error| error.powi(power)).sum::<f32>() / errors.len() as f32;
+        assert!(mean(1).abs() < 0.15 && (0.75..1.25).contains(&mean(2)), "{} {}", mean(1), mean(2));
     }
 }

@@ -126,12 +126,18 @@ pub(crate) fn tree_walk(opened: usize, registers: f64, columns: usize) -> f64 {
 /// Estimating the distance to one of so many coded records. Past the size of the cache, a scan waits for memory.
 pub(crate) fn coded_record(format: nearkin_kernels::rabitq::Format, records: usize, isa: Isa) -> f64 {
     let bytes = 4.0 * format.record_words() as f64;
-    let fetching = bytes / if bytes * records as f64 > 16e6 { 8.0 } else { 24.0 };
-    (1.4 * tile_cycles(isa, Score::ByteProducts, format.dimensions() / 4) + 1.5).max(fetching)
+    let fetching = bytes / if bytes * records as f64 > 16e6 { 16.0 } else { 24.0 };
+    let words = format.dimensions() / 4;
+    let scoring = if format.bits() == 1 {
+        (words as f64 + 20.0) / (4 * isa.lanes()) as f64
+    } else {
+        1.4 * tile_cycles(isa, Score::ByteProducts, words)
+    };
+    (scoring + 1.0).max(fetching)
 }
 
 /// Keeping one record of a scan, and refining its estimate.
-pub(crate) const KEPT_RECORD: f64 = 150.0;
+pub(crate) const KEPT_RECORD: f64 = 110.0;
 
 /// Starting a search of an inverted file with this many lists, and judging its rounds.
 pub(crate) fn probe(space: &Space, lists: usize, isa: Isa) -> f64 {

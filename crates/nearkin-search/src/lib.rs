@@ -67,6 +67,8 @@ mod sets;
 
 mod planner;
 
+mod graph;
+
 mod ivf;
 
 mod sparse;

@@ -128,9 +128,10 @@ impl Planner {
     pub fn plan(&self, request: Request, workload: Workload, exec: &Exec) -> Result<Plan> {
         request.space.verify(exec)?;
         Ok(match self.forced {
-            None | Some(Engine::Partitions) => self.with_engines(request.space.len(), |engines, is_kept| {
-                engines.choose(request, workload, is_kept, exec)
-            })?,
+            None | Some(Engine::Partitions | Engine::Graph) => self
+                .with_engines(request.space.len(), |engines, is_kept| {
+                    engines.choose(request, workload, is_kept, exec)
+                })?,
             Some(Engine::Tree) => Tree::new(request.space, exec)?
                 .map_or(Plan::Scan(Cascade::default()), |tree| Plan::Tree(Arc::new(tree), 0.0)),
             Some(Engine::Exhaustive) => Plan::Scan(Cascade::default()),

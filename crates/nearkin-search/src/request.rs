@@ -71,4 +71,6 @@ pub enum Engine {
     Tree,
     /// Force it before asking for a recall.
     Partitions,
+    /// The same, with a graph however few the rows.
+    Graph,
 }

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Usage: make.sh NEARKIN VERSION
 # Saves a file of each kind with its answers. Run it once for a new format version, and never again for an old one.
-# Rows this few are searched exactly, so also save a plain and a compact index after `Index::force(Some(Engine::Partitions))`.
+# Rows this few are searched exactly, so also save a plain and a compact index after `Index::force(Some(Engine::Partitions))`,
+# and one of 128 columns, with some rows added, after forcing `Engine::Graph`.
 set -eu
 nearkin=$(realpath "$1")
 cd "$(dirname "$0")"

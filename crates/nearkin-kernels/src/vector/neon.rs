@@ -92,6 +92,12 @@ impl<const HAS_DOT: bool> Vector for Arm<HAS_DOT> {
         Self(cast(unsafe { vqtbl1q_u8(cast(self.0), cast(SET_BYTES[mask as usize & 15])) }))
     }
 
+    #[inline(always)]
+    unsafe fn look_up(self, table: &[u8; 16]) -> Self {
+        // SAFETY: the caller vouches for the instruction set.
+        Self(unsafe { cast(vqtbl1q_u8(cast(*table), cast(self.0))) })
+    }
+
     lane_ops! {
         dot_centred_bytes(total, a, b) => dot::<HAS_DOT>(total, veorq_s8(cast(a), vdupq_n_s8(i8::MIN)), cast(b));
         dot_bytes(total, a, b) => {

@@ -30,6 +30,8 @@ pub(crate) trait Vector: Copy {
     unsafe fn dot_shorts(self, a: Self, b: Self) -> Self;
     /// The number of set bits in each byte.
     unsafe fn count_bits_u8(self) -> Self;
+    /// For each byte, which is below 16, that entry of the table.
+    unsafe fn look_up(self, table: &[u8; 16]) -> Self;
     unsafe fn min_u8(self, other: Self) -> Self;
     unsafe fn max_u8(self, other: Self) -> Self;
     unsafe fn sub_u8(self, other: Self) -> Self;

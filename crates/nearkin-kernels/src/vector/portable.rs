@@ -74,6 +74,11 @@ impl Vector for Portable {
         Self(from_fn(|lane| self.0[usize::from(SET_LANES[mask as usize & 15][lane] & 3)]))
     }
 
+    #[inline(always)]
+    unsafe fn look_up(self, table: &[u8; 16]) -> Self {
+        Self(bytes(self.0, self.0, |entry, _| table[usize::from(entry & 15)]))
+    }
+
     lane_ops! {
         dot_bytes(total, a, b) => ints(total, ints(a, b, dot), i32::wrapping_add);
         dot_shorts(total, a, b) => ints(total, ints(a, b, dot_halves), i32::wrapping_add);

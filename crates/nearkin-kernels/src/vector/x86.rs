@@ -85,6 +85,12 @@ impl<const HAS_DOT: bool> Vector for Avx<HAS_DOT> {
         Self(unsafe { _mm256_permutevar8x32_epi32(self.0, _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(lanes))) })
     }
 
+    #[inline(always)]
+    unsafe fn look_up(self, table: &[u8; 16]) -> Self {
+        // SAFETY: the caller vouches for the instruction set.
+        Self(unsafe { _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(cast(*table)), self.0) })
+    }
+
     lane_ops! {
         dot_bytes(total, a, b) => match HAS_DOT {
             true => vpdpbusd(total, a, b),
@@ -126,6 +132,12 @@ impl Vector for Avx512 {
     unsafe fn compress(self, mask: u32) -> Self {
         // SAFETY: the caller vouches for the instruction set.
         Self(unsafe { _mm512_mask_compress_epi32(self.0, mask as u16, self.0) })
+    }
+
+    #[inline(always)]
+    unsafe fn look_up(self, table: &[u8; 16]) -> Self {
+        // SAFETY: the caller vouches for the instruction set.
+        Self(unsafe { _mm512_shuffle_epi8(_mm512_broadcast_i32x4(cast(*table)), self.0) })
     }
 
     lane_ops! {

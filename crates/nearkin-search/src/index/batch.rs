@@ -258,7 +258,7 @@ impl Batch<'_> {
         let request = Request { allowed: self.filter.as_deref().map(Filter::points), ..request };
         let (subject, are_stored_rows) =
             (Subject { request, ..self.index.subject() }, !matches!(self.queries, Queries::Given(_)));
-        self.index.approximate.as_ref()?.search(subject, self.recall, are_stored_rows, exec)
+        self.index.approximate.as_ref()?.search((subject, self.index.live_points()), self.recall, are_stored_rows, exec)
     }
 
     /// The points that may be found, unless all may.

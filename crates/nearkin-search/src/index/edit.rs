@@ -13,7 +13,8 @@ use super::ids::Ids;
 use super::value::Attributes;
 use super::version::{Index, distinct};
 use crate::collect::{Groups, Mask, Position};
-use crate::ivf::{Approximate, EMPTY};
+use crate::graph::EMPTY;
+use crate::ivf::Approximate;
 use crate::{Error, Exec, MatrixView, Result, ensure};
 
 impl Index {
@@ -205,10 +206,8 @@ impl Index {
             live.iter_mut().map(Arc::make_mut).for_each(|live| added.clone().for_each(|new| live.insert(new as u32)));
         }
         self.planner = self.planner.grown(first_point, self.space.len());
-        let (space, quiet) = (&self.space, exec.silent());
-        self.approximate
-            .iter_mut()
-            .try_for_each(|approximate| approximate.add(space, space.len() - first_point, &quiet))
+        let count = self.space.len() - first_point;
+        self.with_approximate(|approximate, subject| approximate.add(subject.request, count, exec))
     }
 
     fn vacate(&mut self, mut slots: Vec<u32>, exec: &Exec) -> Result<()> {
@@ -244,7 +243,7 @@ impl Index {
             let number = |point: u32| numbers[point as usize];
             let space = self.space.of_points(&kept, exec)?;
             let groups = self.groups.swept(&slots, number, space.len())?;
-            let renumber = |approximate: &Approximate| approximate.renumbered(number, exec);
+            let renumber = |approximate: &Approximate| approximate.renumbered(space.len(), number, exec);
             let mut index = Self {
                 ids: self.ids.as_ref().map(|ids| ids.only(&slots)).transpose()?,
                 attributes: self.attributes.only(&slots)?,

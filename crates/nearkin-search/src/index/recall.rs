@@ -5,7 +5,7 @@ use nearkin_kernels::memory::fallibly;
 use super::version::Index;
 use crate::collect::KOrRadius;
 use crate::ivf::{Approximate, Approximation, Subject};
-use crate::request::{Engine, Request};
+use crate::request::Request;
 use crate::{Exec, MatrixView, Result, ensure};
 
 impl Index {
@@ -40,7 +40,7 @@ impl Index {
 
     pub(super) fn subject(&self) -> Subject<'_> {
         let request = Request::new(&self.space, KOrRadius::Nearest(1), self.live_points());
-        Subject { request, forced: self.planner.forced == Some(Engine::Partitions) }
+        Subject { request, forced: self.planner.forced }
     }
 
     pub(super) fn is_compact(&self) -> bool {
@@ -57,7 +57,10 @@ impl Index {
     }
 
     /// After a failure the index is not to be used, so callers work on a clone.
-    fn with_approximate(&mut self, change: impl FnOnce(&mut Approximate, Subject) -> Result<()>) -> Result<()> {
+    pub(super) fn with_approximate(
+        &mut self,
+        change: impl FnOnce(&mut Approximate, Subject) -> Result<()>,
+    ) -> Result<()> {
         let Some(mut approximate) = self.approximate.take() else { return Ok(()) };
         change(&mut approximate, self.subject())?;
         self.approximate = Some(approximate);

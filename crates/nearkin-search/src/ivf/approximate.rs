@@ -9,12 +9,16 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::calibration::calibrate;
 use super::calibration_queries::Ingredients;
-use super::inverted_file::{EMPTY, InvertedFile};
+use super::inverted_file::InvertedFile;
+use super::linking::link;
 use super::search::IvfSearch;
 use super::stop_rule::{Judge, StopRule, THRESHOLDS};
+use crate::collect::Mask;
+use crate::graph::{EMPTY, Graph};
 use crate::metric::Space;
-use crate::request::Request;
+use crate::request::{Engine, Request};
 use crate::store::{Reader, Writer};
+use crate::tuning::graph::LIST_BYTES;
 use crate::tuning::ivf::{
     CHANCE_OVERFLOWS, CHANGES_ONE_IN, FEWEST_POINTS, FEWEST_SAMPLES, HELD_OUT, MISFITS_ONE_IN, MOST_COLUMNS,
     MOST_SAMPLES, NEW_KIND_ONE_IN, QUERIES_OF_A_KIND, margin,
@@ -85,11 +89,17 @@ struct State {
     recent: usize,
 }
 
-/// The points of an index, and whether the inverted file is to be used however little it gains.
+/// The points of an index, and the engine that is to be used however little it gains.
 #[derive(Clone, Copy)]
 pub(crate) struct Subject<'a> {
     pub request: Request<'a>,
-    pub forced: bool,
+    pub forced: Option<Engine>,
+}
+
+impl Subject<'_> {
+    fn is_forced(self) -> bool {
+        matches!(self.forced, Some(Engine::Partitions | Engine::Graph))
+    }
 }
 
 impl Approximate {
@@ -134,22 +144,28 @@ impl Approximate {
     }
 
     /// Takes in the last `count` points of the space.
-    pub fn add(&mut self, space: &Space, count: usize, exec: &Exec) -> Result<()> {
+    pub fn add(&mut self, Request { space, allowed: live, .. }: Request, count: usize, exec: &Exec) -> Result<()> {
         self.state.added_since_training += count;
         self.state.changed_since_calibration += count;
         self.state.recent += count;
         if let Some((file, _)) = &mut self.engine {
             let points: Vec<u32> = ((space.len() - count) as u32..space.len() as u32).collect();
             let (quiet, state) = (exec.silent(), &self.state);
-            let grown = file.with(space, &points, false, &quiet)?;
+            let (mut coded, overflowing) = file.encode(space, &points, false, &quiet)?;
             // Where many overflow, in this call or since training, the rest are of their kind, and fit a list only by luck.
             let are_many = |before: usize, added: usize| {
-                NEW_KIND_ONE_IN * grown.overflowing().saturating_sub(before + CHANCE_OVERFLOWS) > added
+                NEW_KIND_ONE_IN * (file.overflowing() + overflowing).saturating_sub(before + CHANCE_OVERFLOWS) > added
             };
             let is_new_kind = are_many(file.overflowing(), count)
                 || are_many(state.overflowing, state.added_since_training)
                 || file.are_shifted(space, &points, &quiet)?;
-            *file = if is_new_kind { file.with(space, &points, true, &quiet)? } else { grown };
+            if is_new_kind {
+                coded = file.encode(space, &points, true, &quiet)?.0;
+            }
+            *file = file.with(space, &points, &coded)?;
+            if file.graph.len() > 0 {
+                link(file, space, live, &quiet)?;
+            }
         }
         Ok(())
     }
@@ -182,29 +198,25 @@ impl Approximate {
         }
     }
 
-    /// A copy with each point renumbered. One that becomes [`EMPTY`] leaves no trace.
-    pub fn renumbered(&self, number: impl Fn(u32) -> u32 + Sync, exec: &Exec) -> Result<Self> {
+    /// A copy of `count` points, with each renumbered. One that becomes [`EMPTY`] leaves no trace.
+    pub fn renumbered(&self, count: usize, number: impl Fn(u32) -> u32 + Sync, exec: &Exec) -> Result<Self> {
         let mut copy = self.clone();
         if let Some((file, _)) = &mut copy.engine {
-            *file = file.renumbered(|point| Some(number(point)).filter(|&point| point != EMPTY), exec)?;
+            *file = file.renumbered(count, |point| Some(number(point)).filter(|&point| point != EMPTY), exec)?;
         }
         Ok(copy)
     }
 
     fn recalibrate(&mut self, subject: Subject, exec: &Exec) -> Result<()> {
         if let Some((file, _)) = self.engine.take() {
-            self.measure(Some(file.renumbered(Some, exec)?), subject, exec)?;
+            self.measure(Some(InvertedFile { graph: Graph::default(), ..file.repacked(Some, exec)? }), subject, exec)?;
         }
         if self.engine.is_none() { self.measure(None, subject, exec) } else { Ok(()) }
     }
 
-    /// Fits the stop rules to an inverted file, which is built first unless it is given.
-    fn measure(
-        &mut self,
-        given: Option<InvertedFile>,
-        Subject { request, forced }: Subject,
-        exec: &Exec,
-    ) -> Result<()> {
+    /// Links an inverted file and fits the stop rules to it, which is built first unless it is given.
+    fn measure(&mut self, given: Option<InvertedFile>, subject: Subject, exec: &Exec) -> Result<()> {
+        let (request, forced) = (subject.request, subject.is_forced());
         let (space, count, Approximation { recall, compact, seed }) =
             (request.space, request.count(), self.state.options);
         let recent = self.state.recent;
@@ -229,7 +241,7 @@ impl Approximate {
             !is_recent
         };
         let others: Vec<u32> = rest.iter().copied().filter(is_other).collect();
-        let file = match given {
+        let mut file = match given {
             Some(file) => file,
             None => {
                 let file = InvertedFile::new(space, &others, &points, (compact, seed), exec)?;
@@ -237,6 +249,9 @@ impl Approximate {
                 file
             }
         };
+        if subject.forced == Some(Engine::Graph) || file.list_bytes() >= LIST_BYTES {
+            link(&mut file, space, request.allowed, exec)?;
+        }
         let samples = self.samples.as_ref().map(|samples| space.reduced(exec.isa(), samples.view()));
         let ingredients = Ingredients { space, file: &file, held_out, recent: &recent, others: &others, samples };
         let rules = calibrate(ingredients, (recall, seed), forced, exec)?;
@@ -244,11 +259,11 @@ impl Approximate {
         Ok(())
     }
 
-    /// How a batch is searched, unless exact search is needed or as fast. The lists hold no removed points, so the request
-    /// need not forbid them.
+    /// How a batch is searched, unless exact search is needed or as fast. The request need not forbid the points that are
+    /// not `live`.
     pub fn search<'a>(
         &'a self,
-        subject: Subject<'a>,
+        (subject, live): (Subject<'a>, Option<&'a Mask>),
         recall: Option<f64>,
         are_stored_rows: bool,
         exec: &Exec,
@@ -258,8 +273,8 @@ impl Approximate {
         let judge = Judge::new(rules, recall, are_stored_rows);
         IvfSearch::new(
             (file, judge, margin(own.max(recall))),
-            subject.request,
-            (are_stored_rows, subject.forced),
+            (subject.request, live),
+            (are_stored_rows, subject.is_forced()),
             exec.isa(),
         )
     }
@@ -325,7 +340,7 @@ impl Approximate {
             approximate.engine = Some((InvertedFile::read(reader, space, exec)?, rules.into()));
         } else if reader.has("index.partitions") {
             // The lists of format version 1 cannot keep the recall, so they are built again.
-            approximate.measure(None, Subject { request, forced: false }, exec)?;
+            approximate.measure(None, Subject { request, forced: None }, exec)?;
         }
         Ok(Some(approximate))
     }

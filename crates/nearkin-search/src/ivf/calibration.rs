@@ -5,8 +5,9 @@ use hashbrown::HashSet;
 use super::calibration_queries::{CalibrationQueries, Ingredients, QueryKind};
 use super::inverted_file::InvertedFile;
 use super::miss_model::{Example, MissModel, Ranges};
-use super::probe::{Probe, Settings, Step};
+use super::probe::{Probe, Step};
 use super::search::Costs;
+use super::settings::Settings;
 use super::stop_rule::{RecallCurve, StopRule, THRESHOLDS, log_odds, threshold};
 use crate::collect::KOrRadius;
 use crate::exec::ranges;
@@ -14,7 +15,8 @@ use crate::metric::Space;
 use crate::planner::Planner;
 use crate::request::{Request, Workload};
 use crate::tuning::ivf::{
-    COMPACT_EXACT_COST, GAIN, MEASURED_KS, MIXTURE_PENALTIES, PILOT_ONE_IN, TRACED_MISSES, TRACED_SHARE, margin,
+    COMPACT_EXACT_COST, GAIN, LONGEST_MADE_UP, LONGEST_SEARCH, MEASURED_KS, MIXTURE_PENALTIES, PILOT_ONE_IN,
+    TRACED_MISSES, margin,
 };
 use crate::{Exec, Result, cost};
 
@@ -55,9 +57,11 @@ pub(super) fn calibrate(
         let planned = exact.plan(request, Workload::NONE, exec)?.cycles(request, exec.isa());
         // A tree's figure is for stored points, which find their near duplicates at once.
         let exact_cycles = if space.dimensions() > 16 { planned.clamp(scan / 2.0, scan) } else { planned.min(scan) };
-        let exact_cycles = exact_cycles * if file.trained.is_compact() { COMPACT_EXACT_COST } else { 1.0 };
-        let tracer = Tracer { space, file, kinds: &kinds, k, recall, exec: &exec.silent() };
-        let Some(rule) = tracer.fit(exact_cycles)? else { break };
+        let exact_cycles = exact_cycles * if file.trained.is_compact { COMPACT_EXACT_COST } else { 1.0 };
+        let whole_scan = Costs::of(file, space, exec.isa()).record * file.records as f64;
+        let exact_cycles = if forced { 2.0 * (exact_cycles + whole_scan) } else { exact_cycles };
+        let tracer = Tracer { space, file, kinds: &kinds, k, recall, exact_cycles, exec: &exec.silent() };
+        let Some(rule) = tracer.fit()? else { break };
         let gains = forced || GAIN * rule.cycles < exact_cycles;
         // The first that gains nothing still serves the values of k between it and the one before.
         if gains || !rules.is_empty() {
@@ -75,15 +79,16 @@ struct Tracer<'a> {
     space: &'a Space,
     file: &'a InvertedFile,
     kinds: &'a [CalibrationQueries],
-
     k: usize,
     recall: f64,
+    /// The counted cycles of a query that is searched exactly.
+    exact_cycles: f64,
     exec: &'a Exec,
 }
 
 impl Tracer<'_> {
     /// `None` if the recall cannot be reached.
-    fn fit(&self, exact_cycles: f64) -> Result<Option<StopRule>> {
+    fn fit(&self) -> Result<Option<StopRule>> {
         let examples = |traces: &[Vec<Trace>]| -> Vec<Example> {
             traces.iter().flatten().flat_map(|trace| trace.rounds.iter().copied()).collect()
         };
@@ -94,15 +99,14 @@ impl Tracer<'_> {
         let mut model = MissModel::fit(&examples(&traces), focus);
         let rule_with = |&penalty: &f32| {
             model.mixture_penalty = penalty;
-            self.measure(&model, &traces, exact_cycles)
+            self.measure(&model, &traces)
         };
         Ok(MIXTURE_PENALTIES.iter().filter_map(rule_with).min_by(|a, b| a.cycles.total_cmp(&b.cycles)))
     }
 
     /// The recall that each threshold gives under this model. `None` if none reaches the one that is asked for.
-    fn measure(&self, model: &MissModel, traces: &[Vec<Trace>], exact_cycles: f64) -> Option<StopRule> {
-        let Self { kinds, k, recall, .. } = *self;
-
+    fn measure(&self, model: &MissModel, traces: &[Vec<Trace>]) -> Option<StopRule> {
+        let Self { kinds, k, recall, exact_cycles, .. } = *self;
         let stops: Vec<Vec<_>> =
             traces.iter().map(|kind| kind.iter().map(|trace| trace.stops(model)).collect()).collect();
         let outcomes = |kind: usize, step: usize| {
@@ -149,49 +153,48 @@ impl Tracer<'_> {
     /// Traces one in `every` of the queries of each kind, until `model` sees next to nothing missing.
     fn trace(&self, every: usize, model: Option<&MissModel>) -> Result<Vec<Vec<Trace>>> {
         let Self { space, file, k, recall, exec, .. } = *self;
-        let (enough, costs) = (log_odds(TRACED_MISSES.min(0.1 * (1.0 - recall))), Costs::of(file, space, exec.isa()));
         let trace_kind = |kind: &CalibrationQueries| {
-            let request = Request::new(space, KOrRadius::Nearest(k), Some(&kind.allowed));
-
-            let most_measured = request.count() / 8 + 4 * k;
-            let settings = Settings { file, request, margin: margin(recall), most_measured, closed: &kind.closed };
+            let (request, live) = (Request::new(space, KOrRadius::Nearest(k), None), Some(&kind.allowed));
+            let (most_measured, margin, closed) = (kind.allowed.count() / 8 + 4 * k, margin(recall), &kind.closed[..]);
+            let settings = Settings { isa: exec.isa(), file, request, live, margin, most_measured, closed };
             let blocks = exec.map(ranges(kind.count(k).div_ceil(every), 8), |block| {
-                let mut probe = Probe::new(settings, exec.isa());
-                let trace = |position: usize| {
-                    let (mut trace, (truth, next)) = (Trace::default(), kind.truth(position, k));
-                    let (points, mut seen, mut hits) =
-                        (truth.iter().map(|hit| hit.point).collect::<HashSet<u32>>(), 0, 0);
-                    let outcome = probe.search((kind.query(position), None), k, exec, |checkpoint| {
-                        // A neighbour is sure to be measured if its lower bound is within the distance that would replace it.
-                        let (found, bound) = (&checkpoint.neighbors.found, checkpoint.squares.of(space, next));
-                        hits += found[seen..]
-                            .iter()
-                            .filter(|found| found.estimate - found.margin <= bound && points.contains(&found.point))
-                            .count();
-                        seen = found.len();
-                        let features =
-                            checkpoint.features.filter(|features| features.iter().all(|feature| feature.is_finite()));
-                        if let Some(features) = features {
-                            trace.rounds.push(Example {
-                                features,
-                                missing: 1.0 - hits.min(k) as f32 / k as f32,
-                                kind: kind.kind,
-                            });
-                            trace.cycles.push(costs.cycles(checkpoint, k));
-                        }
-                        match model.zip(features) {
-                            Some((model, features)) if model.log_odds(&features) <= enough => Step::Finish,
-                            _ if checkpoint.records as f64 > TRACED_SHARE * file.records as f64 => Step::GiveUp,
-                            _ => Step::Scan(1),
-                        }
-                    })?;
-                    Ok(Trace { gave_up: outcome.is_none(), ..trace })
-                };
-                block.map(trace).collect::<Result<Vec<_>>>()
+                let mut probe = Probe::new(settings);
+                block.map(|position| self.trace_one(&mut probe, (kind, position), model)).collect::<Result<Vec<_>>>()
             })?;
             Ok(blocks.into_iter().flatten().collect())
         };
         self.kinds.iter().map(trace_kind).collect()
+    }
+
+    fn trace_one(
+        &self,
+        probe: &mut Probe,
+        (kind, position): (&CalibrationQueries, usize),
+        model: Option<&MissModel>,
+    ) -> Result<Trace> {
+        let Self { space, file, k, recall, exact_cycles, exec, .. } = *self;
+        let (enough, costs) = (log_odds(TRACED_MISSES.min(0.1 * (1.0 - recall))), Costs::of(file, space, exec.isa()));
+        let longest = if kind.kind.is_real() { LONGEST_SEARCH } else { LONGEST_MADE_UP };
+        let (mut trace, (truth, next)) = (Trace::default(), kind.truth(position, k));
+        let (points, mut seen, mut hits) = (truth.iter().map(|hit| hit.point).collect::<HashSet<u32>>(), 0, 0);
+        let outcome = probe.search((kind.query(position), None), k, exec, |checkpoint| {
+            // A neighbour is sure to be measured if its lower bound is within the distance that would replace it.
+            let (found, bound) = (&checkpoint.neighbors.found, checkpoint.squares.of(space, next));
+            let near = found[seen..].iter().filter(|found| found.estimate - found.margin <= bound);
+            (hits, seen) = (hits + near.filter(|found| points.contains(&found.point)).count(), found.len());
+            let features = checkpoint.features.filter(|features| features.iter().all(|feature| feature.is_finite()));
+            let cycles = costs.cycles(checkpoint, k);
+            if let Some(features) = features {
+                trace.rounds.push(Example { features, missing: 1.0 - hits.min(k) as f32 / k as f32, kind: kind.kind });
+                trace.cycles.push(cycles);
+            }
+            match model.zip(features).map(|(model, features)| model.log_odds(&features)) {
+                Some(odds) if odds <= enough => Step::Finish,
+                _ if cycles > costs.start + longest * exact_cycles => Step::GiveUp,
+                _ => Step::Scan(1),
+            }
+        })?;
+        Ok(Trace { gave_up: outcome.is_none(), ..trace })
     }
 }
 

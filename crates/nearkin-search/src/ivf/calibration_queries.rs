@@ -6,7 +6,6 @@
 use nearkin_kernels::exact::length;
 use rand::{RngExt, SeedableRng};
 
-use super::coarse_quantizer::Routing;
 use super::inverted_file::InvertedFile;
 use super::preprocessing::Vector;
 use crate::collect::{Hit, KOrRadius, Mask, tied_up_to};
@@ -100,7 +99,7 @@ impl CalibrationQueries {
         }
         let (closed, strangers, mut allowed) = (maker.closed_lists(), &mut Vec::new(), allowed.clone());
         for &list in &closed {
-            let members = ingredients.file.lists[list as usize].headers(ingredients.file.trained.codec);
+            let members = ingredients.file.lists[list as usize].headers(ingredients.file.trained.format);
             strangers.extend(members.map(|header| header.id));
         }
         strangers.iter().for_each(|&point| allowed.remove(point));
@@ -202,7 +201,7 @@ impl Maker<'_> {
             _ => {
                 let (point, share) =
                     (held_out[self.random.random_range(..held_out.len())], self.random.random_range(0.3..1.0));
-                let members = file.lists[self.nearest_list(point) as usize].headers(file.trained.codec);
+                let members = file.lists[self.nearest_list(point) as usize].headers(file.trained.format);
                 let members: Vec<u32> = members.map(|header| header.id).chain([point]).collect();
                 let (cluster, row) = (self.mean(&members, &[1.0; 32]), space.gather(&[point]));
                 (0..row.len()).map(|at| row[at] - share * (cluster[at] - centre[at])).collect()
@@ -235,7 +234,7 @@ impl Maker<'_> {
     fn nearest_list(&self, point: u32) -> u32 {
         let (Ingredients { space, file, .. }, isa, mut vector) = (self.ingredients, self.exec.isa(), Vector::default());
         file.trained.preprocessing.point(isa, space, &mut space.gather(&[point]), &mut vector);
-        file.trained.quantizer.route(isa, &vector.values, &mut Routing::default())
+        file.trained.quantizer.nearest(isa, &vector.values, &mut Default::default())
     }
 
     fn closed_lists(&mut self) -> Vec<u32> {

@@ -3,11 +3,10 @@
 //! A query misses a point's list mostly when it lies along the point's offset from that centroid. So the point is spilled
 //! into a second list whose offset points another way (SOAR: Sun, Simcha, Dopson, Guo and Kumar, 2023).
 
-use nearkin_kernels::order::{PADDING, extremes, limit_for_rank, positions_at_most};
-use nearkin_kernels::rabitq::{Format, Query, squared_distance};
+use nearkin_kernels::order::{PADDING, extremes, limit_for_at_least, positions_at_most};
+use nearkin_kernels::rabitq::{Format, Query, Terms, squared_distance};
 use nearkin_kernels::{Isa, vectorized};
 
-use super::codec::Codec;
 use super::list::List;
 use crate::tuning::ivf::{LISTS_FOR_A_LANDMARK, ROUTING_ERRORS, SOAR_CHOICES, SOAR_WEIGHT, WIDE_COLUMNS};
 
@@ -16,15 +15,46 @@ pub(super) struct CoarseQuantizer {
     centroids: Vec<f32>,
     format: Format,
     codes: List,
+    /// The scale of each code.
+    scales: Vec<f32>,
 }
 
-/// The squared distances from one vector to every centroid, and the scratch that finding them takes.
+/// The squared distances from one vector to every centroid.
 #[derive(Default)]
 pub(super) struct Routing {
     /// The bits of floats, padded for [`nearkin_kernels::order`].
     pub distances: Vec<i32>,
-    bytes: Vec<u32>,
+    /// One bit for each that is no estimate.
+    known: Vec<u64>,
+    /// The standard error of the others, for each unit of a centroid's scale.
+    error: f32,
+    /// The vector's own squared length.
+    pub squares: f32,
+}
+
+/// What routing takes, whichever the vector.
+#[derive(Default)]
+pub(super) struct Router {
+    query: Query,
+    pub values: Vec<f32>,
     near: Vec<u32>,
+}
+
+impl Routing {
+    /// Replaces an estimate with the squared distance itself.
+    #[inline]
+    fn know(&mut self, list: u32, squares: f32) {
+        if let Some(distance) = self.distances.get_mut(list as usize).filter(|distance| **distance != i32::MAX) {
+            *distance = squares.min(f32::MAX).to_bits() as i32;
+            self.known[list as usize / 64] |= 1 << (list % 64);
+        }
+    }
+
+    fn nearest(&self, isa: Isa, near: &mut Vec<u32>) -> u32 {
+        near.clear();
+        positions_at_most(isa, &self.distances, extremes(isa, &self.distances).0, near);
+        near[0]
+    }
 }
 
 /// The lists of a point.
@@ -38,14 +68,14 @@ impl CoarseQuantizer {
     pub fn new(isa: Isa, mut centroids: Vec<f32>, dimensions: usize) -> Self {
         let format = Format::new(dimensions, if dimensions >= WIDE_COLUMNS { 4 } else { 8 }).expect("padded vectors");
         let (origin, mut scratch, mut record) = (vec![0.0; dimensions], Vec::new(), vec![0; format.record_words()]);
-        let codes = List::alone(Codec { short: format, long: None }, centroids.len() / dimensions, |blocks| {
+        let codes = List::alone(format, centroids.len() / dimensions, |blocks| {
             for (row, centroid) in centroids.chunks(dimensions).enumerate() {
                 format.encode(isa, (centroid, &origin), &mut scratch, &mut record).write(&mut record);
                 format.put(blocks, row, &record);
             }
         });
         centroids.extend(origin);
-        Self { centroids, format, codes }
+        Self { centroids, format, scales: codes.headers(format).map(|header| header.scale).collect(), codes }
     }
 
     /// A quantizer of some of the centroids, in an order in which each lies near the one before.
@@ -79,42 +109,72 @@ impl CoarseQuantizer {
 
     #[inline]
     fn blocks(&self) -> &[u32] {
-        self.codes.words(Codec { short: self.format, long: None })
+        self.codes.blocks(self.format)
     }
 
     /// Estimates the distance to every centroid, and returns the nearest.
-    pub fn route(&self, isa: Isa, vector: &[f32], Routing { distances, bytes, near }: &mut Routing) -> u32 {
-        bytes.resize(vector.len() / 4, 0);
-        let (blocks, query) = (self.blocks(), Query::new(isa, (vector, self.centroid(self.len() as u32)), bytes));
+    pub fn route(&self, isa: Isa, vector: &[f32], (routing, router): (&mut Routing, &mut Router)) -> u32 {
+        let (Routing { distances, known, error, squares }, Router { query, values, near }) = (&mut *routing, router);
+        *squares = self.distance(isa, vector, self.len() as u32);
+        query.set(isa, self.format, (vector, f32::INFINITY), values);
         distances.clear();
-        self.format.estimate(isa, (blocks, self.len()), (query, bytes, 0.0), &[], distances);
+        distances.reserve(self.len().next_multiple_of(PADDING));
+        self.format.estimate(
+            isa,
+            (self.blocks(), self.len()),
+            (query, Terms { squares: *squares, margin: 0.0 }),
+            &[],
+            distances,
+        );
         distances.resize(self.len().next_multiple_of(PADDING), i32::MAX);
-        let mut nearest = |distances: &[i32]| {
-            near.clear();
-            positions_at_most(isa, distances, extremes(isa, distances).0, near);
-            near[0]
-        };
-        let first = nearest(distances);
+        *error = query.error(*squares);
+        known.clear();
+        known.resize(self.len().div_ceil(64), 0);
+        let first = routing.nearest(isa, near);
         // In a tight cluster far from the centre, the codes cannot tell the centroids apart.
-        let vague = (ROUTING_ERRORS * self.format.error(query) * self.format.header(blocks, first as usize).scale)
-            .min(f32::MAX);
-        if f32::from_bits(distances[first as usize] as u32) >= vague {
+        let (distance, error) = self.estimate(routing, first);
+        let vague = (ROUTING_ERRORS * error).min(f32::MAX);
+        if distance >= vague {
             return first;
         }
+        self.measure_within(isa, vector, vague, routing);
+        routing.nearest(isa, near)
+    }
+
+    /// Measures the centroids whose squared distances seem to be within `limit`.
+    pub fn measure_within(&self, isa: Isa, vector: &[f32], limit: f32, routing: &mut Routing) {
         let mut close = Vec::new();
-        positions_at_most(isa, distances, vague.to_bits() as i32, &mut close);
-        for list in close {
-            distances[list as usize] = self.distance(isa, vector, list).min(f32::MAX).to_bits() as i32;
-        }
-        nearest(distances)
+        positions_at_most(isa, &routing.distances, limit.min(f32::MAX).to_bits() as i32, &mut close);
+        close.into_iter().for_each(|list| _ = self.measure(isa, vector, list, routing));
+    }
+
+    /// The squared distance to a centroid or the origin, and its standard error.
+    #[inline(always)]
+    pub fn estimate(&self, routing: &Routing, list: u32) -> (f32, f32) {
+        let Some(&scale) = self.scales.get(list as usize) else { return (routing.squares, 0.0) };
+        let is_estimate = !routing.known[list as usize / 64] >> (list % 64) & 1;
+        (f32::from_bits(routing.distances[list as usize] as u32), routing.error * scale * is_estimate as u32 as f32)
+    }
+
+    /// The squared distance to a centroid, which replaces its estimate.
+    #[inline]
+    pub fn measure(&self, isa: Isa, vector: &[f32], list: u32, routing: &mut Routing) -> f32 {
+        let squares = self.distance(isa, vector, list);
+        routing.know(list, squares);
+        squares
+    }
+
+    /// The nearest list to a vector.
+    pub fn nearest(&self, isa: Isa, vector: &[f32], (routing, router): &mut (Routing, Router)) -> u32 {
+        self.route(isa, vector, (routing, router))
     }
 
     /// The list nearest to a point, and the one that it would be spilled into.
-    pub fn assign(&self, isa: Isa, vector: &[f32], routing: &mut Routing) -> Assignment {
-        self.route(isa, vector, routing);
-        let Routing { distances, near, .. } = routing;
+    pub fn assign(&self, isa: Isa, vector: &[f32], (routing, router): &mut (Routing, Router)) -> Assignment {
+        self.route(isa, vector, (routing, router));
+        let (distances, near) = (&routing.distances, &mut router.near);
         near.clear();
-        let limit = limit_for_rank(isa, distances, SOAR_CHOICES.min(self.len()), SOAR_CHOICES / 2);
+        let limit = limit_for_at_least(isa, distances, SOAR_CHOICES);
         positions_at_most(isa, distances, limit, near);
         let mut choices = [(f32::INFINITY, 0); 2 * SOAR_CHOICES];
         choices.iter_mut().zip(&*near).for_each(|(choice, &list)| *choice = (self.distance(isa, vector, list), list));

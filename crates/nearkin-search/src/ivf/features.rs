@@ -1,16 +1,16 @@
 //! What the stop rule knows of a query's search so far.
 //!
-//! Every feature is a pure number, so that it means the same at any scale and under any metric. They are of three kinds:
-//! how unlikely the next lists are to hold a neighbour, how late in the scan the neighbours were found, and where the query
-//! lies among the centroids.
+//! Every feature is a pure number, so that it means the same at any scale and under any metric. They are of four kinds:
+//! how unlikely the next lists are to hold a neighbour, how late in the scan the neighbours were found, how well the graph
+//! joins them, and where the query lies among the centroids.
 
 use nearkin_kernels::tile::Candidate;
 
-use super::neighbors::Found;
-use super::probe_order::Stop;
+use super::neighbors::{Found, Neighbors, UNLISTED};
+use super::probe_order::{Stop, inverse_root};
 use crate::tuning::ivf::REFERENCE_RANK;
 
-pub(super) const FEATURES: usize = 20;
+pub(super) const FEATURES: usize = 26;
 pub(super) type Features = [f32; FEATURES];
 
 /// How far a query has come.
@@ -20,11 +20,10 @@ pub(super) struct Progress<'a> {
     pub scanned: usize,
     /// The share of the records that were scanned.
     pub share: f32,
-    /// The nearest points so far, at least `k` of them.
-    pub pool: &'a [Candidate],
-    pub found: &'a [Found],
-    pub k: usize,
-
+    /// At least `k` points have been found.
+    pub neighbors: &'a Neighbors,
+    /// The squared distance to each centroid, and its list's spread.
+    pub centroids: (&'a [i32], &'a [f32]),
     /// The mean squared distance to a centroid.
     pub mean_distance: f32,
 }
@@ -37,10 +36,18 @@ impl Progress<'_> {
 
     #[inline(always)]
     pub fn features(&self) -> Features {
-        let Self { stops, scanned, pool, .. } = *self;
+        let Self { stops, scanned, neighbors: Neighbors { pool, found, visited, .. }, centroids, .. } = *self;
         // One distance is too noisy to judge the others by.
-        let k = self.k.max(REFERENCE_RANK).min(pool.len());
+        let k = self.neighbors.k.max(REFERENCE_RANK).min(pool.len());
         let (first, stop) = (stops[0], |rank: usize| stops[rank.min(stops.len() - 1)]);
+        // The rank of a point's list, and its terms. A list that only an edge has led to counts as the next.
+        let list_of = |found: &Found| match found.rank {
+            UNLISTED => {
+                let home = (found.home as usize).min(centroids.1.len() - 1);
+                (scanned as u32, Stop::new(found.home, centroids.0[home], centroids.1[home]))
+            }
+            rank => (rank, stop(rank as usize)),
+        };
         let squares = |neighbor: &Candidate| f32::from_bits(neighbor.score() as u32);
         let bound = squares(&pool[k - 1]).max(1e-4 * first.distance);
         let edge = squares(&pool[pool.len() - 1]).max(1.0001 * bound);
@@ -52,13 +59,20 @@ impl Progress<'_> {
         let (mut weights, mut weighted_lateness, mut weighted_cosine, mut lateness, mut cubes) =
             (1e-20, 0.0, 0.0, 0.0, 0.0);
         let (per_list, per_spacing) = (1.0 / scanned as f32, 0.75 / spacing);
+        // As in counting species, those that were met only once or twice tell how many were never met.
+        let (mut unlisted, mut unlinked, mut rare, mut loose) = (0.0, 0.0, 0.0, 0.0);
         for neighbor in pool {
-            let (beyond, rank) =
-                (((squares(neighbor) - bound) * per_spacing).min(1e3), self.found[neighbor.position() as usize].rank);
-            let (weight, late) = (1.0 - beyond / (1.0 + beyond * beyond).sqrt(), (rank + 1) as f32 * per_list);
+            let place = neighbor.position() as usize;
+            let (beyond, (rank, list)) = (((squares(neighbor) - bound) * per_spacing).min(1e3), list_of(&found[place]));
+            let (weight, late) = (1.0 - beyond * inverse_root(1.0 + beyond * beyond), (rank + 1) as f32 * per_list);
+            let (links, is_unlisted) = (visited.links()[place], f32::from(found[place].rank == UNLISTED));
+            unlisted += weight * is_unlisted;
+            unlinked += weight * f32::from(links == 0);
+            rare += weight * is_unlisted / (links * links).max(1) as f32;
+            loose += weight / (1 + links) as f32;
             weights += weight;
             weighted_lateness += weight * late;
-            weighted_cosine += weight * stop(rank as usize).cosine(bound);
+            weighted_cosine += weight * list.cosine(bound);
             (lateness, cubes) = (lateness + late, cubes + late * late * late);
         }
 
@@ -67,8 +81,9 @@ impl Progress<'_> {
         let (gap, per_unit) = ((frontier - weighted_cosine / weights).max(0.0), stop(scanned).per_unit);
         // The rank of the list of one of the very nearest, and how closely its offset points at the query.
         let best = |at: usize| {
-            let found = self.found[pool[at.min(pool.len() - 1)].position() as usize];
-            (found.rank, stop(found.rank as usize).cosine(found.estimate))
+            let found = &found[pool[at.min(pool.len() - 1)].position() as usize];
+            let (rank, list) = list_of(found);
+            (rank, list.cosine(found.estimate))
         };
         let mut features = [
             scanned as f32,
@@ -86,6 +101,12 @@ impl Progress<'_> {
             self.mean_distance / first.distance,
             squares(&pool[0]) / bound + 0.05,
             (best(0).0 + best(1).0 + best(2).0) as f32 + 1.0,
+            unlisted / weights + 0.03,
+            unlinked / weights + 0.02,
+            rare / weights + 0.005,
+            loose / weights,
+            (0..3).map(|at| 1.0 / (1 + visited.links()[pool[at.min(pool.len() - 1)].position() as usize]) as f32).sum(),
+            1.0,
             1.0,
             1.0,
             1.0,
@@ -93,9 +114,10 @@ impl Progress<'_> {
             1.0,
         ];
         features.iter_mut().for_each(|feature| *feature = rough_log(*feature));
-        features[FEATURES - 5..].copy_from_slice(&[
+        features[FEATURES - 6..].copy_from_slice(&[
+            (frontier - weighted_cosine / weights).clamp(-0.5, 0.5),
             (0..3).map(|at| best(at).1.clamp(0.0, 1.2)).sum::<f32>(),
-            (frontier + (bound - squares(&pool[self.k - 1])) * per_unit).clamp(-1.0, 1.2),
+            (frontier + (bound - squares(&pool[self.neighbors.k - 1])) * per_unit).clamp(-1.0, 1.2),
             frontier.clamp(-1.0, 1.2),
             frontier.clamp(0.0, 1.2).powi(2),
             (frontier - (edge - bound) * per_unit).clamp(-0.5, 1.2),

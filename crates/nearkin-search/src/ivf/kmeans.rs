@@ -2,7 +2,7 @@
 
 use nearkin_kernels::vectorized;
 
-use super::coarse_quantizer::{CoarseQuantizer, Routing};
+use super::coarse_quantizer::CoarseQuantizer;
 use crate::tuning::ivf::KMEANS_ITERATIONS;
 use crate::{Exec, Result};
 
@@ -19,10 +19,10 @@ pub(super) fn train(sample: &[f32], dimensions: usize, count: usize, exec: &Exec
         let (quantizer, mut nearest) =
             (CoarseQuantizer::new(isa, centroids.clone(), dimensions), vec![0; share(iteration)]);
         let steps = rows.chunks(STEP * dimensions).zip(nearest.chunks_mut(STEP));
-        exec.for_each_with(steps, Routing::default, |routing, (rows, nearest)| {
+        exec.for_each_with(steps, Default::default, |routing, (rows, nearest)| {
             rows.chunks(dimensions)
                 .zip(&mut *nearest)
-                .for_each(|(row, list)| *list = quantizer.route(isa, row, routing));
+                .for_each(|(row, list)| *list = quantizer.nearest(isa, row, routing));
             exec.advance(nearest.len());
             Ok(())
         })?;

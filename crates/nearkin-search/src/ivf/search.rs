@@ -2,28 +2,30 @@
 
 use nearkin_kernels::Isa;
 
-use super::inverted_file::InvertedFile;
-use super::probe::{Checkpoint, Probe, Settings, Step};
+use super::inverted_file::{InvertedFile, Trained};
+use super::probe::{Checkpoint, Probe, Step};
+use super::rerank::Reranker;
+use super::settings::Settings;
 use super::stop_rule::Judge;
-use crate::collect::{Collector, Hit};
+use crate::collect::{Collector, Hit, Mask};
 use crate::metric::Space;
 use crate::request::Request;
 use crate::tuning::ivf::{
-    CACHED_WORDS, FORBIDDEN_WEIGHT, GAIN, ODDS_PER_LOG_WORK, PATIENCE, SKIPPING_EXCESS, TRACED_SHARE,
+    CACHED_WORDS, FORBIDDEN_WEIGHT, GAIN, LONGEST_SEARCH, MOST_SKIPPED, ODDS_PER_LOG_WORK, PATIENCE, SKIPPING_EXCESS,
 };
 use crate::{Exec, Result, cost};
 
 /// The counted cycles of a search on one inverted file.
 #[derive(Clone, Copy)]
 pub(super) struct Costs {
-    start: f64,
-    record: f64,
+    pub start: f64,
+    pub record: f64,
     measurement: f64,
 }
 
 impl Costs {
     pub fn of(file: &InvertedFile, space: &Space, isa: Isa) -> Self {
-        let record = cost::coded_record(file.trained.codec.short, file.records, isa);
+        let record = cost::coded_record(file.trained.format, file.records, isa);
         let start = cost::probe(space, file.trained.quantizer.len(), isa);
         Self { start, record, measurement: cost::candidate(space) }
     }
@@ -48,13 +50,15 @@ pub(crate) struct IvfSearch<'a> {
     cycles: f64,
     /// What one query may spend before exact search would have been cheaper.
     budget: f64,
+    /// The same, even where the lists are forced.
+    exact_cycles: f64,
 }
 
 impl<'a> IvfSearch<'a> {
     /// `None` if exact search is needed, or is as fast and not `forced` aside.
     pub(super) fn new(
         (file, judge, margin): (&'a InvertedFile, Judge<'a>, f32),
-        request: Request<'a>,
+        (request, live): (Request<'a>, Option<&'a Mask>),
         (are_stored_rows, forced): (bool, bool),
         isa: Isa,
     ) -> Option<Self> {
@@ -66,13 +70,14 @@ impl<'a> IvfSearch<'a> {
             cycles = judge.cycles(k / share)?.0;
             budget = budget.min(cost::scan(request, allowed.count(), 2.0 * cost::byte_point(request.space, isa)));
         }
+        let exact_cycles = budget;
         if !forced && GAIN * cycles > budget {
             return None;
         }
         let (costs, budget) = (Costs::of(file, request.space, isa), if forced { f64::INFINITY } else { budget });
         let most_measured = (((2.0 * PATIENCE * budget + cycles) / costs.measurement) as usize).max(4 * request.k());
-        let settings = Settings { file, request, margin, most_measured, closed: &[] };
-        Some(Self { settings, judge, costs, are_stored_rows, cycles, budget })
+        let settings = Settings { isa, file, request, live, margin, most_measured, closed: &[] };
+        Some(Self { settings, judge, costs, are_stored_rows, cycles, budget, exact_cycles })
     }
 
     /// How many of a batch's queries one thread takes at a time.
@@ -88,25 +93,24 @@ impl<'a> IvfSearch<'a> {
         exec: &Exec,
         visit: &mut dyn FnMut(usize, &[Hit]),
     ) -> Result<Vec<usize>> {
-        let request = self.settings.request;
-        let (mut probe, mut collector) = (Probe::new(self.settings, exec.isa()), Collector::new(request.k_or_radius));
-        let (k, mut query, mut left) = (request.k() - usize::from(self.are_stored_rows), Vec::new(), Vec::new());
+        let (settings, request) = (&self.settings, self.settings.request);
+        let (mut probe, mut reranker) = (Probe::new(self.settings), Reranker::default());
+        let (mut collector, mut query, mut left) = (Collector::new(request.k_or_radius), Vec::new(), Vec::new());
         for (done, position) in self.order(queries, reduce, exec.isa()).enumerate() {
             if done % 32 == 31 {
                 exec.check()?;
             }
             let own = reduce(position, &mut query).filter(|&point| self.are_stored_rows && request.allows(point));
-            let k = k + usize::from(self.are_stored_rows && own.is_none());
-            let searched = probe.search((&query, own), k, exec, |checkpoint| self.step(checkpoint, k))?;
-            let measure =
-                |squares| probe.neighbors.measure(exec.isa(), request, (&query, squares), self.settings.most_measured);
+            let k = request.k() - usize::from(own.is_some());
+            let searched = probe.search((&query, own), k, exec, |checkpoint| self.step(checkpoint))?;
+            let measure = |squares| reranker.measure(settings, &mut probe.neighbors, (&query, squares));
             if !searched.map_or(Ok(false), measure)? {
                 left.push(position);
                 continue;
             }
             collector.clear();
-            let found = probe.neighbors.points.iter().zip(&probe.neighbors.distances);
-            found.for_each(|(&point, &distance)| collector.offer(distance, point));
+            let measured = reranker.points.iter().zip(&reranker.distances);
+            measured.for_each(|(&point, &distance)| collector.offer(distance, point));
             if let Some(own) = own {
                 let mut distance = [0.0];
                 request.space.fetch_and_measure(exec.isa(), &query, &[own], &mut distance)?;
@@ -114,32 +118,30 @@ impl<'a> IvfSearch<'a> {
             }
             visit(position, collector.finish());
         }
-
         Ok(left)
     }
 
     /// An order in which each query finds in the cache many of the lists that it needs.
     fn order(&self, queries: usize, reduce: &Reduce, isa: Isa) -> impl Iterator<Item = usize> {
         let (Settings { file, request, .. }, mut keys) = (self.settings, Vec::new());
-        let is_worth_it =
-            8 * queries > file.lists.len() && file.trained.codec.short.words_for(file.records) > CACHED_WORDS;
+        let is_worth_it = 8 * queries > file.lists.len() && file.trained.format.words_for(file.records) > CACHED_WORDS;
         if is_worth_it {
+            let Trained { preprocessing, landmarks, .. } = &*file.trained;
             let (mut query, mut row, mut vector, mut routing) = Default::default();
             keys.extend((0..queries).map(|position| {
                 reduce(position, &mut query);
-                let is_usable =
-                    file.trained.preprocessing.query(isa, request.space, &query, &mut row, &mut vector).is_some();
-                (if is_usable { file.trained.landmarks.route(isa, &vector.values, &mut routing) } else { 0 }, position)
+                let squares = preprocessing.query(isa, request.space, &query, &mut row, &mut vector);
+                (squares.map_or(0, |_| landmarks.nearest(isa, &vector.values, &mut routing)), position)
             }));
             keys.sort_unstable();
         }
         (0..queries).map(move |position| keys.get(position).map_or(position, |key| key.1))
     }
 
-    fn step(&self, checkpoint: &Checkpoint, k: usize) -> Step {
+    fn step(&self, checkpoint: &Checkpoint) -> Step {
+        let k = checkpoint.neighbors.k;
         let spent = self.costs.cycles(checkpoint, k);
-        let is_too_long = spent > self.budget + self.cycles
-            || checkpoint.records as f64 > TRACED_SHARE * self.settings.file.records as f64;
+        let is_too_long = spent > LONGEST_SEARCH * self.exact_cycles + self.cycles;
         let is_time_to_choose = spent > PATIENCE * self.budget;
         let Some(features) = &checkpoint.features else {
             return if is_too_long || is_time_to_choose { Step::GiveUp } else { Step::Scan(2) };
@@ -153,9 +155,9 @@ impl<'a> IvfSearch<'a> {
             None => Step::Scan(2),
             Some(excess) => {
                 let growth = f64::from(libm::expf(excess / ODDS_PER_LOG_WORK)) - 1.0;
-                match is_time_to_choose && checkpoint.records as f64 * self.costs.record * growth > self.budget {
+                match is_time_to_choose && (spent - self.costs.start) * growth > self.budget {
                     true => Step::GiveUp,
-                    false => Step::Scan(1 + (excess / SKIPPING_EXCESS).min(2.0) as usize),
+                    false => Step::Scan(1 + (excess / SKIPPING_EXCESS).min(MOST_SKIPPED) as usize),
                 }
             }
         }

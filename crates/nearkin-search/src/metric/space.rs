@@ -142,6 +142,15 @@ impl Space {
         }
     }
 
+    /// Starts to fetch the first of these points, as many as the cache holds with room to spare.
+    pub fn prefetch_all(&self, points: &[u32]) {
+        let (rows, size) = (self.unscaled().bytes(), self.point_bytes());
+        for point in points.iter().take((24 << 10) / size.max(1)).map(|&point| point as usize) {
+            prefetch(self.scales.get(point..point + 1).unwrap_or_default());
+            prefetch(rows.get(point * size..(point + 1) * size).unwrap_or_default());
+        }
+    }
+
     /// Gives `each` the reduced coordinates of these points.
     pub fn for_each_point(&self, points: &[u32], mut each: impl FnMut(&[f64])) {
         let mut reduced = vec![0.0; self.dimensions()];

@@ -25,17 +25,18 @@ pub const EXTRA_ROTATION_STAGES: usize = 3;
 /// How many of the nearest centroids a point may be spilled to, and the weight of the parallel part of the SOAR loss.
 pub const SOAR_CHOICES: usize = 8;
 pub const SOAR_WEIGHT: f32 = 1.5;
-/// From this many columns, errors average out well enough for codes of half as many bits.
+/// From this many columns, errors average out well enough for the centroids to have half as many bits.
 pub const WIDE_COLUMNS: usize = 256;
 /// A centroid within this many standard errors of a query is measured, since its estimate says too little.
 pub const ROUTING_ERRORS: f32 = 16.0;
+/// So are those about as near as the nearest, if their error is more than this in the cosine that orders the lists.
+pub const COSINE_ERROR: f32 = 0.05;
 
-/// The bits of a value. A scan is bound by memory, and measuring by the codes' error: about 50 bytes balance them.
+/// The bits of a value. A scan is bound by memory, and refining by the codes' error.
 pub fn code_bits(dimensions: usize, compact: bool) -> usize {
     match dimensions {
-        WIDE_COLUMNS.. => 1,
-        128.. if compact => 1,
-        128.. => 2,
+        128.. => 1,
+        64.. => 2,
         _ if compact => 2,
         _ => 4,
     }
@@ -57,18 +58,19 @@ pub const CHANGES_ONE_IN: usize = 8;
 
 /// A batch is sorted by the nearest of one centroid in this many, unless the codes fit in this many words of cache.
 pub const LISTS_FOR_A_LANDMARK: usize = 6;
-pub const CACHED_WORDS: usize = 1 << 24;
+pub const CACHED_WORDS: usize = 1 << 20;
 
-/// The lists that are scanned by distance, before anything is known of the neighbours.
-pub const NEAREST_LISTS: usize = 2;
+/// The lists that are scanned by distance, before anything is known of the neighbours. With a graph, one is enough.
+pub const NEAREST_LISTS: usize = 3;
 /// The first round scans at least this many records for each neighbour, since measuring sooner is mostly in vain.
 pub const RECORDS_FOR_A_NEIGHBOR: usize = 12;
 /// A round adds one list, and one for each so many before it. A query overshoots by half of that.
 pub const ROUND_GROWTH: usize = 4;
 /// For each so much that the log odds exceed the threshold, a checkpoint is skipped: it could hardly be the last.
-pub const SKIPPING_EXCESS: f32 = 0.9;
+pub const SKIPPING_EXCESS: f32 = 0.65;
+pub const MOST_SKIPPED: f32 = 4.0;
 /// About how fast the log odds fall with the logarithm of the records scanned.
-pub const ODDS_PER_LOG_WORK: f32 = 2.2;
+pub const ODDS_PER_LOG_WORK: f32 = 1.8;
 /// After this share of the cycles of an exact search, a query that seems to need more than the rest gives up.
 pub const PATIENCE: f64 = 0.12;
 /// A forbidden point nearer than the k-th counts as this many more neighbours, since others like it were not scanned.
@@ -105,8 +107,10 @@ pub const CLOSED_LISTS_ONE_IN: usize = 16;
 /// One query in this many is traced to the end. The others are traced until this share of misses is predicted.
 pub const PILOT_ONE_IN: usize = 12;
 pub const TRACED_MISSES: f64 = 0.003;
-/// No query scans more than this share of the records: exact search is quicker.
-pub const TRACED_SHARE: f64 = 0.4;
+/// A query that did not seem hard gives up only after this many times the cycles of one in an exact batch: alone, exact
+/// search takes many times as long. A made-up query is traced for this share of those cycles.
+pub const LONGEST_SEARCH: f64 = 2.0;
+pub const LONGEST_MADE_UP: f64 = 0.6;
 
 /// How many of so many calibration queries are measured at this k.
 pub fn queries_at(k: usize, queries: usize) -> usize {

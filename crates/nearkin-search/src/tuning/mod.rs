@@ -2,6 +2,7 @@
 
 pub(crate) mod cost;
 pub(crate) mod flat;
+pub(crate) mod graph;
 pub(crate) mod ivf;
 pub(crate) mod kdtree;
 pub(crate) mod projection;

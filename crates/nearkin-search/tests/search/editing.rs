@@ -61,7 +61,7 @@ fn an_edited_index_answers_as_a_fresh_one() {
 #[test]
 fn removing_a_row_shifts_no_id() {
     let exec = Exec::default();
-    for engine in [None, Some(Engine::Partitions)] {
+    for engine in [None, Some(Engine::Partitions), Some(Engine::Graph)] {
         let mut index = Index::new(
             Matrix::new((1..=30).map(|row| f64::from(10 * row)).collect::<Vec<_>>(), 1).unwrap(),
             Metric::Euclidean,

@@ -9,6 +9,9 @@ use rand::{RngExt, SeedableRng};
 const COLUMNS: usize = 64;
 const RANK: usize = 14;
 const QUERIES: usize = 600;
+const LISTS: (Engine, bool) = (Engine::Partitions, false);
+const GRAPH: (Engine, bool) = (Engine::Graph, false);
+const COMPACT: (Engine, bool) = (Engine::Partitions, true);
 const METRICS: [Metric; 3] = [Metric::Euclidean, Metric::Cosine, Metric::Dot];
 
 /// Rows of unit variance in one random subspace.
@@ -66,11 +69,11 @@ fn sum(values: &[f32], added: &[f32]) -> Vec<f32> {
     values.iter().zip(added.iter().cycle()).map(|(value, added)| value + added).collect()
 }
 
-/// The lists are forced, so that a hard query cannot pass by leaving early for exact search.
-fn approximate(rows: &[f32], columns: usize, metric: Metric, compact: bool) -> Index {
+/// The engine is forced, so that a hard query cannot pass by leaving early for exact search.
+fn approximate(rows: &[f32], columns: usize, metric: Metric, (engine, compact): (Engine, bool)) -> Index {
     let exec = Exec::default();
     let mut index = Index::new(Matrix::new(rows.to_vec(), columns).unwrap(), metric, &exec).unwrap();
-    index.force(Some(Engine::Partitions));
+    index.force(Some(engine));
     index.approximate(Approximation { compact, ..Approximation::new(0.95) }, &exec).unwrap()
 }
 
@@ -88,7 +91,7 @@ fn recall(index: &Index, queries: &[f32], k: usize) -> f64 {
 
 #[track_caller]
 fn assert_recall(index: &Index, queries: &[f32], what: &str) {
-    assert_eq!(index.info().recall.unwrap().engine, "partitions");
+    assert_eq!(index.info().recall.unwrap().engine, "partitions", "{what}");
     for k in [1, 10, 100] {
         let recall = recall(index, queries, k);
         assert!(recall >= 0.94, "{what} under {:?} at k = {k}: {recall}", index.metric());
@@ -111,12 +114,19 @@ fn a_large_index_is_approximate_unforced_at_the_recall_of_each_call() {
 
 #[test]
 fn queries_unlike_the_rows_get_the_recall() {
-    // Wide rows have two codes, and compact ones a single short one.
-    let settings = METRICS.map(|metric| (metric, COLUMNS, false)).into_iter();
-    for (metric, columns, compact) in settings.chain([(Metric::Cosine, 256, false), (Metric::Euclidean, 128, true)]) {
+    // The widths have codes of 2, 1 and 4 bits.
+    let settings =
+        METRICS.into_iter().flat_map(|metric| [LISTS, GRAPH].map(|engine| (metric.clone(), COLUMNS, engine)));
+    let others = [
+        (Metric::Cosine, 256, LISTS),
+        (Metric::Cosine, 256, GRAPH),
+        (Metric::Euclidean, 128, COMPACT),
+        (Metric::Euclidean, 32, LISTS),
+    ];
+    for (metric, columns, engine) in settings.chain(others) {
         let mut source = Source::new(2, columns);
         let rows = source.rows(20_000);
-        let index = approximate(&rows, columns, metric, compact);
+        let index = approximate(&rows, columns, metric, engine);
         for count in [2, 5, 20] {
             assert_recall(&index, &source.means(&rows, count), &format!("means of {count}"));
         }
@@ -136,8 +146,8 @@ fn added_rows_of_a_new_kind_are_found_at_once() {
         ("grown", |rows| scaled(rows, 5.0)),
     ];
     let mut source = Source::new(4, COLUMNS);
-    let first = approximate(&source.rows(20_000), COLUMNS, Metric::Euclidean, false);
-    for (what, change) in changes {
+    let firsts = [LISTS, GRAPH].map(|engine| approximate(&source.rows(20_000), COLUMNS, Metric::Euclidean, engine));
+    for (first, (what, change)) in firsts.iter().flat_map(|first| changes.map(|change| (first, change))) {
         let mut index = first.clone();
         // The first few overflow or crowd a list, and the rest have the rows clustered again.
         for count in [300, 1700] {
@@ -151,13 +161,53 @@ fn added_rows_of_a_new_kind_are_found_at_once() {
 }
 
 #[test]
+fn rows_of_the_old_kind_join_the_graph_one_by_one_or_together() {
+    let mut source = Source::new(10, 128);
+    let mut index = approximate(&source.rows(20_000), 128, Metric::Euclidean, GRAPH);
+    // Too few for the graph to be built again, and each nearer to its query than any old row.
+    let queries = source.rows(QUERIES);
+    let mut near = || sum(&queries, &scaled(source.rows(QUERIES), 0.35));
+    near().chunks(128).for_each(|row| add(&mut index, row));
+    add(&mut index, &[near(), near()].concat());
+    assert_recall(&index, &queries, "added rows");
+    assert!(recall(&index, &queries, 10) < 1.0);
+}
+
+#[test]
+fn a_walk_passes_through_the_rows_that_a_filter_forbids() {
+    let (mut source, exec) = (Source::new(11, 128), Exec::default());
+    let rows = source.rows(20_000);
+    let (index, queries) = (approximate(&rows, 128, Metric::Euclidean, GRAPH), source.rows(QUERIES));
+    let filters: [&dyn Fn(usize) -> bool; 3] =
+        [&|row| row % 2 == 0, &|row| row % 10 == 0, &|row| rows[row * 128] > 0.5];
+    for allows in filters {
+        let marks: Vec<bool> = (0..20_000).map(allows).collect();
+        let batch = index.query(view(&index, &queries)).unwrap().allowing_marked(&marks).unwrap();
+        assert!(batch.nearest(10, &exec).unwrap().rows.iter().all(|&row| marks[row as usize]));
+        assert!(batch.measure_recall(10, &exec).unwrap() >= 0.94);
+    }
+}
+
+#[test]
+fn tight_clusters_far_apart_get_the_recall() {
+    for (columns, engine) in [(32, LISTS), (128, LISTS), (128, GRAPH)] {
+        let mut source = Source::new(12, columns);
+        let centres = scaled(source.noise(8), 1000.0);
+        let index = approximate(&sum(&source.rows(16_000), &centres), columns, Metric::Euclidean, engine);
+        let queries = sum(&source.rows(QUERIES), &centres);
+        assert_recall(&index, &queries, &format!("{columns} columns, {engine:?}"));
+        assert!(recall(&index, &queries, 10) < 1.0, "they are not all left to exact search");
+    }
+}
+
+#[test]
 fn long_rows_are_found_under_the_dot_product() {
     let mut source = Source::new(5, COLUMNS);
     let mut of_length = |count, length: f32| -> Vec<f32> {
         let norm = |row: &[f32]| row.iter().map(|value| value * value).sum::<f32>().sqrt();
         source.rows(count).chunks(COLUMNS).flat_map(|row| scaled(row.to_vec(), length / norm(row))).collect()
     };
-    let mut index = approximate(&of_length(20_000, 1.0), COLUMNS, Metric::Dot, false);
+    let mut index = approximate(&of_length(20_000, 1.0), COLUMNS, Metric::Dot, GRAPH);
     for (count, length) in [(200, 2.0), (3, 1e9), (1000, 1.1)] {
         add(&mut index, &of_length(count, length));
         assert_recall(&index, &of_length(QUERIES, 1.0), "ordinary queries");
@@ -167,7 +217,7 @@ fn long_rows_are_found_under_the_dot_product() {
 #[test]
 fn rows_from_another_subspace_are_found_also_after_calibrating_on_the_old_kind() {
     let (mut old, mut new) = (Source::new(6, COLUMNS), Source::new(7, COLUMNS));
-    let first = approximate(&old.rows(20_000), COLUMNS, Metric::Cosine, false);
+    let first = approximate(&old.rows(20_000), COLUMNS, Metric::Cosine, LISTS);
     let mut calibrated = first.clone();
     calibrated.calibrate(view(&first, &old.rows(500)), &Exec::default()).unwrap();
     for mut index in [first, calibrated] {
@@ -180,10 +230,11 @@ fn rows_from_another_subspace_are_found_also_after_calibrating_on_the_old_kind()
 
 #[test]
 fn zero_vectors_and_far_outliers_cost_no_neighbour() {
-    for metric in METRICS {
+    for (metric, engine) in METRICS.into_iter().flat_map(|metric| [LISTS, GRAPH].map(|engine| (metric.clone(), engine)))
+    {
         let mut source = Source::new(8, COLUMNS);
         let odd = [vec![0.0; COLUMNS], scaled(source.rows(2), 1e30), scaled(source.rows(2), 1e4)].concat();
-        let index = approximate(&[source.rows(10_000), odd.clone()].concat(), COLUMNS, metric, false);
+        let index = approximate(&[source.rows(10_000), odd.clone()].concat(), COLUMNS, metric, engine);
         assert_recall(&index, &source.noise(QUERIES), "noise");
         assert_eq!(recall(&index, &odd, 1), 1.0);
     }
@@ -191,10 +242,15 @@ fn zero_vectors_and_far_outliers_cost_no_neighbour() {
 
 #[test]
 fn answers_depend_on_neither_the_batch_nor_the_threads_nor_saving() {
+    [LISTS, GRAPH].into_iter().for_each(assert_repeatable);
+}
+
+fn assert_repeatable(engine: (Engine, bool)) {
     let (mut source, exec) = (Source::new(9, 256), Exec::default());
-    let mut index = approximate(&source.rows(20_000), 256, Metric::Cosine, false);
+    let mut index = approximate(&source.rows(20_000), 256, Metric::Cosine, engine);
+    add(&mut index, &source.rows(200));
     // A few rows are looked up in their lists, and many are swept out of all.
-    for ids in [(0..50).collect(), (50..20_000).step_by(10).collect()] {
+    for ids in [(0..50).collect(), (50..20_200).step_by(10).collect()] {
         index.remove(&Ids::Integers(ids), &exec).unwrap();
     }
     let queries = [source.rows(300), source.noise(50)].concat();
