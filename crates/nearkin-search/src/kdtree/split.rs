@@ -184,7 +184,7 @@ struct Splitter<'a> {
 
 impl Splitter<'_> {
     fn cut_to_leaves(&mut self, Subtree { mut arrays, before_leaf }: Subtree) -> Result<()> {
-        let mut waiting = vec![0..before_leaf.len()];
+        let mut waiting = Vec::from_iter(Some(0..before_leaf.len()));
         while let Some(leaves) = waiting.pop() {
             if leaves.len() * LEAF > POINTS_FOR_A_THREAD {
                 self.exec.check()?;
