@@ -1,6 +1,6 @@
 """Making shards of rows: by runs of partitions or, at a recall, by cluster."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby, pairwise
@@ -58,10 +58,9 @@ def arranged(collection: Collection, pieces: list[Any], sizes: Sequence[int]) ->
 
 
 def shards_by_run(collection: Collection, pieces: list[Any], sizes: Sequence[int], room: Room) -> list[Placed]:
-    (pieces, sizes), encoder, futures = _cut(pieces, sizes, room), constant(collection.encoder), []
-    settings = _approximation(collection), collection.options.threads
+    (pieces, sizes), build, futures = _cut(pieces, sizes, room), _builder(collection), []
     for worker, runs in groupby(room.runs(sizes), itemgetter(0)):
-        built = [task(build_shard, [pieces[number] for number in run], encoder, *settings) for _, run in runs]
+        built = [task(build, [pieces[number] for number in run]) for _, run in runs]
         futures += get_client().compute(built, workers=worker, allow_other_workers=worker is not None)
     return [shard for shard in placed(futures) if shard]
 
@@ -75,9 +74,12 @@ def _cut(pieces: list[Any], sizes: Sequence[int], room: Room) -> tuple[list[Any]
     return cut, lengths
 
 
-def _approximation(collection: Collection) -> tuple[float, bool, int] | None:
-    recall, compact, seed, *_ = collection.options
-    return None if recall is None else (recall if collection.cells is None else recall_in_shards(recall), compact, seed)
+def _builder(collection: Collection) -> Callable[[Sequence[Rows]], Any]:
+    recall, compact, seed, threads, _ = collection.options
+    if recall is not None and collection.cells is not None:
+        recall = recall_in_shards(recall)
+    approximation = None if recall is None else (recall, compact, seed)
+    return partial(build_shard, encoder=collection.encoder, approximation=approximation, threads=threads)
 
 
 def _by_cluster(collection: Collection, pieces: list[Any], sizes: list[int], count: int, room: Room) -> Collection:
@@ -93,7 +95,7 @@ def _by_cluster(collection: Collection, pieces: list[Any], sizes: list[int], cou
     # Small partitions are joined first, since a shuffle's tasks go with the number of its pieces.
     joined = [task(_with_cells, [pieces[at] for at in run], encoder, sent, threads) for _, run in room.runs(sizes)]
     gathered = client.compute(shuffled(joined, constant(lambda rows: owners[rows.cells]), count))
-    build = partial(build_shard, encoder=collection.encoder, approximation=_approximation(collection), threads=threads)
+    build = _builder(collection)
     futures = [room.submit(number, build, [rows]) for number, rows in enumerate(gathered)]
     del gathered
     collection = replace(collection, shards=[shard for shard in placed(futures) if shard])

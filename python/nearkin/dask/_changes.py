@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -29,9 +30,10 @@ _UNPLACED_SHARE = 0.25
 
 def pieces_of(partitions: Partitions, encoder: Encoder, first: int) -> list[Any]:
     """Delayed rows, whose positions start at `first`."""
-    sent, starts = constant(encoder), accumulate(partitions.sizes, initial=first)
+    # The encoder is part of each task. While a worker waited for it as a node of its own, partitions would pile up.
+    encode, starts = partial(stored_rows, encoder), accumulate(partitions.sizes, initial=first)
     each = enumerate(zip(partitions.parts, partitions.beside, starts, strict=False))
-    return [task(stored_rows, part, beside, sent, number, start) for number, (part, beside, start) in each]
+    return [task(encode, part, beside, number, start) for number, (part, beside, start) in each]
 
 
 def added(

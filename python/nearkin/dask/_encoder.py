@@ -64,7 +64,7 @@ def query_rows(X: Any, beside: Mapping[str, Any], encoder: Encoder) -> Rows:
     return Rows(encoder.matrix(X), targets=_targets(beside["y"], encoder.classes) if "y" in beside else None)
 
 
-def stored_rows(X: Any, beside: Mapping[str, Any], encoder: Encoder, number: int, first: int) -> Rows:
+def stored_rows(encoder: Encoder, X: Any, beside: Mapping[str, Any], number: int, first: int) -> Rows:
     """Partition `number`, whose first row gets the position `first`."""
     with naming(number):
         rows, positions = query_rows(X, beside, encoder), np.arange(first, first + len(X))
