@@ -16,7 +16,7 @@ use crate::planner::Planner;
 use crate::request::{Request, Workload};
 use crate::tuning::ivf::{
     COMPACT_EXACT_COST, GAIN, LONGEST_MADE_UP, LONGEST_SEARCH, MEASURED_KS, MIXTURE_PENALTIES, PILOT_ONE_IN,
-    TRACED_MISSES, margin,
+    RETRACED_ODDS, TRACED_MISSES, margin,
 };
 use crate::{Exec, Result, cost};
 
@@ -94,14 +94,22 @@ impl Tracer<'_> {
         };
         // A few queries are followed to the end, to learn how far the others need to be.
         let focus = log_odds(1.0 - self.recall);
-        let pilot = MissModel::fit(&examples(&self.trace(PILOT_ONE_IN, None)?), focus);
-        let traces = self.trace(1, Some(&pilot))?;
-        let mut model = MissModel::fit(&examples(&traces), focus);
-        let rule_with = |&penalty: &f32| {
-            model.mixture_penalty = penalty;
-            self.measure(&model, &traces)
-        };
-        Ok(MIXTURE_PENALTIES.iter().filter_map(rule_with).min_by(|a, b| a.cycles.total_cmp(&b.cycles)))
+        let mut model = MissModel::fit(&examples(&self.trace(PILOT_ONE_IN, None)?), focus);
+        let enough = log_odds(TRACED_MISSES.min(0.1 * (1.0 - self.recall)));
+        // So few can miss a rare way of failing, and then stop the others too soon to show where the recall is reached.
+        for enough in [enough, enough - RETRACED_ODDS] {
+            let traces = self.trace(1, Some((&model, enough)))?;
+            model = MissModel::fit(&examples(&traces), focus);
+            let rule_with = |&penalty: &f32| {
+                model.mixture_penalty = penalty;
+                self.measure(&model, &traces)
+            };
+            let best = MIXTURE_PENALTIES.iter().filter_map(rule_with).min_by(|a, b| a.cycles.total_cmp(&b.cycles));
+            if best.is_some() {
+                return Ok(best);
+            }
+        }
+        Ok(None)
     }
 
     /// The recall that each threshold gives under this model. `None` if none reaches the one that is asked for.
@@ -140,7 +148,10 @@ impl Tracer<'_> {
         let step = rule.step_for_any(recall)?;
         let known = given.zip(rule.samples.as_ref().and_then(|(curve, _)| curve.step_for(recall)));
         let (ordinary, ordinary_step) = known.unwrap_or((0, step));
-        let cycles = |(trace, stop): (&Trace, Option<usize>)| stop.map_or(exact_cycles, |round| trace.cycles[round]);
+        // Nearly every query that would take longer than exact search sees that early, and leaves for it.
+        let cycles = |(trace, stop): (&Trace, Option<usize>)| {
+            stop.map_or(exact_cycles, |round| trace.cycles[round].min(exact_cycles))
+        };
         rule.cycles = outcomes(ordinary, ordinary_step).map(cycles).sum::<f64>() / traces[ordinary].len() as f64;
         rule.recall = match known {
             Some((given, step)) => recall_of(given, step).0,
@@ -150,8 +161,8 @@ impl Tracer<'_> {
         Some(rule)
     }
 
-    /// Traces one in `every` of the queries of each kind, until `model` sees next to nothing missing.
-    fn trace(&self, every: usize, model: Option<&MissModel>) -> Result<Vec<Vec<Trace>>> {
+    /// Traces one in `every` of the queries of each kind, until a model's log odds of a miss are this low.
+    fn trace(&self, every: usize, until: Option<(&MissModel, f32)>) -> Result<Vec<Vec<Trace>>> {
         let Self { space, file, k, recall, exec, .. } = *self;
         let trace_kind = |kind: &CalibrationQueries| {
             let (request, live) = (Request::new(space, KOrRadius::Nearest(k), None), Some(&kind.allowed));
@@ -159,7 +170,7 @@ impl Tracer<'_> {
             let settings = Settings { isa: exec.isa(), file, request, live, margin, most_measured, closed };
             let blocks = exec.map(ranges(kind.count(k).div_ceil(every), 8), |block| {
                 let mut probe = Probe::new(settings);
-                block.map(|position| self.trace_one(&mut probe, (kind, position), model)).collect::<Result<Vec<_>>>()
+                block.map(|position| self.trace_one(&mut probe, (kind, position), until)).collect::<Result<Vec<_>>>()
             })?;
             Ok(blocks.into_iter().flatten().collect())
         };
@@ -170,10 +181,10 @@ impl Tracer<'_> {
         &self,
         probe: &mut Probe,
         (kind, position): (&CalibrationQueries, usize),
-        model: Option<&MissModel>,
+        until: Option<(&MissModel, f32)>,
     ) -> Result<Trace> {
-        let Self { space, file, k, recall, exact_cycles, exec, .. } = *self;
-        let (enough, costs) = (log_odds(TRACED_MISSES.min(0.1 * (1.0 - recall))), Costs::of(file, space, exec.isa()));
+        let Self { space, file, k, exact_cycles, exec, .. } = *self;
+        let costs = Costs::of(file, space, exec.isa());
         let longest = if kind.kind.is_real() { LONGEST_SEARCH } else { LONGEST_MADE_UP };
         let (mut trace, (truth, next)) = (Trace::default(), kind.truth(position, k));
         let (points, mut seen, mut hits) = (truth.iter().map(|hit| hit.point).collect::<HashSet<u32>>(), 0, 0);
@@ -188,8 +199,8 @@ impl Tracer<'_> {
                 trace.rounds.push(Example { features, missing: 1.0 - hits.min(k) as f32 / k as f32, kind: kind.kind });
                 trace.cycles.push(cycles);
             }
-            match model.zip(features).map(|(model, features)| model.log_odds(&features)) {
-                Some(odds) if odds <= enough => Step::Finish,
+            match until.zip(features) {
+                Some(((model, enough), features)) if model.log_odds(&features) <= enough => Step::Finish,
                 _ if cycles > costs.start + longest * exact_cycles => Step::GiveUp,
                 _ => Step::Scan(1),
             }

@@ -107,6 +107,8 @@ pub const CLOSED_LISTS_ONE_IN: usize = 16;
 /// One query in this many is traced to the end. The others are traced until this share of misses is predicted.
 pub const PILOT_ONE_IN: usize = 12;
 pub const TRACED_MISSES: f64 = 0.003;
+/// Where that does not reach the recall, they are traced again, to log odds that are this much lower.
+pub const RETRACED_ODDS: f32 = 2.0;
 /// A query that did not seem hard gives up only after this many times the cycles of one in an exact batch: alone, exact
 /// search takes many times as long. A made-up query is traced for this share of those cycles.
 pub const LONGEST_SEARCH: f64 = 2.0;
