@@ -6,6 +6,7 @@ new format version, and never again for an old one.
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from PIL import Image
 MODEL = "tiny/dinov2"
 COMMIT = "c0ffee"
 WIDTH = 32
+PHOTOS = Path(__file__).parent / "photos"
 SAVED = Path(__file__).parent / "saved_pictures"
 SAVED_COMMANDS = {"index": ["search", "queries", "-k", "4"], "model": ["predict", "queries", "--proba"]}
 
@@ -80,12 +82,10 @@ def save(path, array):
 
 
 def lay_out(folder):
-    """The pictures of the saved files, and queries for them."""
-    panorama = np.hstack([pixels(seed) for seed in (1, 2, 3)])
-    deep = pixels(4, 90)[..., 0].astype(np.uint16) * 16
-    for name, array in {"a/wide": panorama, "a/deep": deep, "b/tall": pixels(5, 60, 90), "b/even": pixels(6)}.items():
-        save(folder / f"photos/{name}.png", array)
-        save(folder / f"queries/{name[2:]}.png", array[5:, 9:])
+    """The pictures of the saved files, and queries for them. They are kept as files, since an index hashes them."""
+    for photo in shutil.copytree(PHOTOS, folder / "photos").glob("*/*.png"):
+        with Image.open(photo) as picture:
+            save(folder / "queries" / photo.name, np.asarray(picture)[5:, 9:])
     return folder
 
 
