@@ -124,7 +124,7 @@ def test_the_manual_and_the_help_name_the_same_options():
     # The manual has the short forms of `--output` and `--k`.
     real = options("".join(help_of(command) for command in commands())) - {"--output", "--k"}
     named = options("".join(page.read_text() for page in PAGES))
-    of_other_programs = options("--bench --conditions --open --path --peers --quick --release --workspace")
+    of_other_programs = options("--bench --conditions --features --open --path --peers --quick --release --workspace")
     assert named - of_other_programs == real
 
 
