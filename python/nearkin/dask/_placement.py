@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from distributed import get_client
+from distributed import get_client, get_worker
 
 # Every shard finds its own k nearest rows, which costs little beside the scan once it is this large.
 _LARGE_SHARD = 256 << 20
@@ -13,6 +13,11 @@ _LARGE_SHARD = 256 << 20
 _SHARDS_IN_MEMORY = 20
 # A partition is not cut into pieces smaller than this.
 _SMALLEST_PIECE = 4096
+# What a worker takes before it holds any data, mostly for pandas and scikit-learn.
+_LIBRARY_BYTES = 250 << 20
+# By default Dask spills as soon as its data weigh the first share of a worker's limit. It means to keep the whole
+# process under the second, but looks at that too seldom to keep up with shards that are built in milliseconds.
+_DATA_SHARE, _PROCESS_SHARE = 0.6, 0.7
 
 
 class Room(NamedTuple):
@@ -59,6 +64,17 @@ def room_for(row_bytes: int, shard_bytes: int | None) -> Room:
     workers = get_client().scheduler_info(n_workers=-1)["workers"]
     slots = [address for address, worker in sorted(workers.items()) for _ in range(worker["nthreads"])] or [None]
     if shard_bytes is None:
-        limits = [worker["memory_limit"] // worker["nthreads"] for worker in workers.values() if worker["memory_limit"]]
-        shard_bytes = min([_LARGE_SHARD, *(limit // _SHARDS_IN_MEMORY for limit in limits)])
+        limits = [(worker["memory_limit"], worker["nthreads"]) for worker in workers.values() if worker["memory_limit"]]
+        rooms = (max(limit - _LIBRARY_BYTES, limit // 4) // threads for limit, threads in limits)
+        shard_bytes = min([_LARGE_SHARD, *(room // _SHARDS_IN_MEMORY for room in rooms)])
     return Room(slots, max(1, shard_bytes // row_bytes))
+
+
+def weight_on_worker(held: float) -> int:
+    """The size to give Dask for so many bytes. On a small worker, they also answer for their share of its libraries."""
+    try:
+        limit = get_worker().memory_manager.memory_limit or math.inf
+    except ValueError:
+        limit = math.inf
+    room = max(_PROCESS_SHARE - _LIBRARY_BYTES / limit, 0.1)
+    return int(held * max(1, _DATA_SHARE / room))

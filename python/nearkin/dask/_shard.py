@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from copy import copy
+from copy import copy, deepcopy
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,11 +17,14 @@ from nearkin._ids import as_ids
 from nearkin._index import Addition, Index
 from nearkin.dask._encoder import Encoder
 from nearkin.dask._npz import read_arrays, write_arrays
+from nearkin.dask._placement import weight_on_worker
 from nearkin.dask._rows import Rows, concatenated, in_order, taken, without_values
 from nearkin.neighbors._boundary import Output, Query
 
 # The start of an index's file, whose checksum covers those of all the rest.
 _HEADER_BYTES = 32
+# About the most that the engines of exact search add to the rows.
+_ENGINE_SHARE = 0.4
 
 
 class Summary(NamedTuple):
@@ -39,21 +42,28 @@ class Summary(NamedTuple):
 
 
 class Shard:
-    def __init__(self, index: Index, details: Rows, aside: Rows | None = None) -> None:
+    def __init__(self, index: Index, details: Rows, aside: Rows | None = None, weight: int | None = None) -> None:
         self.index = index
         # The global position, the cell and the target of each position in the index.
         self.details = details
         # Rows of weight 0. They cannot be found, but are still queries when all the rows are.
         self.aside = aside
+        self._weight = weight or self._weigh()
 
     def __sizeof__(self) -> int:
         """Dask places and spills data by this size."""
-        arrays = [one for rows in (self.details, self.aside or ()) for one in rows if isinstance(one, np.ndarray)]
-        # The extension keeps a second copy of the targets.
-        return int(self.index.info["bytes"] + sum(one.nbytes for one in [*arrays, *self._targets]))
+        return self._weight
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shard, (self.index, self.details, self.aside)
+        return _restored, (self.index, self.details, self.aside, self._weight)
+
+    def _weigh(self) -> int:
+        arrays = [one for rows in (self.details, self.aside or ()) for one in rows if isinstance(one, np.ndarray)]
+        info = self.index.info
+        # Dask asks only once, before any search has built an exact engine.
+        engines = 0 if info["recall"] and info["recall"]["engine"] != "exact" else _ENGINE_SHARE * info["bytes"]
+        # The extension keeps a second copy of the targets.
+        return weight_on_worker(info["bytes"] + engines + sum(one.nbytes for one in [*arrays, *self._targets]))
 
     @property
     def _targets(self) -> list[NDArray[Any]]:
@@ -75,18 +85,20 @@ class Shard:
         return self._voters
 
 
+def _restored(index: Index, details: Rows, aside: Rows | None, weight: int) -> Shard:
+    """Dask gives arrays as views of all the bytes that it has read, which would keep the index's in memory twice."""
+    return Shard(index, deepcopy(details), deepcopy(aside), weight)
+
+
 class SavedShard(Shard):
     """A shard that Dask spills or moves by dropping it, since it can be read from its files again."""
 
-    def __init__(self, stem: str, header: str, threads: int, size: int | None = None) -> None:
+    def __init__(self, stem: str, header: str, threads: int, weight: int | None = None) -> None:
         self._stem, self._header, self._threads = stem, header, threads
-        self._size = Shard.__sizeof__(self) if size is None else size
-
-    def __sizeof__(self) -> int:
-        return self._size
+        self._weight = weight or self._weigh()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SavedShard, (self._stem, self._header, self._threads, self._size)
+        return SavedShard, (self._stem, self._header, self._threads, self._weight)
 
     @cached_property
     def index(self) -> Index:  # type: ignore[override]
