@@ -204,7 +204,7 @@ class Index:
         the search to some ids, or to the rows marked in a boolean array that runs beside `ids`. `where` limits it by
         attributes, each to a value, a list of them, or comparisons: `{"tenant": ["a", "b"], "year": {">=": 2020}}`.
         With `at_most`, fewer than k rows are no error, and the result has the form of `within`'s. `recall` stands in
-        for that of an approximate index in this call, and 1 is exact.
+        for that of an approximate index in this call, and 1 is exact. With `Q=None`, an exact index takes one too.
         """
         k = check_count(k, "k")
         scope = None if allow is None and where is None and recall is None else self._scope(None, allow, where, recall)

@@ -116,13 +116,16 @@ def test_other_metrics_point_to_gower():
         nearkin.Index(ROWS[["income", "age"]] * np.nan, "gower")
 
 
-def test_an_empty_index_takes_its_ranges_and_categories_from_its_first_rows():
-    index = pickle.loads(pickle.dumps(nearkin.Index(metric="gower")))
-    with pytest.raises(ValueError, match="two or more at once"):
-        index.add(ROWS[:1])
-    index.add(ROWS[:200])
-    index.add(ROWS[200:])
-    assert_nearest(pickle.loads(pickle.dumps(index)).search(QUERIES), gower(QUERIES, ROWS, ROWS[:200]))
+def test_an_index_that_starts_empty_has_the_ranges_and_categories_of_all_its_rows():
+    index = nearkin.Index(metric="gower")
+    for rows in ROWS[:1], ROWS[1:3], ROWS[3:200], ROWS[200:]:
+        index = pickle.loads(pickle.dumps(index))
+        index.add(rows)
+    assert_nearest(index.search(QUERIES), gower(QUERIES, ROWS))
+    index = nearkin.Index(metric="gower")
+    for row in [0, np.nan], [4, 5], [2, 25]:
+        index.add(np.array([row]))
+    assert index.search([1, 10], 3)[0].tolist() == [[0.25, 0.5, 0.5]]
     index = nearkin.Index(metric="gower")
     index.add(np.array([[0, 10, 0], [4, 30, np.nan]]))
     assert index.search([1, 10, 0], 2)[0].tolist() == [[0.25 / 3, 1.75 / 2]]

@@ -158,7 +158,7 @@ def test_a_recall_is_kept_on_unseen_queries(compact, tmp_path):
     rows, queries = points[1000:].astype(np.float32), points[:1000]
     index = nearkin.Index(rows, "cosine", recall=0.9, compact=compact)
     assert index.info["recall"]["engine"] == "partitions"
-    assert index.info["bytes"] <= (0.35 if compact else 1.5) * rows.nbytes
+    assert index.info["bytes"] <= (0.35 if compact else 1.6) * rows.nbytes
     found, truth = index.search(queries)[1], nearkin.Index(rows, "cosine").search(queries)[1]
     assert 0.89 <= (found[:, :, None] == truth[:, None]).sum() / found.size < 0.99
     index.save(tmp_path / "large.nk")

@@ -1,5 +1,7 @@
 """A recall holds through every interface, on enough rows that the search really is approximate."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -42,3 +44,19 @@ def test_a_model_keeps_a_recall_also_once_saved(truth, tmp_path):
     predicted = model.predict(QUERIES)
     assert 0.79 <= np.mean(predicted == truth[:, 0]) < 0.99
     assert np.array_equal(nearkin.load(tmp_path / "model.nk").predict(QUERIES), predicted)
+
+
+def test_the_graph_of_the_rows_keeps_a_recall_and_needs_no_lists(truth):
+    wide = np.tile(ROWS, 2)
+    exact = nearkin.Index(wide)
+    true = exact.search(wide[:2000], 11)[1]
+    assert 0.89 <= share_found(exact.search(None, recall=0.9)[1][:2000], true[:, 1:]) < 0.97
+
+    transformer = neighbors.KNeighborsTransformer(n_neighbors=10, recall=0.9)
+    graph = transformer.fit_transform(wide)
+    assert 0.89 <= share_found(graph.indices.reshape(-1, 11)[:2000], true) < 0.97
+    assert np.array_equal(graph.indices[::11], np.arange(len(wide)))
+    found = pickle.loads(pickle.dumps(transformer)).kneighbors(np.tile(QUERIES, 2))[1]
+    assert 0.89 <= share_found(found, truth) < 0.99
+    with pytest.raises(ValueError, match="leave out the recall"):
+        neighbors.kneighbors_graph(ROWS[:50], 3, p=1, recall=0.9)

@@ -148,7 +148,8 @@ impl Find {
 impl Question<'_> {
     fn answer<'n>(&self, batch: Batch, name: impl Fn(usize) -> Cell<'n>, out: &mut RowWriter) -> Result<()> {
         let batch = if let Some(recall) = self.recall { batch.with_recall(recall)? } else { batch };
-        let matches = batch.matching(&self.conditions)?.find(self.extent, &self.console.exec)?;
+        let found = batch.matching(&self.conditions)?.find(self.extent, &self.console.exec);
+        let matches = found.map_err(nearkin::Error::suggesting_at_most)?;
         self.console.end_progress();
         matches.offsets.windows(2).enumerate().try_for_each(|(query, span)| {
             let ids = (span[0]..span[1]).map(|at| id_cell(matches.ids.at(at)));

@@ -95,6 +95,12 @@ pub fn dense_index(
     })
 }
 
+/// The same rows, searched at this recall.
+#[pyfunction]
+pub fn index_at_recall(py: Python<'_>, index: &Index, recall: f64, threads: Threads) -> PyResult<Index> {
+    index.read(py, threads, |index, exec| Ok(index.approximate(Approximation::new(recall), exec)?.into()))
+}
+
 /// The memory of an index.
 #[pyfunction]
 pub fn index_bytes(py: Python<'_>, index: &Index) -> PyResult<usize> {

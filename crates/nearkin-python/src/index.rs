@@ -140,7 +140,10 @@ impl Index {
         convert: impl FnOnce(Matches) -> PyResult<T>,
     ) -> PyResult<T> {
         let (queries, version) = (queries.as_ref().map(Rows::view).transpose()?, self.0.read());
-        convert(run(py, threads, |exec| scope.unwrap_or_default().batch(&version.index, queries)?.find(extent, exec))?)
+        convert(run(py, threads, |exec| {
+            let batch = scope.unwrap_or_default().batch(&version.index, queries)?;
+            batch.find(extent, exec).map_err(nearkin::Error::suggesting_at_most)
+        })?)
     }
 
     fn find_ragged<'py>(

@@ -56,7 +56,7 @@ mod _core {
         density::{DensityTree, log_kernel_sums},
         diagnose::{diagnose, few_shot_accuracy, geometry},
         donors::fill_from_donors,
-        engines::{SparseIndex, dense_index, index_bytes, order_within_rows, sparse_index},
+        engines::{SparseIndex, dense_index, index_at_recall, index_bytes, order_within_rows, sparse_index},
         images::{embed_images, index_images, search_images},
         mixed::MixedColumns,
         model::{Model, fit},

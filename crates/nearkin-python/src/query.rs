@@ -24,6 +24,8 @@ pub struct Query<'py> {
     of_own_rows: bool,
     squared: bool,
     threads: Threads,
+    finds_itself: bool,
+    recall: Option<f64>,
 }
 
 /// `nearkin.neighbors._boundary.Rule`.
@@ -52,7 +54,7 @@ impl<'py> FromPyObject<'_, 'py> for Rule {
 impl Query<'_> {
     /// Does `work` on the search, without the GIL.
     pub fn run<T: Send>(&self, work: impl FnOnce(&dyn Search, &Exec) -> nearkin::Result<T> + Send) -> PyResult<T> {
-        let &Self { ref source, ref queries, of_own_rows, squared, threads } = self;
+        let &Self { ref source, ref queries, of_own_rows, squared, threads, finds_itself, recall } = self;
         let py = source.py();
         let work =
             |search: &dyn Search, exec: &Exec| if squared { work(&Squared(search), exec) } else { work(search, exec) };
@@ -64,7 +66,11 @@ impl Query<'_> {
             }
             let queries: Option<Rows> = queries.as_ref().map(|queries| queries.extract()).transpose()?;
             let queries = queries.as_ref().map(Rows::view).transpose()?;
-            return index.get().read(py, threads, |index, exec| work(&batch(index, queries)?, exec));
+            return index.get().read(py, threads, |index, exec| {
+                let batch = batch(index, queries)?;
+                let batch = if finds_itself { batch.finding_themselves() } else { batch };
+                work(&if let Some(recall) = recall { batch.with_recall(recall)? } else { batch }, exec)
+            });
         }
         if let Ok(index) = source.cast::<SparseIndex>() {
             let queries: Option<CsrArrays> = queries.as_ref().map(|queries| queries.extract()).transpose()?;

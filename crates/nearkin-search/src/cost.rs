@@ -104,6 +104,14 @@ pub(crate) fn paired_query(request: Request, isa: Isa) -> f64 {
     scan(request, space.len(), (0.5 + 1.0 / sampled) * byte_point(space, isa)) + encoding + listing
 }
 
+/// One point's part in an approximate search of all against all, where it scans this many others in so many lists.
+pub(crate) fn visiting_point(request: Request, lists: usize, scanned: f64, isa: Isa) -> f64 {
+    let (space, each) = (request.space, byte_point(request.space, isa));
+    let sampled = crate::tuning::knn_graph::SAMPLE as f64 * each;
+    let listing = 4.0 * request.k() as f64 * LISTING;
+    2.0 * probe(space, lists, isa) + sampled + listing + scan(request, space.len(), 0.0) + 1.3 * scanned * each
+}
+
 /// Projecting one query to this many words, finding its nearest blocks, and scanning those ahead of their turn.
 pub(crate) fn clustered_query(space: &Space, words: usize, isa: Isa) -> f64 {
     let blocks = space.len().div_ceil(tile::BLOCK_ROWS);
@@ -123,7 +131,7 @@ pub(crate) fn tree_walk(opened: usize, registers: f64, columns: usize) -> f64 {
     TREE_QUERY + opened as f64 * (OPENING + registers * (OPENED_REGISTER + OPENED_VALUES * columns as f64))
 }
 
-/// Estimating the distance to one of so many coded records. Past the size of the cache, a scan waits for memory.
+/// Estimating the distance to one of so many coded records, and selecting by it. Past the size of the cache, a scan waits for memory.
 pub(crate) fn coded_record(format: nearkin_kernels::rabitq::Format, records: usize, isa: Isa) -> f64 {
     let bytes = 4.0 * format.record_words() as f64;
     let fetching = bytes / if bytes * records as f64 > 16e6 { 16.0 } else { 24.0 };
@@ -133,7 +141,7 @@ pub(crate) fn coded_record(format: nearkin_kernels::rabitq::Format, records: usi
     } else {
         1.4 * tile_cycles(isa, Score::ByteProducts, words)
     };
-    (scoring + 1.0).max(fetching)
+    (scoring + 1.0).max(fetching) + 1.2
 }
 
 /// Keeping one record of a scan, and refining its estimate.

@@ -115,6 +115,19 @@ impl From<Message> for Error {
 }
 
 impl Error {
+    /// For an interface that has `at_most`: names it where there are too few rows.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn suggesting_at_most(self) -> Self {
+        match self {
+            Self::TooFewRows { .. } => {
+                crate::message![format!("{self}; "), crate::Setting::to("at_most", true), " takes as many as there are"]
+                    .into()
+            }
+            _ => self,
+        }
+    }
+
     /// What went wrong, with the options that it names.
     pub fn message(&self) -> Message {
         match self {

@@ -10,14 +10,14 @@ use arc_swap::ArcSwapOption;
 
 use crate::collect::Hit;
 use crate::exec::Isa;
-use crate::flat::{Cascade, ScanChoice};
+use crate::flat::{Cascade, ScanChoice, parts};
 use crate::kdtree::{Tree, TreeChoice};
 use crate::metric::Space;
 use crate::request::{Engine, Request, Workload};
 use crate::sets::{SetChoice, SetScan};
-use crate::tuning::flat::QUERIES_FOR_A_COPY;
+use crate::tuning::flat::{BLOCKS_FOR_A_PACKING, QUERIES_FOR_A_COPY, most_block_queries};
 use crate::turn::Turns;
-use crate::{Exec, Result};
+use crate::{Exec, Result, cost};
 
 #[derive(Clone, Default)]
 pub(crate) struct Planner {
@@ -128,7 +128,7 @@ impl Planner {
     pub fn plan(&self, request: Request, workload: Workload, exec: &Exec) -> Result<Plan> {
         request.space.verify(exec)?;
         Ok(match self.forced {
-            None | Some(Engine::Partitions | Engine::Graph) => self
+            None | Some(Engine::Partitions | Engine::Graph | Engine::KnnGraph) => self
                 .with_engines(request.space.len(), |engines, is_kept| {
                     engines.choose(request, workload, is_kept, exec)
                 })?,
@@ -136,6 +136,42 @@ impl Planner {
                 .map_or(Plan::Scan(Cascade::default()), |tree| Plan::Tree(Arc::new(tree), 0.0)),
             Some(Engine::Exhaustive) => Plan::Scan(Cascade::default()),
             Some(engine) => Plan::Scan(ScanChoice::forced(request, engine, exec)?),
+        })
+    }
+
+    /// As [`plan`](Self::plan), for queries that were meant to take microseconds. Once the points are packed, a few of them
+    /// never stop to build a better engine.
+    pub fn plan_promptly(&self, request: Request, workload: Workload, exec: &Exec) -> Result<Plan> {
+        let packed = self.engines_for(request.space.len()).filter(|engines| engines.scans.is_packed());
+        match packed {
+            Some(mut engines) if workload.queries <= QUERIES_FOR_A_COPY => {
+                engines.forget_spending();
+                engines.choose(request, workload, false, exec)
+            }
+            _ => self.plan(request, workload, exec),
+        }
+    }
+
+    /// A plan that keeps nothing, and holds only a small share of the points in memory at a time.
+    pub fn plan_frugally(request: Request, workload: Workload, exec: &Exec) -> Result<Plan> {
+        match parts::count(request.space) {
+            1 => Self::default().plan(request, workload, exec),
+            count => request.space.verify(exec).map(|()| Plan::InParts(count)),
+        }
+    }
+
+    /// Whether this version, or one that it grew from, has packed its points.
+    pub fn is_packed(&self) -> bool {
+        self.lineage.cache.engines.load().as_ref().is_some_and(|engines| engines.scans.is_packed())
+    }
+
+    /// Packs the points now, so that no search has to.
+    pub fn pack_ahead(&self, space: &Space, exec: &Exec) -> Result<()> {
+        space.verify(exec)?;
+        exec.wait_for(|| {
+            self.with_engines(space.len(), |engines, is_kept| {
+                is_kept.then(|| engines.scans.pack_ahead(space, exec)).transpose()
+            })
         })
     }
 
@@ -203,6 +239,7 @@ pub(crate) enum Plan {
     /// With the cycles of one query.
     Tree(Arc<Tree>, f64),
     Sets(Arc<SetScan>),
+    InParts(usize),
 }
 
 impl Plan {
@@ -212,6 +249,13 @@ impl Plan {
             Self::Scan(cascade) => cascade.block_size(request, queries, exec),
             Self::Tree(tree, cycles) => tree.block_size(request, queries, *cycles, exec),
             Self::Sets(scan) => scan.block_size(request, queries, exec),
+            Self::InParts(_) => {
+                // The hits within a radius may be any number, and a block keeps them all.
+                let blocks = if request.k() > 0 { BLOCKS_FOR_A_PACKING } else { 1 };
+                let most = blocks * most_block_queries(request.k(), request.space.dimensions(), true);
+                // The threads share the work on one block, and so its packing.
+                cost::block_size(queries, most, if queries <= most { 0.0 } else { f64::MAX }, exec)
+            }
         }
     }
 
@@ -221,6 +265,7 @@ impl Plan {
             Self::Scan(cascade) => cascade.cycles(request, isa),
             Self::Tree(_, cycles) => *cycles,
             Self::Sets(scan) => scan.cycles(request, isa),
+            Self::InParts(_) => cost::scan(request, request.count(), cost::byte_point(request.space, isa)),
         }
     }
 
@@ -236,6 +281,12 @@ impl Plan {
             Self::Scan(cascade) => cascade.search(request, queries, exec, visit),
             Self::Tree(tree, _) => tree.search(request, queries, exec, visit).map(drop),
             Self::Sets(scan) => scan.search(request, queries, exec, visit),
+            Self::InParts(count) => {
+                let task = parts::Task { request, queries, most_hits: usize::MAX };
+                let found = parts::search(request.space, *count, &[task], &exec.silent())?;
+                found.into_iter().flatten().enumerate().for_each(|(query, mut hits)| visit(query, hits.finish()));
+                Ok(())
+            }
         }
     }
 }

@@ -73,4 +73,6 @@ pub enum Engine {
     Partitions,
     /// The same, with a graph however few the rows.
     Graph,
+    /// For a search of all the rows at a recall.
+    KnnGraph,
 }

@@ -146,7 +146,7 @@ impl TableIndex {
         let ids = labels.map(|labels| ids_of(&labels, self.index.has_names()));
         let rows = TableRows { ids, ..TableRows::read(table, schema, attributes, exec)? };
         if matches!(self.index.metric(), Metric::Gower(gower) if gower.awaits_rows()) {
-            let gower = Gower::of_first_rows(rows.values.view(), exec).map_err(|error| rows.locate(error))?;
+            let gower = Gower::growing(rows.values.columns());
             self.index =
                 self.index.under(Metric::Gower(gower.with_categories(&rows.schema.category_columns())?), exec)?;
             self.schema = Some(rows.schema.clone());
@@ -168,7 +168,13 @@ impl TableIndex {
                 Err(table.origin().error(None, None, cause))
             };
         }
-        self.schema.clone().map_or_else(|| infer(table, &roles, attributes, metric), Ok)
+        let schema = self.schema.clone().map_or_else(|| infer(table, &roles, attributes, metric), Ok)?;
+        if metric != MetricKind::Gower {
+            return Ok(schema);
+        }
+        // What is constant in an index's first few rows may vary in later ones.
+        let constant = schema.fields.iter().filter(|field| field.role == Role::Constant);
+        infer(table, &Roles { keep: constant.map(|field| field.name.clone()).collect(), ..roles }, attributes, metric)
     }
 
     /// Saves the index with its schema. On any failure, whatever was there stays whole.

@@ -61,7 +61,15 @@ class NeighborsBase(BaseEstimator):
         self.n_jobs = n_jobs
         self.recall = recall
 
-    def _fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None, *, append: bool = False) -> None:
+    def _fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        append: bool = False,
+        for_graph: bool = False,
+    ) -> None:
         if self.__sklearn_is_fitted__() and not append:
             del self._training
         append = self.__sklearn_is_fitted__()
@@ -85,7 +93,7 @@ class NeighborsBase(BaseEstimator):
         categories = {} if self._mixed is None else {"categorical": self._mixed.categories}
         metric = self._resolve_metric({**(self.metric_params or {}), **categories})
         self._training: Training = Training(
-            batch, self._settings_for(batch, Settings(metric, self.recall, self._threads))
+            batch, self._settings_for(batch, Settings(metric, self.recall, self._threads, for_graph=for_graph))
         )
         self.n_samples_fit_: int = X.shape[0]
         self.effective_metric_ = metric.name

@@ -60,6 +60,9 @@ class Query(NamedTuple):
     of_own_rows: bool = False
     squared: bool = False
     threads: int | None = None
+    # For all of an index's own rows: whether each may find itself after all, and a recall in place of the index's.
+    finds_itself: bool = False
+    recall: float | None = None
 
 
 class Rule(NamedTuple):

@@ -23,7 +23,7 @@ class Engine(Protocol):
         """The search for the rows of X or, if that is None, for the engine's own."""
 
 
-def build_engine(rows: Any, metric: Metric, recall: float | None, threads: int | None) -> Engine:
+def build_engine(rows: Any, metric: Metric, recall: float | None, threads: int | None, for_graph: bool) -> Engine:
     if metric.name == "precomputed":
         return Distances(rows)
     if not isinstance(metric.name, str):
@@ -31,11 +31,17 @@ def build_engine(rows: Any, metric: Metric, recall: float | None, threads: int |
     if sparse.issparse(rows):
         metric.check_sparse()
         return SparseRows(rows, reduce_metric(metric, rows), threads)
-    return DenseRows(as_matrix(rows), metric, recall, threads)
+    return DenseRows(as_matrix(rows), metric, recall, threads, for_graph)
 
 
 class DenseRows:
-    def __init__(self, rows: Any, metric: Metric, recall: float | None, threads: int | None) -> None:
+    """The graph of an index's own rows needs none of its lists, so `for_graph` they wait for other queries."""
+
+    _deferred_recall: float | None = None
+
+    def __init__(self, rows: Any, metric: Metric, recall: float | None, threads: int | None, for_graph: bool) -> None:
+        if for_graph and recall is not None:
+            self._deferred_recall, recall = recall, 1
         self._reduction = reduction = reduce_metric(metric, rows)
         self._originals = rows.copy() if reduction.changes_rows else None
         matrix = None if reduction.matrix is None else as_matrix(reduction.matrix)
@@ -58,7 +64,9 @@ class DenseRows:
 
     def query(self, X: Any, threads: int | None) -> Query:
         queries = None if X is None else as_matrix(self._reduction.apply(X))
-        return Query(self.index, queries, False, self._reduction.squared, threads)
+        if queries is not None and (recall := self._deferred_recall) is not None:
+            self.index, self._deferred_recall = _core.index_at_recall(self.index, recall, threads), None
+        return Query(self.index, queries, False, self._reduction.squared, threads, False, self._deferred_recall)
 
 
 class SparseRows:

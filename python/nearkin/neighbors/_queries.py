@@ -27,7 +27,16 @@ class KNeighborsMixin(NeighborsBase):
         """`kneighbors` as a CSR matrix of ones or, with `mode="distance"`, of distances."""
         self._check_fitted()
         _check_mode(mode)
-        distances, positions = self._nearest(X, n_neighbors)
+        return self._graph(*self._nearest(X, n_neighbors), mode)
+
+    def _graph_of_rows(self, n_neighbors: int, mode: str) -> Any:
+        """`kneighbors_graph` of the training rows, each of which may find itself."""
+        self._check_fitted()
+        _check_mode(mode)
+        k = self._count(np.empty((self.n_samples_fit_, 0)), n_neighbors)
+        return self._graph(*self._space.nearest_to_rows(k, self._threads), mode)
+
+    def _graph(self, distances: Floats, positions: Positions, mode: str) -> Any:
         queries, k = positions.shape
         arrays = distances.ravel(), positions.ravel(), np.arange(queries + 1) * k
         return _as_graph(arrays, (queries, self.n_samples_fit_), mode)

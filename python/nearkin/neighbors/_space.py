@@ -29,6 +29,7 @@ class Space:
         kept: NDArray[np.bool_] | None = None,
         recall: float | None = None,
         threads: int | None = None,
+        for_graph: bool = False,
     ) -> None:
         self.metric = metric
         self.size: int = rows.shape[0]
@@ -38,7 +39,7 @@ class Space:
             self._all_rows = rows.copy()
             rows = self._kept_columns(rows[self._kept])
         self.findable: int = rows.shape[0]
-        self.engine = build_engine(rows, metric, recall, threads)
+        self.engine = build_engine(rows, metric, recall, threads, for_graph)
 
     @property
     def rows(self) -> Any:
@@ -81,6 +82,13 @@ class Space:
 
         distances, positions = self.map(X, work, threads)
         return distances, positions if self._kept is None else self._kept[positions]
+
+    def nearest_to_rows(self, k: int, threads: int | None) -> tuple[Floats, Positions]:
+        """`nearest` for the space's own rows, each of which may find itself."""
+        if self._kept is not None or not isinstance(self.engine, DenseRows):
+            return self.nearest(self.rows, k, threads)
+        found = _core.nearest(self.engine.query(None, threads)._replace(finds_itself=True), k)
+        return found["distances"], found["positions"]
 
     def within(self, X: Any, radius: Any, threads: int | None = None) -> Any:
         """The distances as a CSR array, each row nearest first. `radius` is a number, or one for each query."""

@@ -35,6 +35,8 @@ class Settings:
     # For a classifier: the sorted classes of each output.
     classes: Sequence[NDArray[Any]] | None = None
     class_weight: Any = None
+    # Whether the rows are likely to be the only queries.
+    for_graph: bool = False
 
 
 def weigh_classes(batch: Batch, class_weight: Any) -> Floats:
@@ -73,7 +75,9 @@ class Fitted:
         self._kept = None if self._row_weights is None else self._row_weights > 0
         if self._kept is not None and not self._kept.any():
             raise ValueError("Every row has a weight of zero, which removes them all")
-        self.space = Space(batch.rows, settings.metric, self._kept, settings.recall, settings.threads)
+        self.space = Space(
+            batch.rows, settings.metric, self._kept, settings.recall, settings.threads, settings.for_graph
+        )
 
     @property
     def rows(self) -> Any:

@@ -103,6 +103,12 @@ class KNeighborsTransformer(KNeighborsMixin, _GraphTransformer, sklearn.neighbor
         """The graph. A row of distances has one more entry, since a training row's first neighbour is itself."""
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
 
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """The graph of the rows of X among themselves, in less time than `fit` and `transform` take."""
+        self._fit(X, for_graph=True)
+        self._n_features_out = self.n_samples_fit_
+        return self._graph_of_rows(self.n_neighbors + (self.mode == "distance"), self.mode)
+
 
 class RadiusNeighborsTransformer(RadiusNeighborsMixin, _GraphTransformer, sklearn.neighbors.RadiusNeighborsTransformer):
     """Turns rows into a sparse graph of the training rows within a radius, for estimators with metric="precomputed".
@@ -145,7 +151,9 @@ def kneighbors_graph(
 ) -> Any:
     """The sparse graph that links each row of X, a matrix or a fitted estimator, to its nearest rows."""
     search = _fitted(X, {"metric": metric, "p": p, "metric_params": metric_params}, n_jobs, recall)
-    return _on_own_rows(search).kneighbors_graph(_own_rows(search, include_self, mode), n_neighbors, mode)
+    if _includes_self(include_self, mode):
+        return search._graph_of_rows(n_neighbors, mode)
+    return search.kneighbors_graph(None, n_neighbors, mode)
 
 
 def radius_neighbors_graph(
@@ -161,12 +169,15 @@ def radius_neighbors_graph(
 ) -> Any:
     """The sparse graph that links each row of X, a matrix or a fitted estimator, to the rows within a radius."""
     search = _fitted(X, {"metric": metric, "p": p, "metric_params": metric_params}, n_jobs, None)
-    return _on_own_rows(search).radius_neighbors_graph(_own_rows(search, include_self, mode), radius, mode)
+    rows = search._fit_X if _includes_self(include_self, mode) else None
+    return _on_own_rows(search).radius_neighbors_graph(rows, radius, mode)
 
 
 def _fitted(X: Any, metric: dict[str, Any], n_jobs: int | None, recall: float | None) -> Any:
     if not isinstance(X, NeighborsBase):
-        return NearestNeighbors(**metric, n_jobs=n_jobs, recall=recall).fit(X)
+        search = NearestNeighbors(**metric, n_jobs=n_jobs, recall=recall)
+        search._fit(X, for_graph=True)
+        return search
     for name, value in metric.items():
         if value is not getattr(X, name) and value != getattr(X, name):
             raise ValueError(f"Got {name}={value!r}, but the estimator was fitted with {getattr(X, name)!r}.")
@@ -180,8 +191,7 @@ def _on_own_rows(search: NeighborsBase) -> Any:
     return unchecked
 
 
-def _own_rows(search: NeighborsBase, include_self: bool | str, mode: str) -> Any:
+def _includes_self(include_self: bool | str, mode: str) -> bool:
     if include_self not in (True, False, "auto"):
         raise ValueError(f"include_self must be True, False or 'auto'. Got {include_self!r} instead.")
-    included = mode == "connectivity" if include_self == "auto" else include_self
-    return search._fit_X if included else None
+    return mode == "connectivity" if include_self == "auto" else bool(include_self)

@@ -72,9 +72,15 @@ impl ByteEncoder {
     #[inline]
     pub fn distance(&self, query: &QueryTerms, score: i32) -> f64 {
         match self.norm {
-            ByteNorm::Euclidean => (2.0 * query.scale * f64::from(score) + query.offset).max(0.0).sqrt(),
+            ByteNorm::Euclidean => self.squared_distance(query, score).sqrt(),
             ByteNorm::Manhattan | ByteNorm::Chebyshev => f64::from(score) + query.offset,
         }
+    }
+
+    /// Its square, under the Euclidean norm.
+    #[inline]
+    pub fn squared_distance(&self, query: &QueryTerms, score: i32) -> f64 {
+        (2.0 * query.scale * f64::from(score) + query.offset).max(0.0)
     }
 
     /// A score that no point exceeds whose code is within this distance of the query's.

@@ -51,11 +51,8 @@ impl ScanChoice {
         let queries = queries as f64;
         let afresh = cost::packing(space, count) + queries * per_query(count);
         if request.allowed.is_some() && afresh.min(queries * exhaustive) < queries * per_query(space.len()) {
-            let mut subset = Self::default();
-            if afresh < queries * exhaustive {
-                subset.pack_bytes(space, request.points(), exec)?;
-            }
-            return Ok(subset.existing(request.k_or_radius));
+            let pays = afresh < queries * exhaustive;
+            return if pays { Self::among(space, request.points(), exec) } else { Ok(Cascade::default()) };
         }
 
         let cascade = self.existing(request.k_or_radius);
@@ -70,6 +67,23 @@ impl ScanChoice {
             self.project(Request { allowed: None, ..request }, None, exec)?;
         }
         Ok(self.for_space(request))
+    }
+
+    /// A cascade of these points alone, for requests that allow no others.
+    pub fn among(space: &Space, points: impl Iterator<Item = u32>, exec: &Exec) -> Result<Cascade> {
+        let mut scans = Self::default();
+        scans.pack_bytes(space, points, exec)?;
+        Ok(Cascade { stages: scans.bytes.into_iter().collect(), ..scans.base })
+    }
+
+    /// Packs the points, or those that have joined them, before any search has asked for it.
+    pub fn pack_ahead(&mut self, space: &Space, exec: &Exec) -> Result<()> {
+        self.take_in(space, exec)?;
+        if self.is_packed() { Ok(()) } else { self.pack_bytes(space, 0..space.len() as u32, exec) }
+    }
+
+    pub fn is_packed(&self) -> bool {
+        !self.base.order.is_empty()
     }
 
     /// The cycles of one query once the points are packed, and of this whole batch as they are now.

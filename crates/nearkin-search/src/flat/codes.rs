@@ -104,6 +104,10 @@ impl Codes {
         self.points
     }
 
+    pub fn blocks(&self) -> &[u32] {
+        &self.blocks
+    }
+
     pub fn error(&self) -> f64 {
         self.error
     }

@@ -1,4 +1,4 @@
-//! A batch of queries on an index: cut into blocks, reduced, and given to an engine.
+//! A batch of queries on an index: which they are, and what they may find.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,13 +9,8 @@ use super::condition::Condition;
 use super::filter::Filter;
 use super::ids::Ids;
 use super::version::Index;
-use crate::collect::{
-    Collector, Groups, Hit, KOrRadius, Mask, Position, Visitors, count_hits, for_each_block, tied_up_to,
-};
-use crate::flat::AllPairs;
-use crate::ivf::{Approximate, Approximation, IvfSearch, Subject};
-use crate::planner::{Plan, Planner};
-use crate::request::{Request, Workload};
+use crate::collect::{Groups, KOrRadius, Mask, Position, Visitors, count_hits, tied_up_to};
+use crate::ivf::Approximation;
 use crate::{Exec, MatrixView, Result, Search, ensure};
 
 #[derive(Clone)]
@@ -31,9 +26,11 @@ pub(super) enum Queries<'a> {
 #[must_use]
 pub struct Batch<'a> {
     pub(super) index: &'a Index,
-    queries: Queries<'a>,
-    filter: Option<Arc<Filter>>,
-    recall: Option<f64>,
+    pub(super) queries: Queries<'a>,
+    pub(super) filter: Option<Arc<Filter>>,
+    pub(super) recall: Option<f64>,
+    /// Whether a stored row that is a query may find itself.
+    pub(super) finds_itself: bool,
 }
 
 impl std::fmt::Debug for Batch<'_> {
@@ -47,13 +44,13 @@ impl Index {
     /// A search for the neighbours of `queries`.
     pub fn query<'a>(&'a self, queries: MatrixView<'a>) -> Result<Batch<'a>> {
         self.check_columns("queries", queries)?;
-        Ok(Batch { index: self, queries: Queries::Given(queries), filter: None, recall: None })
+        Ok(self.batch(Queries::Given(queries)))
     }
 
     /// A search for the neighbours of every stored row, each leaving itself out.
     pub fn query_self(&self) -> Batch<'_> {
         match self.live_slots {
-            None => Batch { index: self, queries: Queries::AllSlots, filter: None, recall: None },
+            None => self.batch(Queries::AllSlots),
             Some(_) => self.query_slots(collected(self.slots())),
         }
     }
@@ -69,16 +66,25 @@ impl Index {
     }
 
     pub(super) fn query_slots(&self, slots: Vec<u32>) -> Batch<'_> {
-        Batch { index: self, queries: Queries::Slots(slots.into()), filter: None, recall: None }
+        self.batch(Queries::Slots(slots.into()))
+    }
+
+    fn batch<'a>(&'a self, queries: Queries<'a>) -> Batch<'a> {
+        Batch { index: self, queries, filter: None, recall: None, finds_itself: false }
     }
 }
 
 impl Batch<'_> {
     /// Searches at this recall instead of the index's own. 1 is exact, and so is any recall that the index cannot reach
-    /// in less time.
+    /// in less time. An exact index has no use for it, except in [`Index::query_self`].
     pub fn with_recall(self, recall: f64) -> Result<Self> {
         Approximation::check_recall(recall)?;
         Ok(Self { recall: Some(recall), ..self })
+    }
+
+    /// Lets each stored row that is a query find itself, as a copy of it would.
+    pub fn finding_themselves(self) -> Self {
+        Self { finds_itself: true, ..self }
     }
 
     /// The share of the true `k` nearest rows that these queries find. A row as near as the k-th is as good.
@@ -136,6 +142,16 @@ impl Batch<'_> {
 }
 
 impl Batch<'_> {
+    /// The slot of a query that is a stored row.
+    #[inline]
+    pub(super) fn slot(&self, query: usize) -> Option<u32> {
+        match &self.queries {
+            Queries::Given(_) => None,
+            Queries::AllSlots => Some(query as u32),
+            Queries::Slots(slots) => Some(slots[query]),
+        }
+    }
+
     /// Writes the reduced coordinates of a block of queries.
     pub(super) fn reduce(&self, block: Range<usize>, exec: &Exec, reduced: &mut Vec<f64>) {
         let Index { space, groups, .. } = self.index;
@@ -146,7 +162,7 @@ impl Batch<'_> {
         if let Queries::Given(queries) = self.queries {
             return space.reduce(exec.isa(), queries.slice(block), reduced);
         }
-        for (slot, reduced) in block.flat_map(|query| self.own_row(query)).zip(reduced.chunks_mut(space.dimensions())) {
+        for (slot, reduced) in block.flat_map(|query| self.slot(query)).zip(reduced.chunks_mut(space.dimensions())) {
             space.read_point(groups.point_of(slot as usize) as usize, reduced);
         }
     }
@@ -158,107 +174,12 @@ impl Batch<'_> {
     }
 
     /// A query with the values that it was given with.
-    fn given(&self, query: usize) -> MatrixView<'_> {
-        let (rows, row) = match (&self.queries, self.own_row(query)) {
+    pub(super) fn given(&self, query: usize) -> MatrixView<'_> {
+        let (rows, row) = match (&self.queries, self.slot(query)) {
             (Queries::Given(queries), _) => (*queries, query),
             (_, slot) => (self.index.space.points(), self.index.groups.point_of(slot.unwrap_or(0) as usize) as usize),
         };
         rows.slice(row..row + 1)
-    }
-
-    /// The radius to search again, if rounding under a linear map may have spoilt these hits.
-    #[inline]
-    fn radius_in_doubt(&self, query: usize, request: Request, hits: &[Hit]) -> Option<f64> {
-        let given = request.space.rounds_points().then(|| self.given(query))?;
-        request.space.mapped_query(given).radius_in_doubt(request.k_or_radius, hits)
-    }
-
-    /// Answers the `reduced` queries, which `query_at` places in the batch.
-    fn search_exactly(
-        &self,
-        (plan, request): (&Plan, Request),
-        (reduced, query_at): (&[f64], impl Fn(usize) -> usize),
-        exec: &Exec,
-        visit: &mut dyn FnMut(usize, &[Hit]),
-    ) -> Result<()> {
-        let mut doubtful = Vec::new();
-        plan.search(request, reduced, exec, &mut |at, hits| match self.radius_in_doubt(query_at(at), request, hits) {
-            None => visit(query_at(at), hits),
-            Some(radius) => doubtful.push((query_at(at), radius)),
-        })?;
-        for (query, radius) in doubtful {
-            let (given, mut collector) = (self.given(query), Collector::new(request.k_or_radius));
-            let (mapped, wider) = (request.space.mapped_query(given), KOrRadius::Within(radius));
-            plan.search(
-                Request { k_or_radius: wider, in_order: false, ..request },
-                &self.reduced(query, exec),
-                exec,
-                &mut |_, hits| {
-                    hits.iter().for_each(|hit| collector.offer(mapped.true_distance(hit), hit.point));
-                },
-            )?;
-            visit(query, collector.finish());
-        }
-        Ok(())
-    }
-
-    fn visit_approximately(&self, search: &IvfSearch, request: Request, exec: &Exec, visitors: Visitors) -> Result<()> {
-        let queries = self.queries();
-        for_each_block(
-            queries,
-            search.block_size(queries, exec),
-            visitors,
-            exec,
-            || (),
-            |(), block, visitor| {
-                let reduce = |at: usize, reduced: &mut Vec<f64>| {
-                    self.reduce(block.start + at..block.start + at + 1, exec, reduced);
-                    self.own_row(block.start + at).map(|slot| self.index.groups.point_of(slot as usize))
-                };
-                let mut left = Vec::new();
-                let unanswered = search.run(block.len(), &reduce, exec, &mut |at, hits| match self.radius_in_doubt(
-                    block.start + at,
-                    request,
-                    hits,
-                ) {
-                    None => visitor(block.start + at, hits),
-                    Some(_) => left.push(block.start + at),
-                })?;
-                left.extend(unanswered.iter().map(|at| block.start + at));
-                if left.is_empty() { Ok(()) } else { self.finish_exactly(&left, request, exec, visitor) }
-            },
-        )
-    }
-
-    /// Searches exactly for the queries of a block that an approximate search has left.
-    fn finish_exactly(
-        &self,
-        left: &[usize],
-        request: Request,
-        exec: &Exec,
-        visit: &mut dyn FnMut(usize, &[Hit]),
-    ) -> Result<()> {
-        let plan =
-            self.plan(request, Workload { queries: left.len(), query: &|at| self.reduced(left[at], exec) }, exec)?;
-        left.chunks(plan.block_size(request, left.len(), exec)).try_for_each(|queries| {
-            let reduced: Vec<f64> = queries.iter().flat_map(|&query| self.reduced(query, exec)).collect();
-            self.search_exactly((&plan, request), (&reduced, |at| queries[at]), exec, visit)
-        })
-    }
-
-    fn plan(&self, request: Request, workload: Workload, exec: &Exec) -> Result<Plan> {
-        // A compact index has no room for a second engine.
-        if self.index.is_compact() && self.index.approximate.as_ref().is_some_and(Approximate::has_partitions) {
-            return Planner::default().plan(request, workload, exec);
-        }
-        self.index.planner.plan(request, workload, exec)
-    }
-
-    fn approximately<'r>(&'r self, request: Request<'r>, exec: &Exec) -> Option<IvfSearch<'r>> {
-        let request = Request { allowed: self.filter.as_deref().map(Filter::points), ..request };
-        let (subject, are_stored_rows) =
-            (Subject { request, ..self.index.subject() }, !matches!(self.queries, Queries::Given(_)));
-        self.index.approximate.as_ref()?.search((subject, self.index.live_points()), self.recall, are_stored_rows, exec)
     }
 
     /// The points that may be found, unless all may.
@@ -269,54 +190,6 @@ impl Batch<'_> {
     /// Fails unless the metric is defined on the queries that were given.
     pub(super) fn check_queries(&self, exec: &Exec) -> Result<()> {
         if let Queries::Given(queries) = self.queries { self.index.metric().check(queries, exec) } else { Ok(()) }
-    }
-
-    fn run(
-        &self,
-        k_or_radius: KOrRadius,
-        [in_order, with_ties]: [bool; 2],
-        exec: &Exec,
-        visitors: Visitors,
-    ) -> Result<()> {
-        let (Index { space, groups, .. }, queries) = (self.index, self.queries());
-        match &self.queries {
-            Queries::Given(_) => self.check_queries(exec)?,
-            Queries::Slots(slots) if slots.len() < space.len() / 64 => {
-                let points: Vec<u32> = slots.iter().map(|&slot| groups.point_of(slot as usize)).collect();
-                if let Some(rows) = space.rows_out_of_reach(&points)? {
-                    let given = Batch { queries: Queries::Given(rows.view()), ..self.clone() };
-                    return given.run(k_or_radius, [in_order, with_ties], exec, visitors);
-                }
-            }
-            _ => space.verify(exec)?,
-        }
-        if self.reachable() == 0 {
-            let mut visitor = visitors(0..queries);
-            (0..queries).for_each(|query| visitor(query, &[]));
-            return Ok(());
-        }
-        let request = Request { space, k_or_radius, allowed: self.allowed(), in_order, with_ties };
-        if let Some(search) = self.approximately(request, exec) {
-            return self.visit_approximately(&search, request, exec, visitors);
-        }
-        let plan = self.plan(request, Workload { queries, query: &|query| self.reduced(query, exec) }, exec)?;
-        let size = plan.block_size(request, queries, exec);
-        if let (Queries::AllSlots, Plan::Scan(cascade), false) = (&self.queries, &plan, space.rounds_points())
-            && let Some(pairs) = AllPairs::find(cascade, request, exec)?
-        {
-            return for_each_block(queries, size, visitors, exec, Vec::new, |reduced, block, visitor| {
-                self.reduce(block.clone(), exec, reduced);
-                let point_at = |at| groups.point_of(block.start + at);
-                pairs.search((reduced, point_at), exec, &mut |at, hits| visitor(block.start + at, hits))
-            });
-        }
-        for_each_block(queries, size, visitors, exec, Vec::new, |reduced, block, visitor| {
-            self.reduce(block.clone(), exec, reduced);
-            match space.rounds_points() {
-                true => self.search_exactly((&plan, request), (reduced, |at| block.start + at), exec, visitor),
-                false => plan.search(request, reduced, exec, &mut |at, hits| visitor(block.start + at, hits)),
-            }
-        })
     }
 }
 
@@ -340,11 +213,7 @@ impl Search for Batch<'_> {
 
     #[inline]
     fn own_row(&self, query: usize) -> Option<u32> {
-        match &self.queries {
-            Queries::Given(_) => None,
-            Queries::AllSlots => Some(query as u32),
-            Queries::Slots(slots) => Some(slots[query]),
-        }
+        self.slot(query).filter(|_| !self.finds_itself)
     }
 
     fn reachable(&self) -> usize {

@@ -11,7 +11,6 @@ use super::version::Index;
 use crate::collect::{Groups, Hit, KOrRadius, Position};
 use crate::exec::ranges;
 use crate::flat::shuffled;
-use crate::ivf::Approximate;
 use crate::{Exec, Result, Search, ensure};
 
 /// A point with this many others in reach is in a crowd, whose members need not all search.
@@ -89,7 +88,7 @@ impl Index {
                 (collected((0..points).map(Into::into)), || collected((0..points).map(|_| false.into())));
             let forest = Forest { parents, reaches_itself: marks(), is_crowded: marks() };
             let mut open = collected(self.subject().request.points());
-            if open.len() > ALWAYS_EXACT && self.approximate.as_ref().is_some_and(Approximate::has_partitions) {
+            if open.len() > ALWAYS_EXACT && self.has_partitions() {
                 for k in APPROXIMATE_KS {
                     open = self.join_nearest(&open, k, radius, &forest, exec)?;
                 }

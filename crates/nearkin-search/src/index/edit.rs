@@ -15,7 +15,8 @@ use super::version::{Index, distinct};
 use crate::collect::{Groups, Mask, Position};
 use crate::graph::EMPTY;
 use crate::ivf::Approximate;
-use crate::{Error, Exec, MatrixView, Result, ensure};
+use crate::metric::Gower;
+use crate::{Error, Exec, MatrixView, Metric, Result, ensure};
 
 impl Index {
     /// The same rows, each with an id of its own. Without ids, a row is known by its position.
@@ -179,7 +180,14 @@ impl Index {
     }
 
     fn start_with(&mut self, rows: MatrixView, exec: &Exec) -> Result<()> {
-        let Self { space, groups, mut planner, .. } = Self::from_view(rows, self.metric().clone(), exec)?;
+        let metric = match self.metric() {
+            Metric::Gower(gower) if gower.awaits_rows() => {
+                Metric::Gower(Gower::growing(rows.columns()).widened(rows, exec)?)
+            }
+            Metric::Gower(gower) => Metric::Gower(gower.widened(rows, exec)?),
+            metric => metric.clone(),
+        };
+        let Self { space, groups, mut planner, .. } = Self::from_view(rows, metric, exec)?;
         planner.forced = self.planner.forced;
         (self.space, self.groups, self.planner) = (space, groups, planner);
         (self.has_columns, self.given, self.live_points) = (true, rows.width(), None);

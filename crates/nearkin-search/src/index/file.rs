@@ -127,6 +127,7 @@ impl Index {
             };
             index.approximate = Approximate::read(reader, index.subject().request, exec)?;
             index.spill_if_compact(exec)?;
+            index.pack_for_hard_queries(exec)?;
             Ok(index)
         })
     }

@@ -5,6 +5,7 @@ mod batch;
 mod condition;
 mod counts;
 mod directory;
+mod dispatch;
 mod duplicates;
 mod edit;
 mod file;

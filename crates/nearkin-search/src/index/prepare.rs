@@ -4,7 +4,6 @@ use nearkin_kernels::memory::fallibly;
 
 use super::version::Index;
 use crate::collect::KOrRadius;
-use crate::ivf::Approximate;
 use crate::request::Request;
 use crate::{Exec, Result, ensure};
 
@@ -15,8 +14,7 @@ impl Index {
         ensure!(k >= 1, "k must be at least 1");
         fallibly(|| {
             self.ids.iter().try_for_each(|ids| ids.prepare())?;
-            let is_served = self.is_compact() && self.approximate.as_ref().is_some_and(Approximate::has_partitions);
-            if self.rows() == 0 || is_served {
+            if self.rows() == 0 || self.keeps_no_engine() {
                 return Ok(());
             }
             let request = Request::new(&self.space, KOrRadius::Nearest(k.min(self.rows())), self.live_points());

@@ -6,6 +6,7 @@ use super::version::Index;
 use crate::collect::KOrRadius;
 use crate::ivf::{Approximate, Approximation, Subject};
 use crate::request::Request;
+use crate::tuning::ivf::most_bytes_of_a_value;
 use crate::{Exec, MatrixView, Result, ensure};
 
 impl Index {
@@ -21,6 +22,7 @@ impl Index {
             let mut index =
                 Self { approximate: Some(Approximate::new(options, self.subject(), exec)?), ..self.clone() };
             index.spill_if_compact(exec)?;
+            index.pack_for_hard_queries(exec)?;
             Ok(index)
         })
     }
@@ -47,13 +49,37 @@ impl Index {
         self.approximate.as_ref().is_some_and(|approximate| approximate.options().compact)
     }
 
+    pub(super) fn has_partitions(&self) -> bool {
+        self.approximate.as_ref().is_some_and(Approximate::has_partitions)
+    }
+
+    /// A compact index has no room for an exact engine beside its lists.
+    pub(super) fn keeps_no_engine(&self) -> bool {
+        self.is_compact() && self.has_partitions()
+    }
+
+    /// Any query may turn out to need exact search. The writer packs the points for it, so that no reader has to.
+    pub(super) fn pack_for_hard_queries(&self, exec: &Exec) -> Result<()> {
+        let (Some(approximate), space) = (&self.approximate, &self.space) else { return Ok(()) };
+        if !approximate.has_partitions() || self.is_compact() || !space.is_in_memory() {
+            return Ok(());
+        }
+        let values = space.len() * space.dimensions();
+        let fits = || {
+            (space.bytes().min(4 * values) + approximate.bytes() + values) as f64
+                <= most_bytes_of_a_value(space.dimensions()) * values as f64
+        };
+        if self.planner.is_packed() || fits() { self.planner.pack_ahead(space, exec) } else { Ok(()) }
+    }
+
     pub(super) fn spill_if_compact(&mut self, exec: &Exec) -> Result<()> {
         if self.is_compact() { self.space.spill(exec) } else { Ok(()) }
     }
 
     /// Measures the recall again if enough has changed.
     pub(super) fn keep_recall(&mut self, exec: &Exec) -> Result<()> {
-        self.with_approximate(|approximate, subject| approximate.keep_recall(subject, exec))
+        self.with_approximate(|approximate, subject| approximate.keep_recall(subject, exec))?;
+        self.pack_for_hard_queries(exec)
     }
 
     /// After a failure the index is not to be used, so callers work on a clone.

@@ -96,7 +96,7 @@ impl Index {
         let (given, metric) = (
             rows.view().width(),
             match metric {
-                Metric::Gower(gower) if gower.awaits_rows() => Metric::Gower(Gower::of_first_rows(rows.view(), exec)?),
+                Metric::Gower(gower) if gower.awaits_rows() => Metric::Gower(Gower::of(rows.view(), exec)?),
                 metric => metric,
             },
         );

@@ -210,7 +210,7 @@ impl Tracer<'_> {
 }
 
 /// The mean of some queries' recalls, and a value that other such queries will very likely reach.
-fn mean_and_floor(recalls: &[f64], k: usize) -> (f64, f64) {
+pub(super) fn mean_and_floor(recalls: &[f64], k: usize) -> (f64, f64) {
     let count = recalls.len() as f64;
     let mean = recalls.iter().sum::<f64>() / count;
     // One imaginary miss keeps a lucky run of perfect answers from looking certain.

@@ -8,8 +8,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::inverted_file::InvertedFile;
 use super::preprocessing::Vector;
-use crate::collect::{Hit, KOrRadius, Mask, tied_up_to};
-use crate::exec::ranges;
+use crate::collect::{Collector, Hit, KOrRadius, Mask, tied_up_to};
+use crate::flat::parts::{self, Task};
 use crate::metric::Space;
 use crate::planner::Planner;
 use crate::random::Random;
@@ -79,6 +79,7 @@ impl CalibrationQueries {
     pub fn all(ingredients: Ingredients, ks: &[usize], seed: u64, exact: &Planner, exec: &Exec) -> Result<Vec<Self>> {
         use QueryKind::*;
         let Ingredients { space, held_out, recent, others, .. } = ingredients;
+        let is_compact = ingredients.file.trained.is_compact;
         let (dimensions, allowed) = (space.dimensions(), Mask::of(space.len(), others.iter().copied()));
         let of = |kind, queries| Self {
             kind,
@@ -113,8 +114,15 @@ impl CalibrationQueries {
         kinds.extend(ingredients.samples.map(|samples| of(Samples, samples)));
         kinds.retain(|kind| !kind.queries.is_empty());
 
-        exec.begin("measuring recall", kinds.iter().map(Self::len).sum());
-        kinds.iter_mut().try_for_each(|kind| kind.search_exactly(space, ks, exact, exec))?;
+        let parts = if is_compact { parts::count(space) } else { 1 };
+        exec.begin("measuring recall", parts * kinds.iter().map(Self::len).sum::<usize>());
+        let tasks: Vec<Task> = kinds.iter().flat_map(|kind| kind.tasks(space, ks)).collect();
+        let found = match parts {
+            1 => tasks.iter().map(|task| search_exactly(task, exact, exec)).collect::<Result<_>>()?,
+            _ => parts::search(space, parts, &tasks, exec)?,
+        };
+        let mut truths = found.into_iter().flatten().map(|mut hits| hits.finish().to_vec());
+        kinds.iter_mut().for_each(|kind| kind.truth = truths.by_ref().take(kind.len()).collect());
         Ok(kinds)
     }
 
@@ -137,31 +145,35 @@ impl CalibrationQueries {
         (&hits[..hits.partition_point(|hit| hit.distance <= tied_up_to(hits[k - 1].distance))], hits[k].distance)
     }
 
-    fn search_exactly(&mut self, space: &Space, ks: &[usize], exact: &Planner, exec: &Exec) -> Result<()> {
-        let mut truth = Vec::with_capacity(self.len());
-        for &k in ks.iter().rev() {
-            let (start, count) = (truth.len(), self.count(k).saturating_sub(truth.len()));
-            if count == 0 {
-                continue;
-            }
+    /// The first queries are searched at the largest k, the next at the one before, and so on.
+    fn tasks<'a>(&'a self, space: &'a Space, ks: &[usize]) -> impl Iterator<Item = Task<'a>> {
+        let task = |start: &mut usize, &k: &usize| {
+            let end = self.count(k) * self.dimensions;
+            let queries = &self.queries[std::mem::replace(start, end)..end];
             let request = Request::new(space, KOrRadius::Nearest(k + 1), Some(&self.allowed));
-            let plan =
-                exact.plan(request, Workload { queries: count, query: &|at| self.query(start + at).to_vec() }, exec)?;
-            let blocks = exec.map(ranges(count, plan.block_size(request, count, exec)), |block| {
-                let queries =
-                    &self.queries[(start + block.start) * self.dimensions..(start + block.end) * self.dimensions];
-                let mut truth = vec![Vec::new(); block.len()];
-                plan.search(request, queries, exec, &mut |query, hits| {
-                    truth[query] = hits[..hits.len().min(4 * k + 100)].to_vec()
-                })?;
-                exec.advance(block.len());
-                Ok(truth)
-            })?;
-            truth.extend(blocks.into_iter().flatten());
-        }
-        self.truth = truth;
-        Ok(())
+            Some(Task { request, queries, most_hits: 4 * k + 100 })
+        };
+        ks.iter().rev().scan(0, task).filter(|task| !task.queries.is_empty())
     }
+}
+
+pub(super) fn search_exactly(
+    &Task { request, queries, most_hits }: &Task,
+    exact: &Planner,
+    exec: &Exec,
+) -> Result<Vec<Collector>> {
+    let dimensions = request.space.dimensions();
+    let (count, query) = (queries.len() / dimensions, |at: usize| queries[at * dimensions..][..dimensions].to_vec());
+    let plan = exact.plan(request, Workload { queries: count, query: &query }, exec)?;
+    let (size, mut found) = (plan.block_size(request, count, exec), vec![Collector::new(request.k_or_radius); count]);
+    exec.for_each(queries.chunks(size * dimensions).zip(found.chunks_mut(size)), |(queries, found)| {
+        plan.search(request, queries, exec, &mut |query, hits| {
+            hits.iter().take(most_hits).for_each(|hit| found[query].offer(hit.distance, hit.point));
+        })?;
+        exec.advance(found.len());
+        Ok(())
+    })?;
+    Ok(found)
 }
 
 struct Maker<'a> {

@@ -169,6 +169,16 @@ impl CoarseQuantizer {
         self.route(isa, vector, (routing, router))
     }
 
+    /// Fills `lists` with about the nearest to a vector, in order. There are more lists than that.
+    pub fn nearest_few(&self, isa: Isa, vector: &[f32], (routing, router): &mut (Routing, Router), lists: &mut [u32]) {
+        self.route(isa, vector, (routing, router));
+        let (distances, near) = (&routing.distances, &mut router.near);
+        near.clear();
+        positions_at_most(isa, distances, limit_for_at_least(isa, distances, lists.len()), near);
+        near.sort_by_key(|&list| distances[list as usize]);
+        lists.copy_from_slice(&near[..lists.len()]);
+    }
+
     /// The list nearest to a point, and the one that it would be spilled into.
     pub fn assign(&self, isa: Isa, vector: &[f32], (routing, router): &mut (Routing, Router)) -> Assignment {
         self.route(isa, vector, (routing, router));

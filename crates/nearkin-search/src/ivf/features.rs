@@ -128,7 +128,7 @@ impl Progress<'_> {
 
 /// log₂ to within 0.01, and the same on every platform.
 #[inline(always)]
-fn rough_log(value: f32) -> f32 {
+pub(super) fn rough_log(value: f32) -> f32 {
     let bits = value.to_bits() as i32;
     let fraction = (bits & 0x7f_ffff) as f32 / (1 << 23) as f32;
     ((bits >> 23) - 127) as f32 + fraction * (1.3465 - 0.3465 * fraction)

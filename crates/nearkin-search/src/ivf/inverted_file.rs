@@ -388,7 +388,12 @@ impl InvertedFile {
 }
 
 /// The preprocessed `points`, row after row.
-fn preprocessed(preprocessing: &Preprocessing, space: &Space, points: &[u32], exec: &Exec) -> Result<Vec<f32>> {
+pub(super) fn preprocessed(
+    preprocessing: &Preprocessing,
+    space: &Space,
+    points: &[u32],
+    exec: &Exec,
+) -> Result<Vec<f32>> {
     let dimensions = preprocessing.dimensions();
     let mut vectors = zeroed(points.len() * dimensions);
     exec.for_each(ranges(points.len(), STEP).zip(vectors.chunks_mut(STEP * dimensions)), |(step, vectors)| {

@@ -2,7 +2,7 @@
 //!
 //! [`inverted_file`] holds the coded points and the graph that [`linking`] makes, [`probe`] searches them for one query,
 //! [`stop_rule`] says when that is enough, and [`calibration`] fits the rule. [`approximate`] keeps them all in step with
-//! a changing index.
+//! a changing index. [`knn_graph`] searches for all the points at once, on lists of its own.
 
 mod approximate;
 mod calibration;
@@ -11,6 +11,7 @@ mod coarse_quantizer;
 mod features;
 mod inverted_file;
 mod kmeans;
+mod knn_graph;
 mod linking;
 mod list;
 mod long_codes;
@@ -27,4 +28,5 @@ mod stop_rule;
 
 pub(crate) use approximate::{Approximate, Subject};
 pub use approximate::{Approximation, RecallInfo};
+pub(crate) use knn_graph::KnnGraph;
 pub(crate) use search::IvfSearch;

@@ -11,15 +11,26 @@ use crate::{Exec, MatrixView, Result, ensure};
 pub struct Gower {
     /// 0 for a column that is only compared for equality.
     ranges: Vec<f64>,
+    /// In an index that started empty, what each column has held. Its range then grows with the rows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    extents: Vec<Extent>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Extent {
+    Category,
+    NoValue,
+    Between(f64, f64),
 }
 
 impl Gower {
     /// Takes each column's range. One with the range 0 is a category: its values are equal or they are not.
     pub fn new(ranges: Vec<f64>) -> Self {
-        Self { ranges }
+        Self { ranges, extents: Vec::new() }
     }
 
-    /// Whether it has no ranges yet, as [`default`](Self::default) has not. It then takes those of an index's first rows.
+    /// Whether it has no ranges yet, as [`default`](Self::default) has not. It then takes those of an index's rows.
     pub fn awaits_rows(&self) -> bool {
         self.ranges.is_empty()
     }
@@ -27,24 +38,44 @@ impl Gower {
     /// With the ranges of `rows`. A constant column is a category.
     pub fn of(rows: MatrixView, exec: &Exec) -> Result<Self> {
         ensure!(rows.rows() > 0, "gower needs rows to take each column's range from");
-        rows.check_finite(true, exec)?;
-        let limits = rows.map_columns(&Vec::from_iter(0..rows.rows() as u32), exec, |_, values| range(values))?;
-        ensure!(limits.iter().any(|[low, high]| low <= high), "no column has a value to compare rows by");
-        Ok(Self { ranges: limits.iter().map(|[low, high]| (high - low).clamp(0.0, f64::MAX)).collect() })
+        let Self { ranges, extents } = Self::growing(rows.columns()).widened(rows, exec)?;
+        ensure!(extents.iter().any(|extent| *extent != Extent::NoValue), "no column has a value to compare rows by");
+        Ok(Self::new(ranges))
     }
 
-    /// As [`of`](Self::of), for an index that started empty. One row would make every column a category.
+    /// For an index that starts empty: the ranges are always those of all the rows that it has been given.
     #[doc(hidden)]
-    pub fn of_first_rows(rows: MatrixView, exec: &Exec) -> Result<Self> {
-        ensure!(rows.rows() > 1, "gower takes each column's range from the first rows, so add two or more at once");
-        Self::of(rows, exec)
+    pub fn growing(columns: usize) -> Self {
+        Self { ranges: vec![0.0; columns], extents: vec![Extent::NoValue; columns] }
+    }
+
+    /// The metric of an index that also has these rows.
+    pub(crate) fn widened(&self, rows: MatrixView, exec: &Exec) -> Result<Self> {
+        let mut widened = self.clone();
+        if self.extents.is_empty() {
+            return Ok(widened);
+        }
+        rows.check_finite(true, exec)?;
+        let limits = rows.map_columns(&Vec::from_iter(0..rows.rows() as u32), exec, |_, values| range(values))?;
+        for ((extent, range), [low, high]) in widened.extents.iter_mut().zip(&mut widened.ranges).zip(limits) {
+            let (low, high) = match *extent {
+                Extent::Between(least, greatest) => (low.min(least), high.max(greatest)),
+                Extent::NoValue if low <= high => (low, high),
+                _ => continue,
+            };
+            (*extent, *range) = (Extent::Between(low, high), (high - low).clamp(0.0, f64::MAX));
+        }
+        Ok(widened)
     }
 
     /// The same, where the columns at these positions hold the codes of categories.
     pub fn with_categories(mut self, categories: &[usize]) -> Result<Self> {
         let columns = self.ranges.len();
         ensure!(categories.iter().all(|&at| at < columns), "a categorical column is not one of the {columns}");
-        categories.iter().for_each(|&column| self.ranges[column] = 0.0);
+        for &column in categories {
+            self.ranges[column] = 0.0;
+            self.extents.get_mut(column).into_iter().for_each(|extent| *extent = Extent::Category);
+        }
         Ok(self)
     }
 

@@ -17,6 +17,10 @@ impl Space {
         self.points.verify(|points| self.metric.check(points, exec), exec)
     }
 
+    pub fn is_in_memory(&self) -> bool {
+        self.points.is_in_memory()
+    }
+
     /// A copy of these points, as they were given.
     pub fn select(&self, points: &[u32]) -> Result<Matrix> {
         let select = || self.points().select(points.iter().map(|&point| point as usize));
@@ -31,7 +35,11 @@ impl Space {
     /// These points, and then some that have passed [`Metric::check`].
     pub fn appended(&self, points: Matrix, exec: &Exec) -> Result<Self> {
         self.verify(exec)?;
-        let added = Self::around(self.origin.clone(), points.into(), self.metric.clone(), exec)?;
+        let metric = match &*self.metric {
+            Metric::Gower(gower) => Arc::new(Metric::Gower(gower.widened(points.view(), exec)?)),
+            _ => self.metric.clone(),
+        };
+        let added = Self::around(self.origin.clone(), points.into(), metric, exec)?;
         let points = self.points.appended(added.points(), exec)?;
         let mapped = match (&self.mapped, &added.mapped) {
             (Some(own), Some(added)) => Some(own.appended(added.view(), exec)?),

@@ -8,6 +8,11 @@ pub const LEAST_GAIN: f64 = 1.5;
 pub const MOST_GROWTH: f64 = 1.25;
 /// A batch of more queries repays packing new points for itself alone.
 pub const QUERIES_FOR_A_COPY: usize = 16;
+/// A compact index is searched exactly in this many parts, if that leaves each with so many packed bytes.
+pub const PARTS: usize = 16;
+pub const PART_BYTES: std::ops::RangeInclusive<usize> = 16 << 20..=128 << 20;
+/// The parts are packed afresh for each block, which then has this many times the usual queries.
+pub const BLOCKS_FOR_A_PACKING: usize = 8;
 /// One thread packs as many blocks at a time as have about this many columns between them.
 pub const PACKED_VALUES: usize = 8192;
 

@@ -11,6 +11,11 @@ pub const GAIN: f64 = 0.85;
 /// Exact search of a compact index reads and packs every row afresh, so it counts as this many times as slow.
 pub const COMPACT_EXACT_COST: f64 = 8.0;
 
+/// The points are packed for exact search ahead of any hard query, unless the index then takes more than this.
+pub fn most_bytes_of_a_value(dimensions: usize) -> f64 {
+    if dimensions >= 128 { 6.3 } else { f64::INFINITY }
+}
+
 /// Lists for each √n points. With more, routing costs what the shorter lists save.
 pub const LISTS_PER_ROOT: f64 = 3.0;
 /// The points that each centroid is trained on, and the rounds of training. More gain under 2% of the records scanned.

@@ -5,6 +5,7 @@ pub(crate) mod flat;
 pub(crate) mod graph;
 pub(crate) mod ivf;
 pub(crate) mod kdtree;
+pub(crate) mod knn_graph;
 pub(crate) mod projection;
 #[cfg(test)]
 mod refit;

@@ -1,5 +1,6 @@
 //! The recall holds for queries unlike the rows, and for rows unlike the first ones.
 
+use nearkin_search::exec::Isa;
 use nearkin_search::index::{Approximation, Engine, Ids};
 use nearkin_search::store::Reader;
 use nearkin_search::{Exec, Index, Matrix, MatrixView, Metric, Search};
@@ -264,4 +265,55 @@ fn assert_repeatable(engine: (Engine, bool)) {
     let mut opened = Index::from_reader(&Reader::from_bytes(index.to_bytes().unwrap()).unwrap(), &exec).unwrap();
     opened.force(Some(Engine::Partitions));
     assert!(search(&opened, &queries, 2) == together);
+}
+
+#[test]
+fn the_graph_of_all_the_rows_has_its_recall_on_any_threads_and_instruction_set() {
+    let (mut source, exec) = (Source::new(1, COLUMNS), Exec::default());
+    let mut rows = source.rows(8000);
+    // Copies, rows that the bytes clip, and a cluster that is finer than they are.
+    rows.extend(rows[..300 * COLUMNS].to_vec());
+    rows.extend(scaled(source.noise(20), 1e4));
+    rows.extend(sum(&scaled(source.noise(300), 1e-4), &rows[..COLUMNS]));
+    let odd = 8300..8620;
+    let cases = [(Metric::Euclidean, 10, 0.9), (Metric::Cosine, 1, 0.95), (Metric::Euclidean, 60, 0.98)];
+    for ((metric, k, recall), isa) in cases.into_iter().zip(Isa::available().into_iter().rev().cycle()) {
+        let mut index = Index::new(Matrix::new(rows.clone(), COLUMNS).unwrap(), metric.clone(), &exec).unwrap();
+        index.force(Some(Engine::KnnGraph));
+        let (batch, exec) = (index.query_self().with_recall(recall).unwrap(), exec.clone().with_isa(isa));
+        let reached = batch.measure_recall(k, &exec).unwrap();
+        assert!((recall - 0.01..0.999).contains(&reached), "{metric:?}, k = {k}: {reached}");
+
+        let [found, again] = [1, 3].map(|threads| batch.nearest(k, &exec.clone().with_threads(threads)).unwrap());
+        assert!(found == again && (0..).zip(found.rows.chunks(k)).all(|(row, found)| !found.contains(&row)));
+        if metric == Metric::Euclidean {
+            let truth = index.query_rows(&Vec::from_iter(odd.clone())).unwrap().nearest(k, &exec).unwrap();
+            assert_eq!(found.distances[odd.start as usize * k..], truth.distances);
+        }
+    }
+}
+
+#[test]
+fn stored_rows_that_may_find_themselves_get_what_copies_of_them_do() {
+    let (rows, exec) = (Source::new(1, COLUMNS).rows(3000).repeat(2), Exec::default());
+    for metric in METRICS {
+        let index = Index::new(Matrix::new(rows.clone(), COLUMNS).unwrap(), metric, &exec).unwrap();
+        let copies = index.query(view(&index, &rows)).unwrap().nearest(5, &exec).unwrap();
+        assert!(index.query_self().finding_themselves().nearest(5, &exec).unwrap() == copies);
+    }
+}
+
+#[test]
+fn a_hard_query_finds_the_points_packed_by_the_writer() {
+    let mut source = Source::new(1, COLUMNS);
+    let mut index = approximate(&source.rows(20_000), COLUMNS, Metric::Euclidean, LISTS);
+    for added in [0, 640, 6400] {
+        add(&mut index, &source.rows(added));
+        let before = index.info().bytes;
+        // So far out, a query is of no kind that the lists know.
+        for query in scaled(source.noise(100), 1e7).chunks(COLUMNS) {
+            index.search(query, 10, &Exec::default()).unwrap();
+        }
+        assert_eq!(index.info().bytes, before);
+    }
 }
