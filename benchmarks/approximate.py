@@ -116,7 +116,6 @@ def measure(name: str, kinds: list[type[Peer]], conditions: list[Condition], com
         def run(searcher: Callable[[], Searcher]) -> Any:
             return one_by_one(searcher(), queries) if lone else [searcher()(queries)]
 
-        # The budget leaves room for a second round, since a first hard query packs the rows for exact search.
         runs = race({label: partial(run, searcher) for label, searcher in searchers.items()}, budget=4.0)
         ours, *theirs = (
             Speed(label, run.seconds / len(queries), task.recall(np.vstack(run.result))) for label, run in runs.items()
@@ -186,11 +185,12 @@ def print_tables(results: dict[str, Figures]) -> None:
         print_row(name, *cells, f"{MOST_MEMORY}" + ", **missed**" * (of.memory["nearkin"] > MOST_MEMORY))
 
 
-def print_graph(ours: GraphRun, theirs: GraphRun) -> None:
-    print_header("k-NN graph, processor s (recall)", "nearkin", "pynndescent", "Ratio", "Target")
-    cells = (f"{run.processor_seconds:.1f} ({run.recall:.3f})" for run in (ours, theirs))
-    ratio = against(theirs.processor_seconds / ours.processor_seconds, GRAPH_TARGET)
-    print_row(f"{approximate_graph.ROWS:,} token vectors, k = {approximate_graph.K}", *cells, *ratio)
+def print_graph(runs: dict[str, GraphRun], theirs: GraphRun) -> None:
+    title = f"k-NN graph of {approximate_graph.ROWS:,} token vectors, k = {approximate_graph.K}"
+    print_header(title, "nearkin, processor s (recall)", "pynndescent", "Ratio", "Target")
+    for label, ours in runs.items():
+        cells = (f"{run.processor_seconds:.1f} ({run.recall:.3f})" for run in (ours, theirs))
+        print_row(label, *cells, *against(theirs.processor_seconds / ours.processor_seconds, GRAPH_TARGET))
 
 
 def plot(results: dict[str, Figures], path: str) -> None:
@@ -228,9 +228,9 @@ def main() -> None:
             fill(name, kind, conditions)
         return measure(name, kinds, conditions, chosen.compact)
 
-    def measure_graph() -> tuple[GraphRun, GraphRun]:
+    def measure_graph() -> tuple[dict[str, GraphRun], GraphRun]:
         theirs = approximate_graph.pynndescent_run()
-        return approximate_graph.nearkin_run(theirs.recall), theirs
+        return approximate_graph.nearkin_runs(theirs.recall), theirs
 
     results = {}
     for name in chosen.sets:

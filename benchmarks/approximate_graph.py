@@ -13,6 +13,7 @@ import nearkin
 from benchmarks import data
 from benchmarks.approximate_sweep import FOLDER, Work
 from benchmarks.timing import THREADS, processor_timed
+from nearkin.neighbors import KNeighborsTransformer
 
 ROWS, K, CHECKED = 300_000, 15, 3000
 
@@ -54,11 +55,17 @@ def pynndescent_run() -> GraphRun:
     return GraphRun(*json.loads(path.read_text()))
 
 
-def nearkin_run(recall: float) -> GraphRun:
-    """The index's build is included."""
+def nearkin_runs(recall: float) -> dict[str, GraphRun]:
+    """Each includes all that it builds."""
     rows = work().rows
-    run = processor_timed(lambda: nearkin.Index(rows, "cosine", recall).search(None, K)[1])
-    return GraphRun(run.seconds, work().recall(run.result[:CHECKED]))
+    transformer = KNeighborsTransformer(n_neighbors=K, metric="cosine", recall=recall)
+    calls = {
+        "`search(None, recall=)`": lambda: nearkin.Index(rows, "cosine").search(None, K, recall=recall)[1],
+        "`KNeighborsTransformer`": lambda: without_self(transformer.fit_transform(rows).indices.reshape(-1, K + 1)),
+        "`Index(recall=)` and `search(None)`": lambda: nearkin.Index(rows, "cosine", recall).search(None, K)[1],
+    }
+    runs = {label: processor_timed(call) for label, call in calls.items()}
+    return {label: GraphRun(run.seconds, work().recall(run.result[:CHECKED])) for label, run in runs.items()}
 
 
 if __name__ == "__main__":

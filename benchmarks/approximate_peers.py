@@ -155,11 +155,12 @@ class SymphonyQgDense(SymphonyQg):
 class RabitqIvf(Peer):
     name = "RaBitQ IVF"
     variants, variant_label = (8, 16), ", {}-bit tables"
+    bits = 7
 
     def build(self) -> None:
         from rabitqlib import IvfIndex
 
-        self.index = IvfIndex(self.columns, self.lists, metric="ip" if self.cosine else "l2", seed=0)
+        self.index = IvfIndex(self.columns, self.lists, nbits=self.bits, metric="ip" if self.cosine else "l2", seed=0)
         self.index.train(self.sample(), num_threads=THREADS)
         self.index.add(self.rows, num_threads=THREADS, fast_quantization=True)
 
@@ -171,6 +172,11 @@ class RabitqIvf(Peer):
     def searcher(self, k: int, effort: int, variant: int, threads: int) -> Any:
         precise = variant == 16
         return lambda queries: self.index.search(queries, k, effort, high_accuracy=precise, num_threads=threads)[0]
+
+
+class RabitqIvfSmall(RabitqIvf):
+    name = "RaBitQ IVF, 5 bits"
+    bits = 5
 
 
 class Glass(Graph):
@@ -299,4 +305,4 @@ class Scann(Peer):
 
 
 GRAPHS = [SymphonyQg, SymphonyQgDense, Glass, GlassDense, FaissHnsw, FaissHnswDense, Hnswlib, HnswlibDense]
-PEERS = {kind.__name__: kind for kind in [*GRAPHS, RabitqIvf, FaissSq8, FaissFastScan, Lorann, Scann]}
+PEERS = {kind.__name__: kind for kind in [*GRAPHS, RabitqIvf, RabitqIvfSmall, FaissSq8, FaissFastScan, Lorann, Scann]}

@@ -9,14 +9,18 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import nearkin
+from benchmarks import approximate_sweep as sweep
 from benchmarks import data
-from benchmarks.timing import against, duration, hardware, in_new_process, print_header, print_row, race, timed
+from benchmarks.approximate_peers import FaissFastScan, RabitqIvfSmall
+from benchmarks.approximate_sweep import Condition
+from benchmarks.timing import THREADS, against, duration, hardware, in_new_process, print_header, print_row, race, timed
 
 RECALL = 0.95
 SHARES = (0.5, 0.1, 0.01, 0.001, 0.0001)
@@ -228,7 +232,36 @@ def compact() -> None:
         print_row(f"{rows:,} × {columns}", f"{whole / 1e9:.1f} GB", duration(seconds), *sizes, f"{recall:.3f}")
 
 
-PARTS = {part.__name__: part for part in (writer, add, churn, where, filters, duplicates, ids, compact)}
+def compact_speed() -> None:
+    """A compact index that was saved and opened, with its file in the page cache. The peers hold all that they read."""
+    peers, condition = (RabitqIvfSmall, FaissFastScan), Condition(10, RECALL)
+    print_header("Compact batches", "nearkin, queries/s (recall)", "Peer", "Its queries/s (recall)", "Ratio", "Target")
+    for name in "minilm", "fashion":
+        task = sweep.work(name)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "index.nk")
+            nearkin.Index(task.rows, "cosine" if task.cosine else "euclidean", RECALL, compact=True).save(path)
+            indexes = {"": nearkin.load(path), ", `mmap=True`": nearkin.load(path, mmap=True)}
+            entrants = {
+                label: lambda index=index, Q=task.queries: index.search(Q)[1] for label, index in indexes.items()
+            }
+            for kind in peers:
+                sweep.fill(name, kind, [condition])
+                effort, variant, _ = min(sweep.facts(name, kind)[str(condition)], key=lambda setting: setting[2])
+                entrants[kind.name] = partial(
+                    sweep.loaded(name, kind).searcher(10, effort, variant, THREADS), task.queries
+                )
+            runs = race(entrants, budget=3.0)
+        cells = {
+            label: f"{len(task.queries) / run.seconds:,.0f} ({task.recall(run.result):.3f})"
+            for label, run in runs.items()
+        }
+        for label, kind in product(indexes, peers):
+            ratio = against(runs[kind.name].seconds / runs[label].seconds, 2)
+            print_row(name + label, cells[label], kind.name, cells[kind.name], *ratio)
+
+
+PARTS = {part.__name__: part for part in (writer, add, churn, where, filters, duplicates, ids, compact, compact_speed)}
 
 if __name__ == "__main__":
     print(hardware())
