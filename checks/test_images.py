@@ -111,6 +111,26 @@ def test_a_few_pictures_a_class_and_a_class_added_later(command):
     assert command.json("eval", "model.nk", "examples")["accuracy"] == 1
 
 
+@pytest.mark.parametrize("first", [2, 6])
+def test_the_first_classes_hold_their_own_with_one_picture_each(first, tmp_path):
+    kinds = "animals/birds", "food/fruit", "town/roadsigns", "animals/insects", "plants/flowers", "animals/fish"
+    queries, truth = [], []
+    for number, kind in enumerate((*kinds, "food/vegetables")):
+        pictures, folder = sorted((STAMPS / kind).glob("*.png")), tmp_path / ("first" if number < first else "more")
+        (folder / str(number)).mkdir(parents=True)
+        for picture in pictures[: 1 if number < 2 else 5]:
+            shutil.copy(picture, folder / str(number))
+        if number < 2:
+            queries, truth = queries + pictures[1:13], truth + [str(number)] * 12
+
+    def accuracy(**options):
+        model = nearkin.fit(tmp_path / "first", **options)
+        model.add(tmp_path / "more")
+        return np.mean(model.predict(queries).astype(str) == truth)
+
+    assert accuracy() > max(0.5, accuracy(scale="unit"))
+
+
 def test_an_unreadable_file_keeps_its_row(tmp_path):
     (tmp_path / "broken.jpg").write_text("text")
     with pytest.warns(UserWarning, match="broken.jpg"):

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use nearkin::model::{Learn, Method, Summary};
+use nearkin::model::{Learn, Method, Scale, Summary};
 use nearkin::table::{Column, Origin, Table, Task, Values};
-use nearkin::{Error, Exec, FitOptions, Matrix, Message, Model, Result};
+use nearkin::{Error, Exec, FitOptions, Matrix, Message, MetricKind, Model, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::encoder::{DEFAULT_MODEL, Described, EncoderId, ImageEncoder, describe};
@@ -21,6 +21,8 @@ const CLASS_COLUMN: &str = "class";
 
 /// With no more pictures than this in the median class, a centroid is steadier than anything tuned.
 const FEW: usize = 20;
+/// Seen from the centre of fewer classes than this, all other pictures lie one way, so a class that is added would win.
+const CLASSES_FOR_A_CENTRE: usize = 5;
 /// The length of a drawing's outline features, beside deep features of length 1.
 const OUTLINE_WEIGHT: f32 = 2.0;
 
@@ -42,6 +44,7 @@ pub struct Examples {
     /// The files that gave no row.
     pub skipped: Vec<Skipped>,
     has_few: bool,
+    classes: usize,
 }
 
 impl Recipe {
@@ -101,7 +104,16 @@ impl Examples {
         let learns = options.learn.is_some_and(|learn| learn != Learn::None);
         let is_open = options.k.is_none() && options.weights.is_none() && !learns;
         let is_few_shot = options.method.map_or(self.has_few && is_open, |method| method == Method::Centroid);
-        FitOptions { target, id, task, ..if is_few_shot { options.few_shot() } else { options } }
+        FitOptions { target, id, task, ..if is_few_shot { self.few_shot(options) } else { options } }
+    }
+
+    /// The mean of several unit vectors is short, and so near to everything. By cosine it has no edge over a lone picture.
+    fn few_shot(&self, options: FitOptions) -> FitOptions {
+        if options.scale.is_some() || options.metric.is_some() || options.matrix.is_some() || options.p.is_some() {
+            return options.few_shot();
+        }
+        let scale = if self.classes < CLASSES_FOR_A_CENTRE { Scale::None } else { Scale::Unit };
+        FitOptions { metric: Some(MetricKind::Cosine), scale: Some(scale), ..options }.few_shot()
     }
 
     fn read(listing: Listing, encoder: &ImageEncoder, drawings: Option<bool>, exec: &Exec) -> Result<Self> {
@@ -141,6 +153,7 @@ impl Examples {
             recipe,
             skipped,
             has_few,
+            classes: sizes.len(),
         })
     }
 }
