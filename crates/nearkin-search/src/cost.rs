@@ -131,7 +131,7 @@ pub(crate) fn tree_walk(opened: usize, registers: f64, columns: usize) -> f64 {
     TREE_QUERY + opened as f64 * (OPENING + registers * (OPENED_REGISTER + OPENED_VALUES * columns as f64))
 }
 
-/// Estimating the distance to one of so many coded records, and selecting by it. Past the size of the cache, a scan waits for memory.
+/// Estimating the distance to one of so many coded records. Past the size of the cache, a scan waits for memory.
 pub(crate) fn coded_record(format: nearkin_kernels::rabitq::Format, records: usize, isa: Isa) -> f64 {
     let bytes = 4.0 * format.record_words() as f64;
     let fetching = bytes / if bytes * records as f64 > 16e6 { 16.0 } else { 24.0 };
@@ -141,7 +141,7 @@ pub(crate) fn coded_record(format: nearkin_kernels::rabitq::Format, records: usi
     } else {
         1.4 * tile_cycles(isa, Score::ByteProducts, words)
     };
-    (scoring + 1.0).max(fetching) + 1.2
+    (scoring + 1.0).max(fetching)
 }
 
 /// Keeping one record of a scan, and refining its estimate.

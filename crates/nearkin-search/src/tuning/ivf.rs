@@ -4,9 +4,9 @@
 pub const FEWEST_POINTS: usize = 5000;
 /// With more columns, the product of a code and a query could overflow.
 pub const MOST_COLUMNS: usize = 8192;
-/// The lists are used where an ordinary query takes at most 1/GAIN of the cycles of one in an exact batch. It is a
-/// little under 1 because a lone exact query waits for memory, and takes several times as long.
-pub const GAIN: f64 = 0.85;
+/// The lists are used where an ordinary query takes at most 1/GAIN of the cycles of one in an exact batch. It is no
+/// higher because a lone exact query waits for memory, and takes several times as long.
+pub const GAIN: f64 = 1.0;
 
 /// Exact search of a compact index reads and packs every row afresh, so it counts as this many times as slow.
 pub const COMPACT_EXACT_COST: f64 = 8.0;
