@@ -5,11 +5,8 @@ use nearkin::Exec;
 use nearkin::table::{Roles, Schema};
 use nearkin_io::{ReadOptions, read_bytes};
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    // The libraries behind workbooks and Parquet have fuzzers of their own.
-    if bytes.starts_with(b"PK") || bytes.starts_with(b"PAR1") {
-        return;
-    }
+// The readers of Arrow and Parquet catch their libraries' panics, so only one that escapes is a finding.
+libfuzzer_sys::fuzz_target!(init: drop(std::panic::take_hook()), |bytes: &[u8]| {
     let read = |options| read_bytes("table", bytes.to_vec(), &options, &Exec::default().with_threads(1));
     let Ok((table, _)) = read(ReadOptions::default()) else { return };
     if let Ok(schema) = Schema::for_index(&table, &Roles::default(), true) {
