@@ -1,132 +1,16 @@
-//! Rows of numbers, held in the narrowest type that loses nothing.
+//! A matrix and its view.
 
 use std::ops::Range;
 
 use nearkin_kernels::memory::{or_unwind, try_zeroed, with_capacity, zeroed};
-pub use nearkin_kernels::{Element, F16};
-use nearkin_kernels::{Isa, Shared, vectorized};
+use nearkin_kernels::{Element, F16, Isa, Shared, vectorized};
 
+use super::values::{Storage, Values, Width, convert, widen, with_storage};
 use crate::exec::ranges;
-use crate::named_choices;
-use crate::{Error, Exec, Result, ensure};
-
-/// About how many values one thread takes at a time in a pass over a matrix.
-#[doc(hidden)]
-pub const PASS_VALUES: usize = 1 << 18;
+use crate::{Exec, Result, ensure, with_values};
 
 /// A huge page is cleared by the first thread to touch it, so each thread fills several.
 pub(crate) const BYTES_FOR_A_THREAD: usize = 8 << 20;
-
-/// The owned values of a matrix, row after row.
-#[derive(Clone, Debug, PartialEq)]
-#[allow(missing_docs)]
-pub enum Storage {
-    U8(Vec<u8>),
-    I8(Vec<i8>),
-    F16(Vec<F16>),
-    F32(Vec<f32>),
-    F64(Vec<f64>),
-}
-
-/// The borrowed values of a matrix, row after row.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(missing_docs)]
-pub enum Values<'a> {
-    U8(&'a [u8]),
-    I8(&'a [i8]),
-    F16(&'a [F16]),
-    F32(&'a [f32]),
-    F64(&'a [f64]),
-}
-
-macro_rules! conversions {
-    ($($variant:ident $type:ty),*) => {$(
-        impl From<Vec<$type>> for Storage {
-            fn from(values: Vec<$type>) -> Self {
-                Self::$variant(values)
-            }
-        }
-        impl<'a> From<&'a [$type]> for Values<'a> {
-            fn from(values: &'a [$type]) -> Self {
-                Self::$variant(values)
-            }
-        }
-    )*};
-}
-conversions!(U8 u8, I8 i8, F16 F16, F32 f32, F64 f64);
-
-/// Evaluates one expression on [`Values`] of any type: `with_values!(view.values(), |values| values.len())`.
-#[macro_export]
-#[doc(hidden)]
-macro_rules! with_values {
-    ($source:expr, |$values:ident| $body:expr) => {
-        match $source {
-            $crate::matrix::Values::U8($values) => $body,
-            $crate::matrix::Values::I8($values) => $body,
-            $crate::matrix::Values::F16($values) => $body,
-            $crate::matrix::Values::F32($values) => $body,
-            $crate::matrix::Values::F64($values) => $body,
-        }
-    };
-}
-
-macro_rules! with_storage {
-    ($source:expr, |$values:ident| $body:expr) => {
-        match $source {
-            Storage::U8($values) => $body,
-            Storage::I8($values) => $body,
-            Storage::F16($values) => $body,
-            Storage::F32($values) => $body,
-            Storage::F64($values) => $body,
-        }
-    };
-}
-
-/// The type of a matrix's values, from the narrowest to the widest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Width {
-    U8,
-    I8,
-    F16,
-    F32,
-    F64,
-}
-
-named_choices!(Width, "type of values", U8 "u8", I8 "i8", F16 "f16", F32 "f32", F64 "f64");
-
-impl Width {
-    pub fn bytes(self) -> usize {
-        match self {
-            Self::U8 | Self::I8 => 1,
-            Self::F16 => 2,
-            Self::F32 => 4,
-            Self::F64 => 8,
-        }
-    }
-
-    /// The narrowest type that holds every value of this one and of `other`.
-    pub fn holding(self, other: Self) -> Self {
-        if matches!((self, other), (Self::U8, Self::I8) | (Self::I8, Self::U8)) { Self::F16 } else { self.max(other) }
-    }
-
-    /// This type if it also holds `rows`, and otherwise one that holds both.
-    pub fn widened_for(self, rows: MatrixView, exec: &Exec) -> Result<Self> {
-        let both = self.holding(rows.width());
-        Ok(if both == self || rows.fits(self, exec)? { self } else { both })
-    }
-
-    /// Aligned bytes as values of this type.
-    #[inline(always)]
-    pub fn cast(self, bytes: &[u8]) -> Values<'_> {
-        match self {
-            Self::U8 => Values::U8(bytes),
-            Self::I8 => Values::I8(bytemuck::cast_slice(bytes)),
-            Self::F16 => Values::F16(bytemuck::cast_slice(bytes)),
-            Self::F32 => Values::F32(bytemuck::cast_slice(bytes)),
-            Self::F64 => Values::F64(bytemuck::cast_slice(bytes)),
-        }
-    }
-}
 
 /// A row-major matrix with at least one column.
 #[derive(Clone, Debug, PartialEq)]
@@ -173,12 +57,6 @@ impl Matrix {
 
     pub(crate) fn into_shared_bytes(self) -> Shared<u8> {
         with_storage!(self.storage, |values| Shared::from(values).into_bytes())
-    }
-
-    /// The same values in the narrowest type that holds them all.
-    pub fn narrowed(self, exec: &Exec) -> Result<Self> {
-        let width = self.view().narrowest_width(exec)?;
-        if width == self.view().width() { Ok(self) } else { self.view().to_width(width, exec) }
     }
 
     /// A matrix of zeros, after `fill` has written its bytes.
@@ -342,40 +220,7 @@ impl<'a> MatrixView<'a> {
         Ok(blocks.into_iter().flatten().collect())
     }
 
-    /// A copy in the narrowest of u8, f32 and the values' own type that holds them all.
-    pub fn to_matrix(self, exec: &Exec) -> Result<Matrix> {
-        self.to_width(self.narrowest_width(exec)?, exec)
-    }
-
-    /// Fails at the first infinity, and at the first NaN unless those are allowed.
-    #[doc(hidden)]
-    pub fn check_finite(self, allow_nan: bool, exec: &Exec) -> Result<()> {
-        self.check_cells(exec, |value| value.is_finite() | (allow_nan & value.is_nan()), "is not a finite number")
-    }
-
-    /// Fails at the first value that is not `acceptable`.
-    pub(crate) fn check_cells(self, exec: &Exec, acceptable: impl Fn(f64) -> bool + Sync, problem: &str) -> Result<()> {
-        #[inline(always)]
-        fn first_bad<T: Element>(values: &[T], acceptable: impl Fn(f64) -> bool) -> Option<(usize, f64)> {
-            if all(values, &acceptable) {
-                return None;
-            }
-            values.iter().map(|&value| value.into()).enumerate().find(|&(_, value)| !acceptable(value))
-        }
-        exec.for_each(ranges(self.len(), PASS_VALUES), |span| {
-            let start = span.start;
-            match with_values!(self.values, |values| vectorized!(exec.isa(), first_bad(&values[span], &acceptable))) {
-                None => Ok(()),
-                Some((offset, value)) => Err(Error::Cell {
-                    row: (start + offset) / self.columns,
-                    column: (start + offset) % self.columns,
-                    problem: format!("{value:?} {problem}"),
-                }),
-            }
-        })
-    }
-
-    fn len(self) -> usize {
+    pub(super) fn len(self) -> usize {
         with_values!(self.values, |values| values.len())
     }
 
@@ -386,36 +231,6 @@ impl<'a> MatrixView<'a> {
             Values::F16(_) => Width::F16,
             Values::F32(_) => Width::F32,
             Values::F64(_) => Width::F64,
-        }
-    }
-
-    pub(crate) fn narrowest_width(self, exec: &Exec) -> Result<Width> {
-        Ok(match self.width() {
-            own @ (Width::U8 | Width::I8) => own,
-            _ if self.fits(Width::U8, exec)? => Width::U8,
-            Width::F64 if self.fits(Width::F32, exec)? => Width::F32,
-            own => own,
-        })
-    }
-
-    pub(crate) fn fits(self, width: Width, exec: &Exec) -> Result<bool> {
-        match width {
-            Width::U8 => self.holds_everywhere(exec, is_byte),
-            Width::I8 => self.holds_everywhere(exec, |value| f64::from(value as i8) == value),
-            Width::F16 => self.holds_everywhere(exec, survives::<F16>),
-            Width::F32 => self.holds_everywhere(exec, survives::<f32>),
-            Width::F64 => Ok(true),
-        }
-    }
-
-    fn holds_everywhere(self, exec: &Exec, test: impl Fn(f64) -> bool + Sync + Copy) -> Result<bool> {
-        // Most matrices fail in their first row, which needs no threads.
-        if !with_values!(self.values, |values| all(&values[..values.len().min(64)], test)) {
-            return Ok(false);
-        }
-        match self.check_cells(exec, test, "") {
-            Err(Error::Cell { .. }) => Ok(false),
-            other => other.map(|()| true),
         }
     }
 
@@ -452,58 +267,4 @@ fn with_room<T: Element>(len: usize) -> Result<Vec<T>> {
     let mut values = try_zeroed(roomy).or_else(|_| try_zeroed(len))?;
     values.truncate(len);
     Ok(values)
-}
-
-#[inline(always)]
-pub(crate) fn is_byte(value: f64) -> bool {
-    // Adding 2⁵² rounds to a whole number, and unlike a cast it vectorises.
-    const WHOLE: f64 = (1u64 << 52) as f64;
-    (0.0..=255.0).contains(&value) & (value + WHOLE - WHOLE == value)
-}
-
-#[inline(always)]
-fn survives<T: Element>(value: f64) -> bool {
-    (T::from_f64(value).into() == value) | value.is_nan()
-}
-
-#[inline(always)]
-fn convert<A: Element, B: Element>(from: &[A], into: &mut [B]) {
-    for (&from, into) in from.iter().zip(into) {
-        *into = B::from_f64(from.into());
-    }
-}
-
-#[inline(always)]
-pub(crate) fn widen(value: impl Into<f64>) -> f64 {
-    value.into()
-}
-
-/// Without an early exit, so that it vectorises.
-#[inline(always)]
-fn all<T: Element>(values: &[T], test: impl Fn(f64) -> bool) -> bool {
-    let mut holds = true;
-    for &value in values {
-        holds &= test(value.into());
-    }
-    holds
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn narrowing_loses_nothing() {
-        let narrowed = |values: &[f64]| MatrixView::new(values, 1).unwrap().to_matrix(&Exec::default()).unwrap();
-        for (values, name) in [
-            ([0.0, 5.0, 200.0], "u8"),
-            ([0.0, 5.0, 256.0], "f32"),
-            ([0.0, -1.0, 0.5], "f32"),
-            ([0.0, 5.0, 0.1], "f64"),
-            ([0.0, 5.0, 16_777_217.0], "f64"),
-        ] {
-            let matrix = narrowed(&values);
-            assert_eq!((matrix.view().width().name(), matrix.view().to_f64()), (name, values.to_vec()));
-        }
-    }
 }
