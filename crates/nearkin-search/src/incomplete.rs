@@ -1,11 +1,14 @@
 //! The certified scan for metrics that skip missing values: Gower's, and `nan_euclidean`.
 //!
-//! Both are a mean over the columns that two rows share. That mean is taken in f32, and only the points within the
-//! bound, plus all that rounding could add, go to the scorer. Points are packed as they are needed, a few at a time.
+//! Both are a mean over the columns that two rows share. That mean is taken in f32, and only the points with the best
+//! means go to the scorer. Their distances then show whether rounding can have hidden a nearer one. Points are packed as
+//! they are needed, a few at a time.
 
 use nearkin_kernels::masked::{BLOCK_ROWS, Cell, Gap, Incomplete, Lanes, Query, presence_words};
+use nearkin_kernels::order::{limit_for_best, retain};
+use nearkin_kernels::tile::Candidate;
 
-use crate::collect::{Collector, Hit};
+use crate::collect::{Collector, Hit, tied_up_to};
 use crate::metric::{BruteForceMetric, Metric, Space};
 use crate::request::Request;
 use crate::statistics::quantile;
@@ -55,8 +58,11 @@ struct Open<'a> {
     /// How far rounding the coordinates can move a distance, in the score's units before any squaring.
     error: f64,
     /// `None` once it has given up.
-    collector: Option<Collector>,
+    shortlist: Option<Vec<Candidate>>,
+    /// Every point that scores no more than this is on the shortlist.
     limit: f32,
+    /// How many were left when it was last cut, and at least k.
+    kept: usize,
 }
 
 pub(crate) struct IncompleteScan {
@@ -105,41 +111,37 @@ impl IncompleteScan {
             self.pack(request.space, stretch, exec, &mut rows, &mut packed);
             let scan = Incomplete { blocks: &packed, columns, gap: self.gap };
             for open in &mut all {
-                let Some(collector) = &mut open.collector else { continue };
+                let Some(shortlist) = &mut open.shortlist else { continue };
                 found.clear();
                 scan.scan(isa, &open.query, &open.present, open.limit, &mut found);
-                found.retain(|candidate| (candidate.position() as usize) < stretch.len());
-                let mut waiting = &mut found[..];
-                while !waiting.is_empty() {
-                    // While the bound is loose, measuring the best few first rules out most of the others.
-                    let count = if k > 0 && waiting.len() > 2 * k { k } else { waiting.len() };
-                    if count < waiting.len() {
-                        waiting.select_nth_unstable(count);
-                    }
-                    let (best, rest) = waiting.split_at_mut(count);
-                    let points = best.iter().map(|candidate| stretch[candidate.position() as usize]);
-                    request.space.offer(isa, open.values, points, collector);
-                    if !rest.is_empty() {
-                        collector.prune();
-                    }
-                    open.limit = self.limit(open.error, collector.bound());
-                    let mut kept = 0;
-                    for at in 0..rest.len() {
-                        rest[kept] = rest[at];
-                        kept += usize::from(rest[at].score() <= open.limit.to_bits() as i32);
-                    }
-                    waiting = &mut rest[..kept];
+                // The last block may have lanes past its points.
+                let point_at = |lane: &Candidate| stretch.get(lane.position() as usize);
+                shortlist.extend(found.iter().filter_map(|lane| Some(Candidate::new(lane.score(), *point_at(lane)?))));
+                if k > 0 && shortlist.len() > open.kept + open.kept / 4 {
+                    let kth = f32::from_bits(limit_for_best(isa, shortlist, k, k / 16) as u32);
+                    open.limit = open.limit.min(self.limit(open.error, self.likely_bound(open.error, kth)));
+                    retain(shortlist, |candidate| candidate.score() <= open.limit.to_bits() as i32);
+                    open.kept = shortlist.len();
                 }
-                if collector.len() > 2 * k + ROOM {
-                    open.collector = None;
-                }
+                open.shortlist.take_if(|shortlist| shortlist.len() > 2 * k + ROOM);
             }
         }
-        let mut unanswered = Vec::new();
+        let (mut collector, mut unanswered) = (Collector::new(request.k_or_radius), Vec::new());
+        let (mut points, mut distances) = (Vec::new(), Vec::new());
         for (position, open) in all.into_iter().enumerate() {
-            match open.collector {
-                Some(mut collector) => visit(position, collector.finish()),
-                None => unanswered.push(position),
+            let Some(mut shortlist) = open.shortlist else {
+                unanswered.push(position);
+                continue;
+            };
+            shortlist.sort_unstable();
+            points.clear();
+            points.extend(shortlist.iter().map(|candidate| candidate.position()));
+            distances.resize(points.len(), 0.0);
+            request.space.measure(isa, open.values, &points, &mut distances);
+            let hits = collector.rank(&distances, &points);
+            match hits.get(k.wrapping_sub(1)) {
+                Some(kth) if self.limit(open.error, tied_up_to(kth.distance)) > open.limit => unanswered.push(position),
+                _ => visit(position, hits),
             }
         }
         Ok(unanswered)
@@ -155,8 +157,18 @@ impl IncompleteScan {
         }
         // A mean moves by no more than its terms do. A point's value is at most the query's plus their gap.
         let error = 2.0 * EPSILON * query.numbers.iter().fold(0.0, |most, cell| f64::from(cell.value.abs()).max(most));
-        let collector = Collector::new(request.k_or_radius);
-        Open { values, query, present, error, limit: self.limit(error, collector.bound()), collector: Some(collector) }
+        let limit = self.limit(error, Collector::new(request.k_or_radius).bound());
+        Open { values, query, present, error, limit, shortlist: Some(Vec::new()), kept: request.k() }
+    }
+
+    /// A distance that the points up to this score, and their ties, exceed only if two categories share a code.
+    fn likely_bound(&self, error: f64, score: f32) -> f64 {
+        let columns = self.codings.len() as f64;
+        let mean = f64::from(score) * (1.0 + (2.0 * columns + 16.0) * EPSILON) + TINY;
+        tied_up_to(match self.gap {
+            Gap::Absolute => mean + 2.0 * error,
+            Gap::Squared => (mean.sqrt() + 2.0 * error) * columns.sqrt(),
+        })
     }
 
     /// A score that no point within the distance `bound` exceeds.
@@ -204,4 +216,24 @@ fn scattered(count: usize) -> impl Iterator<Item = usize> {
     (0..all)
         .map(move |number| number.reverse_bits() >> (usize::BITS - all.ilog2()))
         .filter(move |&number| number < count)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+    use crate::metric::Gower;
+    use crate::{Index, Matrix};
+
+    #[test]
+    fn categories_that_share_a_code_hide_no_neighbor() {
+        let mut seen = HashMap::new();
+        let twin = |value: f64| Some((value, seen.insert(Coding::Category.code(value).to_bits(), value)?));
+        let (own, other) = (0..1 << 25).map(f64::from).find_map(twin).unwrap();
+        let rows = (0..100).flat_map(|row| [other, f64::from(row) / 1000.0]).chain([own, 0.5]);
+        let (metric, exec) = (Metric::Gower(Gower::new(vec![0.0, 1.0])), Exec::default());
+        let index = Index::new(Matrix::new(Vec::from_iter(rows), 2).unwrap(), metric, &exec).unwrap();
+        assert_eq!(index.search(&[own, 0.0], 1, &exec).unwrap()[0].distance, 0.25);
+    }
 }
