@@ -112,7 +112,7 @@ def test_a_few_pictures_a_class_and_a_class_added_later(command):
 
 
 @pytest.mark.parametrize("first", [2, 6])
-def test_the_first_classes_hold_their_own_with_one_picture_each(first, tmp_path):
+def test_classes_of_one_picture_are_still_found_beside_larger_ones(first, tmp_path):
     kinds = "animals/birds", "food/fruit", "town/roadsigns", "animals/insects", "plants/flowers", "animals/fish"
     queries, truth = [], []
     for number, kind in enumerate((*kinds, "food/vegetables")):
@@ -128,7 +128,8 @@ def test_the_first_classes_hold_their_own_with_one_picture_each(first, tmp_path)
         model.add(tmp_path / "more")
         return np.mean(model.predict(queries).astype(str) == truth)
 
-    assert accuracy() > max(0.5, accuracy(scale="unit"))
+    # Naming a scale gives Euclidean centroids, under which the classes of five take nearly every query.
+    assert accuracy() > accuracy(scale="unit") + 0.25
 
 
 def test_an_unreadable_file_keeps_its_row(tmp_path):
