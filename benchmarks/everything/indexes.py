@@ -9,7 +9,7 @@ import faiss
 import numpy as np
 
 import nearkin
-from benchmarks.everything.inputs import Case, Inputs
+from benchmarks.everything.inputs import Case, Inputs, prepared
 
 K = 10
 
@@ -83,7 +83,7 @@ def cases() -> Iterator[Case]:
     )
     yield Case(
         "`search`, text ids",
-        lambda data: partial(nearkin.Index(data.X, ids=data.names).search, data.Q, K),
+        lambda data: partial(prepared(nearkin.Index(data.X, ids=data.names)).search, data.Q, K),
         "no ids",
         search,
     )
@@ -102,7 +102,7 @@ def cases() -> Iterator[Case]:
     )
     yield Case(
         "`search`, one query, a mask and text ids",
-        lambda data: partial(nearkin.Index(data.X, ids=data.names).search, data.Q[:1], K, allow=data.y < 10),
+        lambda data: partial(prepared(nearkin.Index(data.X, ids=data.names)).search, data.Q[:1], K, allow=data.y < 10),
         "no mask",
         lambda data: partial(data.index.search, data.Q[:1], K),
     )

@@ -54,6 +54,12 @@ def embeddings(rows: int) -> tuple[np.ndarray, np.ndarray]:
     return vectors.astype(np.float32), labels
 
 
+def prepared(index: nearkin.Index) -> nearkin.Index:
+    """Otherwise one of the timed searches would build an engine."""
+    index.prepare()
+    return index
+
+
 def pipeline(last: Any) -> Pipeline:
     numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     encode = make_column_transformer(
@@ -110,11 +116,11 @@ class Inputs:
 
     @cached_property
     def index(self) -> nearkin.Index:
-        return nearkin.Index(self.X)
+        return prepared(nearkin.Index(self.X))
 
     @cached_property
     def approximate(self) -> nearkin.Index:
-        return nearkin.Index(self.X, recall=0.95)
+        return prepared(nearkin.Index(self.X, recall=0.95))
 
     @cached_property
     def flat(self) -> Any:
