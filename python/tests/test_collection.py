@@ -140,6 +140,17 @@ def test_rows_are_found_replaced_and_given_back_by_id():
     assert snapshot.get([10]).tolist() == [[0]]
 
 
+def test_a_change_keeps_nothing_for_rows_that_are_long_gone():
+    rows = np.random.default_rng(0).normal(size=(100, 4))
+    index, sizes = nearkin.Index(rows, ids=[f"000-{row}" for row in range(100)]), []
+    for step in range(1, 200):
+        gone = index.ids
+        index.add(rows + step, [f"{step:03}-{row}" for row in range(100)])
+        index.remove(gone)
+        sizes.append(index.info["bytes"])
+    assert max(sizes[-10:]) <= max(sizes[:10])
+
+
 @pytest.mark.parametrize(("dtype", "storage"), [("f2", "f16"), ("i1", "i8"), ("u1", "u8"), ("f4", "f32")])
 def test_rows_stay_as_narrow_as_they_came(dtype, storage):
     rows = (np.random.default_rng(0).normal(size=(500, 32)) * 20).clip(0 if dtype == "u1" else -99, 99).astype(dtype)

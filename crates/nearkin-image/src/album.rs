@@ -30,8 +30,9 @@ impl Album {
 
     /// The record of an index and the name of each of its pictures. Fails for any other index.
     pub fn with_names(index: &Index) -> Result<(Self, &[String])> {
-        match (Self::of(index), index.ids()) {
-            (Some(album), Some(Ids::Names(names))) => Ok((album, names)),
+        // Only an album lists its names, which takes time for every row that an index has ever had.
+        match Self::of(index).and_then(|album| Some((album, index.ids()?))) {
+            Some((album, Ids::Names(names))) => Ok((album, names)),
             _ => {
                 Err(Error::Invalid("the queries are pictures, but the index was not made from a folder of them".into()))
             }

@@ -75,6 +75,13 @@ impl Ids {
         })
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        match self {
+            Self::Integers(ids) => size_of_val(&ids[..]),
+            Self::Names(ids) => size_of_val(&ids[..]) + ids.iter().map(String::len).sum::<usize>(),
+        }
+    }
+
     /// Fails if two of the ids are the same.
     pub(super) fn check_distinct(&self) -> Result<()> {
         fn repeated<T: Copy + Eq + std::hash::Hash>(mut ids: impl ExactSizeIterator<Item = T>) -> Result<Option<T>> {

@@ -223,6 +223,7 @@ impl Index {
                 + of_rows
                 + masks.sum::<usize>()
                 + self.derived.filters.bytes()
+                + self.derived.ids_by_position.get().map_or(0, Ids::bytes)
                 + self.derived.counting.load().as_deref().map_or(0, CountingTree::bytes)
                 + self.notes.bytes(),
             attributes: self.attribute_kinds().map(|(name, kind)| (name.to_owned(), kind)).collect(),
