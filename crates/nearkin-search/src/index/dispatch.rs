@@ -76,7 +76,7 @@ impl Batch<'_> {
     }
 
     /// The approximate neighbours of all the rows, where it pays to find them together.
-    fn knn_graph(&self, request: Request, exec: &Exec) -> Result<Option<KnnGraph>> {
+    pub(super) fn knn_graph(&self, request: Request, exec: &Exec) -> Result<Option<KnnGraph>> {
         let Index { space, approximate, planner, .. } = self.index;
         let recall = self.recall.or(approximate.as_ref().map(|approximate| approximate.options().recall));
         let is_possible =

@@ -11,6 +11,7 @@ use super::version::Index;
 use crate::collect::{Groups, Hit, KOrRadius, Position};
 use crate::exec::ranges;
 use crate::flat::shuffled;
+use crate::request::Request;
 use crate::{Exec, Result, Search, ensure};
 
 /// A point with this many others in reach is in a crowd, whose members need not all search.
@@ -68,6 +69,13 @@ impl Forest {
         }
     }
 
+    /// Takes those of the ordered `hits` that are within the radius, and counts them.
+    fn take_within(&self, point: u32, hits: &[Hit], radius: f64) -> usize {
+        let near = hits.partition_point(|hit| hit.distance <= radius);
+        self.take(point, &hits[..near]);
+        near
+    }
+
     /// A pair with one point outside the crowds is found from that point, and a pair inside one adds nothing. This is
     /// the shortcut of Afforest (Sutton, Ben-Nun and Barak, 2018), which leaves only the pairs between two crowds.
     fn is_in_crowd(&self, point: u32) -> bool {
@@ -89,9 +97,11 @@ impl Index {
             let forest = Forest { parents, reaches_itself: marks(), is_crowded: marks() };
             let mut open = collected(self.subject().request.points());
             if open.len() > ALWAYS_EXACT && self.has_partitions() {
-                for k in APPROXIMATE_KS {
-                    open = self.join_nearest(&open, k, radius, &forest, exec)?;
-                }
+                let [few, many] = APPROXIMATE_KS;
+                let mut dense = self.join_by_graph(&mut open, few, radius, &forest, exec)?;
+                dense.extend(self.join_nearest(&open, few, radius, &forest, exec)?);
+                dense.sort_unstable();
+                open = self.join_nearest(&dense, many, radius, &forest, exec)?;
             }
             exec.begin("searching", open.len());
             // Ever larger samples come first, so that a crowd is known before many of its members have searched.
@@ -147,23 +157,41 @@ impl Index {
         [stored, asking].into_iter().try_for_each(|half| self.join_crowds(half, radius, forest, exec))
     }
 
+    /// As [`join_nearest`](Self::join_nearest) for all the points together, where that pays. Those it answers leave `open`.
+    fn join_by_graph(
+        &self,
+        open: &mut Vec<u32>,
+        k: usize,
+        radius: f64,
+        forest: &Forest,
+        exec: &Exec,
+    ) -> Result<Vec<u32>> {
+        let request = Request { k_or_radius: KOrRadius::Nearest(k), ..self.subject().request };
+        let mut dense = Vec::new();
+        if let Some(graph) = self.query_self().knn_graph(request, exec)? {
+            dense.try_reserve(open.len())?;
+            open.retain(|&point| {
+                let Some(hits) = graph.hits(point) else { return true };
+                dense.extend((forest.take_within(point, hits, radius) >= k).then_some(point));
+                false
+            });
+        }
+        Ok(dense)
+    }
+
     /// Joins each point to those of its k nearest that are within the radius. Returns the points that may have more.
     fn join_nearest(&self, points: &[u32], k: usize, radius: f64, forest: &Forest, exec: &Exec) -> Result<Vec<u32>> {
         let open = &Mutex::new(Vec::new());
         self.query_slots(self.first_slots(points)).visit_unchecked(KOrRadius::Nearest(k), exec, &mut |_| {
             Box::new(|query, hits| {
-                let near = hits.partition_point(|hit| hit.distance <= radius);
-                forest.take(points[query], &hits[..near]);
-                if near >= k
+                if forest.take_within(points[query], hits, radius) >= k
                     && let Ok(mut open) = open.lock()
                 {
                     open.push(points[query]);
                 }
             })
         })?;
-        let mut open = open.lock().map(|mut open| std::mem::take(&mut *open)).unwrap_or_default();
-        open.sort_unstable();
-        Ok(open)
+        Ok(open.lock().map(|mut open| std::mem::take(&mut *open)).unwrap_or_default())
     }
 
     fn groups_of(&self, forest: &Forest) -> Vec<Vec<Position>> {

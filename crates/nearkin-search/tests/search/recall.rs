@@ -304,6 +304,23 @@ fn stored_rows_that_may_find_themselves_get_what_copies_of_them_do() {
 }
 
 #[test]
+fn groups_of_near_copies_are_found_whole_with_and_without_the_graph() {
+    let (mut source, exec) = (Source::new(1, COLUMNS), Exec::default());
+    let mut rows = source.rows(51_000);
+    for (original, copies) in [1, 3, 12, 120].repeat(5).into_iter().enumerate() {
+        let originals = rows[original * COLUMNS..][..COLUMNS].repeat(copies);
+        rows.extend(originals.iter().zip(scaled(source.noise(copies), 1e-4)).map(|(value, noise)| value + noise));
+    }
+    let exact = Index::new(Matrix::new(rows.clone(), COLUMNS).unwrap(), Metric::Euclidean, &exec).unwrap();
+    let truth = exact.duplicates(0.01, &exec).unwrap();
+    assert_eq!(Vec::from_iter(truth.iter().map(Vec::len)), [2, 4, 13, 121].repeat(5));
+    let mut index = approximate(&rows, COLUMNS, Metric::Euclidean, LISTS);
+    assert_eq!(index.duplicates(0.01, &exec).unwrap(), truth);
+    index.force(Some(Engine::KnnGraph));
+    assert_eq!(index.duplicates(0.01, &exec).unwrap(), truth);
+}
+
+#[test]
 fn a_hard_query_finds_the_points_packed_by_the_writer() {
     let mut source = Source::new(1, COLUMNS);
     let mut index = approximate(&source.rows(20_000), COLUMNS, Metric::Euclidean, LISTS);
