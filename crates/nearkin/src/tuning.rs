@@ -91,6 +91,8 @@ pub(crate) mod selection {
     pub const PICKS: usize = 4;
     /// A further distance costs a further search, so it must lower the loss by this share.
     pub const GAIN_OF_A_SEARCH: f64 = 0.008;
+    /// So does a k that is over this many times any that its distance is searched for.
+    pub const FREE_WIDENING: usize = 16;
     /// A further local fit costs about as much under each distance.
     pub const GAIN_OF_A_FIT: f64 = 0.004;
     /// Over many tables the more learning the better, so on few rows a distance that learns nothing, or only weights,

@@ -4,7 +4,9 @@ use super::scoring::Mark;
 use super::{DistanceTrial, Method, Problem};
 use crate::learn::Learn;
 use crate::table::Task;
-use crate::tuning::selection::{GAIN_OF_A_FIT, GAIN_OF_A_SEARCH, HANDICAPS, PICKS, SMOOTHING, WEIGHT_OF_MISTAKES};
+use crate::tuning::selection::{
+    FREE_WIDENING, GAIN_OF_A_FIT, GAIN_OF_A_SEARCH, HANDICAPS, PICKS, SMOOTHING, WEIGHT_OF_MISTAKES,
+};
 
 /// A trial, and one of its decisions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,6 +79,7 @@ impl Judge {
     /// Picks that each have an equal share of the average. Centroids are never averaged.
     pub fn best_average(&self, trials: &[DistanceTrial]) -> Vec<Pick> {
         let is_centroid = |pick: Pick| trials[pick.trial].decisions[pick.decision].method == Method::Centroid;
+        let k_of = |pick: Pick| trials[pick.trial].decisions[pick.decision].k;
         let (first, _) =
             Self::least(trials, |pick, marks| self.loss(|at| marks[at].linear) * self.handicap(&trials[pick.trial]));
         let mut sums: Vec<f64> = trials[first.trial].marks[first.decision].iter().map(|mark| mark.linear).collect();
@@ -84,7 +87,8 @@ impl Judge {
         while picks.len() < PICKS && !is_centroid(first) {
             let share = (picks.len() as f64 + 1.0).recip();
             let (next, _) = Self::least(trials, |pick, marks| {
-                let is_searched = picks.iter().any(|other| other.trial == pick.trial);
+                let serves = |other: &Pick| other.trial == pick.trial && k_of(pick) <= FREE_WIDENING * k_of(*other);
+                let is_searched = picks.iter().any(serves);
                 let is_new_fit = trials[pick.trial].decisions[pick.decision].is_local_fit() && !picks.contains(&pick);
                 let factor = 1.0 + f64::from(!is_searched) * GAIN_OF_A_SEARCH + f64::from(is_new_fit) * GAIN_OF_A_FIT;
                 if is_centroid(pick) {
