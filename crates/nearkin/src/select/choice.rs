@@ -103,3 +103,34 @@ impl Judge {
         picks
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::MetricKind;
+    use crate::encode::Scale;
+    use crate::predict::Weights;
+    use crate::select::{Decision, Distance};
+
+    /// The k of each pick, given the errors on two rows: 1 and 0 at k = 1, and `errors` at the `wide` k.
+    fn picked(wide: usize, errors: [f64; 2]) -> Vec<usize> {
+        let marks = |errors: [f64; 2]| errors.map(|linear| Mark { linear, ..Mark::default() }).to_vec();
+        let trials = [DistanceTrial {
+            distance: Distance { scale: Scale::Zscore, metric: MetricKind::Euclidean, learn: Learn::None },
+            decisions: [1, wide].map(|k| Decision::vote(k, Weights::Uniform)).to_vec(),
+            marks: vec![marks([1.0, 0.0]), marks(errors)],
+            mappings: Vec::new(),
+        }];
+        let judge = Judge { positions: vec![0, 1], weights: None, task: Task::Regress };
+        judge.best_average(&trials).iter().map(|pick| trials[0].decisions[pick.decision].k).collect()
+    }
+
+    #[test]
+    fn a_far_wider_k_must_gain_as_much_as_a_further_search() {
+        // As half of the average, these lower the loss by 0.2% and by 50%.
+        let (slight, great) = ([0.995, 0.11], [0.0, 1.01]);
+        assert!(picked(16, slight).contains(&16));
+        assert_eq!(picked(192, slight), [1; PICKS]);
+        assert!(picked(192, great).contains(&192));
+    }
+}
