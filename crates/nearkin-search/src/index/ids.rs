@@ -104,9 +104,15 @@ impl FromIterator<i64> for Ids {
     }
 }
 
+impl FromIterator<String> for Ids {
+    fn from_iter<I: IntoIterator<Item = String>>(ids: I) -> Self {
+        Self::Names(ids.into_iter().collect())
+    }
+}
+
 impl<'a> FromIterator<&'a str> for Ids {
     fn from_iter<I: IntoIterator<Item = &'a str>>(ids: I) -> Self {
-        Self::Names(ids.into_iter().map(str::to_owned).collect())
+        ids.into_iter().map(str::to_owned).collect()
     }
 }
 

@@ -61,7 +61,7 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
 impl Pair {
     fn ids<'a>(&self, rows: impl IntoIterator<Item = &'a Row>) -> Ids {
         let ids = rows.into_iter().map(|row| row.id);
-        if self.naming == Naming::Names { Ids::Names(ids.map(|id| format!("é{id}")).collect()) } else { ids.collect() }
+        if self.naming == Naming::Names { ids.map(|id| format!("é{id}")).collect() } else { ids.collect() }
     }
 
     fn number(id: Id) -> i64 {

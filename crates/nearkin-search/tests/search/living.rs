@@ -126,7 +126,7 @@ fn memory_and_file_follow_the_live_rows() {
         let mut index = Index::empty(Metric::Euclidean, &exec).unwrap();
         let ids = |round: i64| -> Ids {
             let numbers = round * 100..round * 100 + 100;
-            if has_names { Ids::Names(numbers.map(|id| format!("{id:06}")).collect()) } else { numbers.collect() }
+            if has_names { numbers.map(|id| format!("{id:06}")).collect() } else { numbers.collect() }
         };
         let mut sizes = Vec::new();
         for round in 0..200 {
