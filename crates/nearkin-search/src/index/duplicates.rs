@@ -100,8 +100,9 @@ impl Index {
                 let [few, many] = APPROXIMATE_KS;
                 let mut dense = self.join_by_graph(&mut open, few, radius, &forest, exec)?;
                 dense.extend(self.join_nearest(&open, few, radius, &forest, exec)?);
-                dense.sort_unstable();
                 open = self.join_nearest(&dense, many, radius, &forest, exec)?;
+                // The threads leave them in any order, on which the samples below must not depend.
+                open.sort_unstable();
             }
             exec.begin("searching", open.len());
             // Ever larger samples come first, so that a crowd is known before many of its members have searched.
