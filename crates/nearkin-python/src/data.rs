@@ -7,7 +7,6 @@ use nearkin_image::Recipe;
 use nearkin_io::ReadOptions;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedStr;
 use pyo3::sync::PyOnceLock;
 
 use crate::call::exception;
@@ -90,20 +89,9 @@ fn read_options(object: &Bound<PyAny>) -> PyResult<ReadOptions> {
     })
 }
 
-/// A value that Python sends as JSON.
+/// A value that Python receives as dicts and lists.
 pub struct Json<T>(pub T);
 
-impl<'py, T: serde::de::DeserializeOwned> FromPyObject<'_, 'py> for Json<T> {
-    type Error = PyErr;
-
-    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        // Going through a value keeps a position in the JSON, which the user never saw, out of the message.
-        let value = serde_json::from_str::<serde_json::Value>(&object.extract::<PyBackedStr>()?);
-        value.and_then(serde_json::from_value).map(Self).map_err(|error| PyValueError::new_err(error.to_string()))
-    }
-}
-
-/// A value that Python receives as dicts and lists.
 impl<'py, T: serde::Serialize> IntoPyObject<'py> for Json<T> {
     type Target = PyAny;
     type Output = Bound<'py, PyAny>;
